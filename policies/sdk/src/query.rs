@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 /// An API type at one version, such as `Type::new("apps/v1", "deployments")`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -86,7 +87,7 @@ pub struct Query {
     pub(crate) namespace: Option<String>,
     pub(crate) name: Option<String>,
     pub(crate) labels: BTreeMap<String, String>,
-    pub(crate) fields: serde_json::Value,
+    pub(crate) fields: Option<Value>,
 }
 
 impl From<Type> for Query {
@@ -97,7 +98,7 @@ impl From<Type> for Query {
             namespace: None,
             name: None,
             labels: BTreeMap::new(),
-            fields: true.into(),
+            fields: None,
         }
     }
 }
@@ -117,5 +118,11 @@ impl Query {
     pub fn labelled(mut self, key: &str, value: &str) -> Self {
         self.labels.insert(key.to_owned(), value.to_owned());
         self
+    }
+
+    /// Fetches this tree of field names, such as `{"spec": {"replicas": true}}`, instead of the
+    /// fields of the type that the objects are read as. For fields that are known only at run time.
+    pub fn fields(self, tree: Value) -> Self {
+        Self { fields: Some(tree), ..self }
     }
 }

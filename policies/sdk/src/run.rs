@@ -64,7 +64,8 @@ impl Run<'_> {
     /// Read the candidates to their end before opening the lists that they are judged by.
     /// Otherwise the host has to fetch those a second time before it writes.
     pub fn open<T: Fields>(&self, query: impl Into<Query>) -> Listing<T> {
-        let query = Query { fields: T::wanted(), ..query.into() };
+        let mut query = query.into();
+        query.fields.get_or_insert_with(T::wanted);
         let pages = self.host.list(&to_json(&query));
         Listing::new(query.api_type, pages)
     }

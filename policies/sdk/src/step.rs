@@ -37,6 +37,8 @@ pub struct Step {
     storage: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     after: Vec<StepId>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    takes: Vec<u32>,
 }
 
 /// Names a proposed step within one evaluation.
@@ -100,6 +102,13 @@ impl Step {
     /// Removes the target's finalizers before deleting it.
     pub fn clearing_finalizers(self) -> Self {
         Self { clear_finalizers: true, ..self }
+    }
+
+    /// Objects that someone else, such as a controller, will delete because of this delete. The
+    /// host shows them, backs them up, and keeps the target if one of them is protected.
+    pub fn taking<'a, T: 'a>(mut self, objects: impl IntoIterator<Item = &'a Object<T>>) -> Self {
+        self.takes.extend(objects.into_iter().map(|object| object.handle));
+        self
     }
 
     /// The time from which `--older-than` counts for a delete, instead of the target's creation.

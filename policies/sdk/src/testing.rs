@@ -53,6 +53,8 @@ pub struct PlannedStep {
     pub reason: String,
     /// The summaries of the steps that it comes after.
     pub after: Vec<String>,
+    /// `Kind/name` or `Kind/namespace/name` of each object that it takes with it.
+    pub takes: Vec<String>,
     /// The step as the host would receive it, for its body and options.
     pub json: Value,
 }

@@ -65,11 +65,13 @@ impl<'a> FakeHost<'a> {
         };
         let earlier = &self.said.borrow().steps;
         let after: Option<Vec<usize>> = parse(&json["after"].to_string());
+        let takes: Option<Vec<usize>> = parse(&json["takes"].to_string());
         PlannedStep {
             summary: format!("{} {}", text(&json["action"]), label(&object)),
             cluster,
             reason: text(&json["reason"]).to_owned(),
             after: after.iter().flatten().map(|id| earlier[*id].summary.clone()).collect(),
+            takes: takes.iter().flatten().map(|it| label(&self.scenario.objects[*it].1)).collect(),
             json,
         }
     }
