@@ -1,4 +1,4 @@
-//! Fleet's hub controller cannot run here, so each test plays its part.
+//! Each test plays the part of Fleet's hub controller.
 
 use e2e::objects::*;
 use e2e::*;
@@ -55,6 +55,18 @@ impl Member {
                 "clusterDecision": {"clusterName": self.0, "reason": "picked", "selected": true},
             },
         }))
+    }
+
+    /// Creates a placement of a namespace, and binds it to the member.
+    fn place(&self, stem: &str, namespace: &str, policy: Value) -> (Value, Value) {
+        let selector =
+            json!({"group": "", "version": "v1", "kind": "Namespace", "name": namespace});
+        let placement = hub().create(&json!({
+            "apiVersion": FLEET_PLACEMENT, "kind": "ClusterResourcePlacement",
+            "metadata": {"name": self.placement(stem)},
+            "spec": {"resourceSelectors": [selector], "policy": policy},
+        }));
+        (placement, self.bind(stem))
     }
 
     fn evictions(&self) -> Vec<Value> {
@@ -149,6 +161,56 @@ fn a_refusal_fails_its_placement_alone() {
     let out = running.wait().exits(1).says("PickFixed").says("web was evicted");
     let out = out.stderr_has("budgeted was not evicted: blocked by a disruption budget");
     assert_eq!(out.steps("failed").len(), 1, "{out}");
+}
+
+#[test]
+fn a_namespaced_placement_is_named_and_keeps_its_namespace() {
+    let (member, shop) = (Member::join(), hub().namespace("shop"));
+    member.place("carrier", &shop, json!({}));
+    let (_, other) = member.place("other", "blog", json!({}));
+    let labels = json!({"kubernetes-fleet.io/parent-CRP": "api"});
+    hub().create(&json!({
+        "apiVersion": FLEET_PLACEMENT, "kind": "ResourceBinding",
+        "metadata": {"namespace": shop, "name": "api-1", "labels": labels},
+        "spec": {"targetCluster": member.0, "state": "Bound"},
+    }));
+
+    let cli = hub().cli();
+    let running = cli.spawn(member.drain("--yes"));
+    member.evict("other", &other);
+    let out = running.wait().exits(1).stderr_has(&format!("ResourcePlacement {shop}/api stays"));
+    out.stderr_has(&format!("carrier is not evicted: it carries the namespace {shop}"));
+    assert_eq!(member.evictions().len(), 1);
+}
+
+#[test]
+fn a_placement_that_would_return_fails_at_once_and_one_that_is_leaving_is_done() {
+    let (member, proxy) = (Member::join(), Proxy::start(hub()));
+    let (leaving, _) = member.place("leaving", "blog", json!({}));
+    hub().delete(&hub().patch(&leaving, held_by("kubernetes-fleet.io/crp-cleanup")));
+    let webhook = Response::failure(403, "the placement is being deleted");
+    proxy.on(When::create(EVICTIONS), Fault::respond(webhook));
+    proxy.cli().run(member.drain("--yes")).succeeds().stderr_has("leaving needed no eviction");
+
+    member.place("agent", "monitoring", json!({"tolerations": [{"operator": "Exists"}]}));
+    let out = proxy.cli().run(member.drain("--yes")).exits(1).has_no_steps();
+    out.stderr_has("agent is not evicted: it tolerates the cordon");
+}
+
+#[test]
+fn files_that_lack_a_type_say_what_could_not_be_seen() {
+    let member = Member::join();
+    let objects = [hub().get(&member.object()), member.bind("web")];
+    let cli = Cli::without_kubeconfig();
+    let file = cli.write(
+        "hub.json",
+        json!({"kind": "List", "apiVersion": "v1", "items": objects}).to_string(),
+    );
+    let files =
+        format!("-f {} --assume-empty {EVICTIONS}.placement.kubernetes-fleet.io", file.display());
+    let out =
+        cli.run(member.drain(&files)).succeeds().stderr_has("cannot look for ResourceBinding");
+    assert_eq!(out.steps("planned").len(), 2, "{out}");
 }
 
 #[test]

@@ -62,7 +62,9 @@ fn fleet_crds() -> Vec<Value> {
     ];
     let own =
         own.map(|(api, kind)| crd(api, kind, &format!("{}s", kind.to_lowercase()), "Cluster"));
-    upstream_crds("fleet").unwrap_or(own.into())
+    let mut crds = upstream_crds("fleet").unwrap_or(own.into());
+    crds.push(crd(FLEET_PLACEMENT, "ResourceBinding", "resourcebindings", "Namespaced"));
+    crds
 }
 
 fn kcp_crds() -> Vec<Value> {

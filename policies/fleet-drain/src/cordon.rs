@@ -5,7 +5,7 @@ use kubectl_cleanup_sdk::prelude::*;
 use crate::wire::Member;
 
 /// Fleet's own tools use these very words, so each can lift the other's cordon.
-fn taint() -> Value {
+pub fn taint() -> Value {
     json!({"key": "cordon-key", "value": "cordon-value", "effect": "NoSchedule"})
 }
 

@@ -2,6 +2,7 @@
 
 mod cordon;
 mod eviction;
+mod obstacle;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -11,12 +12,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use kubectl_cleanup_sdk::prelude::*;
 
 use eviction::Verdict;
-use wire::{BINDINGS, Binding, EVICTIONS, Eviction, MEMBERS, Member, PLACEMENTS, Placement};
+use obstacle::{Obstacle, Obstacles};
+use wire::{
+    BINDINGS, Binding, EVICTIONS, Eviction, MEMBERS, Member, NAMESPACED_BINDINGS, PLACEMENTS,
+    Placement,
+};
 
 const HELP: &str = "\
 Run it against the fleet's hub. It taints the member so that nothing new is placed there, creates \
 an eviction for each placement that is, and waits until Fleet has carried them out. An eviction \
-that Fleet refuses, for a disruption budget say, fails alone. The cordon stays until --uncordon.
+that Fleet refuses, for a disruption budget say, fails alone. Work that no eviction can move is \
+named, and the drain then fails. The cordon stays until --uncordon.
 
 Examples:
   kubectl cleanup fleet-drain member-1 --context hub
@@ -39,7 +45,11 @@ impl Policy for FleetDrain {
         Manifest::new("fleet-drain", "1.0.0", "Cordon a KubeFleet member and evict its placements")
             .help(HELP)
             .grant(Grant::on([MEMBERS]).read().patch())
-            .grant(Grant::on([BINDINGS, PLACEMENTS]).read().when("uncordon", false))
+            .grant(
+                Grant::on([BINDINGS, NAMESPACED_BINDINGS, PLACEMENTS])
+                    .read()
+                    .when("uncordon", false),
+            )
             .grant(Grant::on([EVICTIONS]).read().create().when("uncordon", false))
     }
 
@@ -85,11 +95,20 @@ fn drain(run: &Run, member: &Object<Member>) -> Result<Answer> {
         }
     };
 
-    for placement in placements_to_evict(run, &bindings) {
-        if !evictions.contains_key(placement) {
-            let step = eviction::create(run, member, placement).after(cordon);
-            if let Attempt::Open(_) = Attempt::propose(run, step) {
-                awaited.push(format!("the eviction of {placement} to be created"));
+    let mut placements = placements_to_evict(run, &bindings);
+    placements.retain(|placement| !evictions.contains_key(placement));
+    let obstacles = Obstacles::find(run, member, &placements)?;
+    for placement in placements {
+        match obstacles.to_evicting(placement) {
+            Some(Obstacle::Leaving) => {
+                run.note(format!("{placement} needed no eviction: it is being deleted"));
+            }
+            Some(Obstacle::Stays(why)) => run.problem(format!("{placement} is not evicted: {why}")),
+            None => {
+                let step = eviction::create(run, member, placement).after(cordon);
+                if let Attempt::Open(_) = Attempt::propose(run, step) {
+                    awaited.push(format!("the eviction of {placement} to be created"));
+                }
             }
         }
     }
@@ -116,7 +135,8 @@ fn follow(
     evictions: &BTreeMap<&str, &Object<Eviction>>,
     bindings: &[Object<Binding>],
 ) -> Vec<String> {
-    let bound: BTreeSet<_> = bindings.iter().filter_map(|binding| binding.placement()).collect();
+    let mut bound = BTreeMap::<_, Vec<_>>::new();
+    bindings.iter().for_each(|it| bound.entry(it.placement()).or_default().push(it));
     let mut awaited = Vec::new();
     for (placement, eviction) in evictions {
         match eviction::verdict(eviction) {
@@ -124,15 +144,24 @@ fn follow(
             Verdict::Refused(why) => run.problem(format!("{placement} was not evicted: {why}")),
             Verdict::Needless(why) => run.note(format!("{placement} needed no eviction: {why}")),
             Verdict::Executed => {
-                run.note(format!("{placement} was evicted from {}", eviction.spec.cluster_name));
+                let member = &eviction.spec.cluster_name;
+                run.note(format!("{placement} was evicted from {member}"));
                 run.split_optional(&format!("{REPORT}{placement}"));
-                if bound.contains(placement) {
+                let Some(left) = bound.get(&Some(*placement)) else { continue };
+                if left.iter().any(|binding| is_placed_again(binding, eviction)) {
+                    run.problem(format!("Fleet has placed {placement} on {member} again"));
+                } else {
                     awaited.push(format!("the binding of {placement} to go"));
                 }
             }
         }
     }
     awaited
+}
+
+fn is_placed_again(binding: &Object<Binding>, eviction: &Eviction) -> bool {
+    !binding.terminating
+        && binding.metadata.creation_timestamp > eviction.metadata.creation_timestamp
 }
 
 /// Says which cluster-scoped resources an evicted placement takes with it.

@@ -1,8 +1,10 @@
+mod obstacles;
+
 use kubectl_cleanup_sdk::prelude::*;
 use kubectl_cleanup_sdk::testing::{Plan, Scenario};
 
 use crate::FleetDrain;
-use crate::wire::{BINDINGS, MEMBERS, PLACEMENTS};
+use crate::wire::{BINDINGS, MEMBERS, NAMESPACED_BINDINGS, PLACEMENTS};
 
 const PATCH: &str = "patch MemberCluster/m1";
 const EVICTION: &str = "drain-eviction-web-m1-0123abcd";
@@ -203,4 +205,18 @@ fn a_placement_that_cannot_be_read_is_only_a_warning() {
         let plan = plan(scenario);
         assert!(plan.errors.is_empty() && plan.warnings[0].starts_with("placement web: "));
     }
+}
+
+#[test]
+fn a_binding_that_is_newer_than_its_eviction_is_a_failure_and_no_wait() {
+    let created = |mut object: Value, second: u8| {
+        object["metadata"]["creationTimestamp"] = json!(format!("2029-01-01T00:00:0{second}Z"));
+        object
+    };
+    let after =
+        |second| plan(cordoned().objects([created(executed(), 5), created(bound("web"), second)]));
+    let again = after(6);
+    assert!(again.waiting.is_empty() && again.steps.is_empty());
+    assert_eq!(again.errors, ["Fleet has placed web on m1 again"]);
+    assert_eq!(after(5).waiting, ["the binding of web to go"]);
 }

@@ -8,6 +8,7 @@ const PLACEMENT_API: &str = "placement.kubernetes-fleet.io/v1beta1";
 
 pub const MEMBERS: Type = Type::new("cluster.kubernetes-fleet.io/v1beta1", "memberclusters");
 pub const BINDINGS: Type = Type::new(PLACEMENT_API, "clusterresourcebindings");
+pub const NAMESPACED_BINDINGS: Type = Type::new(PLACEMENT_API, "resourcebindings");
 pub const PLACEMENTS: Type = Type::new(PLACEMENT_API, "clusterresourceplacements");
 pub const EVICTIONS: Type = Type::new(PLACEMENT_API, "clusterresourceplacementevictions");
 
@@ -17,16 +18,19 @@ fields! {
     pub struct MemberSpec { taints: Vec<Value> }
 
     pub struct Binding { metadata: BindingMetadata, spec: BindingSpec }
-    pub struct BindingMetadata { labels: BindingLabels }
+    pub struct BindingMetadata { labels: BindingLabels, creation_timestamp: Option<Timestamp> }
     pub struct BindingLabels { #[serde(rename = "kubernetes-fleet.io/parent-CRP")] parent: String }
     pub struct BindingSpec { target_cluster: String }
 
-    pub struct Eviction { metadata: Generation, spec: EvictionSpec, status: EvictionStatus }
-    pub struct Generation { generation: i64 }
+    pub struct Eviction { metadata: EvictionMetadata, spec: EvictionSpec, status: EvictionStatus }
+    pub struct EvictionMetadata { generation: i64, creation_timestamp: Option<Timestamp> }
     pub struct EvictionSpec { placement_name: String, cluster_name: String }
     pub struct EvictionStatus { conditions: Vec<Condition> }
 
-    pub struct Placement { status: PlacementStatus }
+    pub struct Placement { spec: PlacementSpec, status: PlacementStatus }
+    pub struct PlacementSpec { resource_selectors: Vec<Resource>, policy: PlacementPolicy }
+    pub struct PlacementPolicy { placement_type: String, tolerations: Vec<Toleration> }
+    pub struct Toleration { key: String, operator: String, value: String, effect: String }
     pub struct PlacementStatus { selected_resources: Vec<Resource> }
     pub struct Resource {
         group: String,
@@ -40,6 +44,12 @@ fields! {
 impl Binding {
     pub fn placement(&self) -> Option<&str> {
         Some(self.metadata.labels.parent.as_str()).filter(|name| !name.is_empty())
+    }
+}
+
+impl Resource {
+    pub fn is_namespace(&self) -> bool {
+        self.group.is_empty() && self.kind == "Namespace"
     }
 }
 
