@@ -49,11 +49,13 @@ mod fields;
 mod guest;
 mod host;
 mod manifest;
+mod marks;
 mod object;
 mod parameter;
 mod print;
 mod query;
 mod run;
+mod selector;
 mod step;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
@@ -61,19 +63,21 @@ pub mod testing;
 pub use discovery::{Discovery, ServedType, UnavailableGroup};
 pub use fields::{Fields, Nothing, WholeJson};
 pub use manifest::{Grant, Manifest, NamespaceUse};
+pub use marks::Manager;
 pub use object::{Condition, Listing, Metadata, Object, OwnerReference};
 pub use parameter::{Parameter, ParameterType, Parameters};
 pub use query::{Cluster, Query, Type};
 pub use run::Run;
+pub use selector::{LabelRequirement, LabelSelector};
 pub use step::{Outcome, Propagation, Step, StepId};
 pub use {anyhow, jiff, serde, serde_json};
 
 /// Everything that a typical policy needs.
 pub mod prelude {
     pub use crate::{
-        Answer, Cluster, Condition, Grant, Manifest, Metadata, NamespaceUse, Nothing, Object,
-        Outcome, OwnerReference, Policy, Propagation, Query, Run, Step, StepId, Type, export,
-        fields, parameters,
+        Answer, Cluster, Condition, Grant, LabelSelector, Manifest, Metadata, NamespaceUse,
+        Nothing, Object, Outcome, OwnerReference, Policy, Propagation, Query, Run, Step, StepId,
+        Type, export, fields, parameters,
     };
     pub use anyhow::{Context, Result, anyhow, bail, ensure};
     pub use jiff::Timestamp;

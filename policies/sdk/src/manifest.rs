@@ -18,8 +18,10 @@ pub struct Manifest {
     parameters: Vec<Parameter>,
     roles: Vec<Value>,
     namespace: NamespaceUse,
-    older_than_seconds: Option<u64>,
+    pub(crate) older_than_seconds: Option<u64>,
     scan: Option<Value>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    diagnoses: bool,
     grants: Vec<Grant>,
 }
 
@@ -71,7 +73,28 @@ impl Manifest {
 
     /// Has `kubectl cleanup scan` run this policy, with these words after its name.
     pub fn scan(self, arguments: &[&str]) -> Self {
-        Self { scan: Some(json!({"arguments": arguments})), ..self }
+        self.with_scan("arguments", arguments)
+    }
+
+    /// Like [`scan`](Self::scan), but what the policy cannot check is only a warning there.
+    pub fn scan_optional(self, arguments: &[&str]) -> Self {
+        self.scan(arguments).with_scan("optional", true)
+    }
+
+    /// Has `scan` say what the policy can look for, but does not with the words that it is given.
+    pub fn scan_omits(self, what: &str) -> Self {
+        self.with_scan("omits", what)
+    }
+
+    fn with_scan(mut self, field: &str, value: impl Into<Value>) -> Self {
+        self.scan.get_or_insert_default()[field] = value.into();
+        self
+    }
+
+    /// What the policy [keeps](crate::Run::keep) is its result: it is shown without `--show-kept`,
+    /// and `scan` counts it as found.
+    pub fn diagnoses(self) -> Self {
+        Self { diagnoses: true, ..self }
     }
 
     pub fn grant(mut self, grant: Grant) -> Self {

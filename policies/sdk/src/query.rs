@@ -88,6 +88,8 @@ pub struct Query {
     pub(crate) name: Option<String>,
     pub(crate) labels: BTreeMap<String, String>,
     pub(crate) fields: Option<Value>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) optional: bool,
 }
 
 impl From<Type> for Query {
@@ -99,6 +101,7 @@ impl From<Type> for Query {
             name: None,
             labels: BTreeMap::new(),
             fields: None,
+            optional: false,
         }
     }
 }
@@ -118,6 +121,12 @@ impl Query {
     pub fn labelled(mut self, key: &str, value: &str) -> Self {
         self.labels.insert(key.to_owned(), value.to_owned());
         self
+    }
+
+    /// Lets the evaluation stand if the user may not list the type, or if it is not served or not
+    /// in the files. The read still gives an error, and the policy must do without the list.
+    pub fn optional(self) -> Self {
+        Self { optional: true, ..self }
     }
 
     /// Fetches this tree of field names, such as `{"spec": {"replicas": true}}`, instead of the

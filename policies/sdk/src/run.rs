@@ -1,6 +1,7 @@
 //! One evaluation: what it was asked, and all that it can do.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use anyhow::{Error, Result};
 use jiff::Timestamp;
@@ -19,6 +20,7 @@ pub struct Run<'a> {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Request {
     arguments: Value,
     namespace: Option<String>,
@@ -26,6 +28,8 @@ struct Request {
     run: String,
     part: Option<String>,
     roles: Vec<String>,
+    #[serde(default)]
+    older_than_seconds: f64,
 }
 
 impl Run<'_> {
@@ -42,6 +46,11 @@ impl Run<'_> {
     /// The time of this evaluation, by the main cluster's clock.
     pub fn now(&self) -> Timestamp {
         self.request.now
+    }
+
+    /// What `--older-than` or its default gives. The host applies it to whatever is deleted.
+    pub fn older_than(&self) -> Duration {
+        Duration::from_secs_f64(self.request.older_than_seconds)
     }
 
     /// Eight hex digits that are the same in every evaluation of a run, and of its saved plan.

@@ -6,6 +6,7 @@
 mod fake_host;
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -103,7 +104,7 @@ impl Scenario {
         self
     }
 
-    /// Makes lists of a type fail.
+    /// Makes lists of a type fail, as for a user who may not list it.
     pub fn unreadable(mut self, cluster: &Cluster, of: Type) -> Self {
         self.unreadable.push((cluster.clone(), of));
         self
@@ -136,6 +137,11 @@ impl Scenario {
         self.with("roles", roles)
     }
 
+    /// Sets what [`Run::older_than`] gives. No step is held back by it.
+    pub fn older_than(self, age: Duration) -> Self {
+        self.with("olderThanSeconds", age.as_secs_f64())
+    }
+
     /// Sets the time, in RFC 3339.
     pub fn at(self, time: &str) -> Self {
         self.with("now", time)
@@ -154,6 +160,10 @@ impl Scenario {
             if argument.is_null() {
                 *argument = parameter.default;
             }
+        }
+
+        if request["olderThanSeconds"].is_null() {
+            request["olderThanSeconds"] = P::manifest().older_than_seconds.unwrap_or(0).into();
         }
 
         let mut plan = Plan::default();

@@ -82,7 +82,9 @@ impl Host for FakeHost<'_> {
         let query: Query = parse(query);
         if self.scenario.unreadable.contains(&(query.cluster.clone(), query.api_type.clone())) {
             let error = format!("cannot list {}", query.api_type);
-            self.failed_read.replace(Some(error.clone()));
+            if !query.optional {
+                self.failed_read.replace(Some(error.clone()));
+            }
             return Box::new(std::iter::once(Err(error)));
         }
         let page = (0..)
