@@ -27,6 +27,7 @@ pub use cli::{Cli, Invocation, Output, Running, Signal, binary};
 pub use cluster::{Cluster, Options, rule};
 pub use message::{Request, Response};
 pub use port::Port;
+pub use process::{Folder, Process};
 pub use proxy::{Fault, Proxy, Rule, When};
 pub use serde_json::{Value, json};
 pub use wait::{eventually, eventually_some, eventually_within};

@@ -34,7 +34,7 @@ impl Drop for Executor {
 }
 
 /// A child process that is killed when this is dropped.
-pub(crate) struct Process {
+pub struct Process {
     pub child: Child,
     executor: Option<Executor>,
 }
@@ -65,12 +65,13 @@ impl Drop for Process {
 }
 
 /// A temporary folder.
-pub(crate) struct Folder {
+pub struct Folder {
     directory: TempDir,
     _executor: Executor,
 }
 
 impl Folder {
+    #[expect(clippy::new_without_default, reason = "it makes a folder on disk")]
     pub fn new() -> Self {
         let directory = TempDir::with_prefix("kubectl-cleanup-").expect("a temporary folder");
         // The second try comes after the processes that write there were killed.

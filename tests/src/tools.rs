@@ -112,7 +112,8 @@ pub fn path_with(folder: &Path) -> OsString {
         .expect("the folder's name holds no separator")
 }
 
-fn install_once(
+/// The `bin` folder of a prefix in the cache, which `install` fills unless it has before.
+pub fn install_once(
     registry: &str,
     packages: &[&str],
     install: impl FnOnce(&Path) -> Result<()>,
@@ -146,7 +147,8 @@ fn conda_client() -> Result<&'static str> {
     bail!("found no conda client: install micromamba, mamba or conda, and put it on the PATH")
 }
 
-fn run(command: &mut Command) -> Result<()> {
+/// Runs a command quietly. If it fails, the error has its output.
+pub fn run(command: &mut Command) -> Result<()> {
     let output = command.output().with_context(|| format!("cannot run {command:?}"))?;
     let (stdout, stderr) = (&output.stdout, &output.stderr);
     let said = String::from_utf8_lossy(stdout) + String::from_utf8_lossy(stderr);

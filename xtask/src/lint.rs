@@ -12,7 +12,7 @@ const DENY_WARNINGS: [&str; 3] = ["--", "-D", "warnings"];
 pub fn run() -> Result<()> {
     cargo::run(tools::cargo().args(["fmt", "--all", "--check"]))?;
     python()?;
-    let native = ["clippy", "--locked", "--workspace", "--all-targets"];
+    let native = ["clippy", "--locked", "--workspace", "--all-targets", "--test=real"];
     cargo::run(tools::cargo().args(native).args(DENY_WARNINGS))?;
 
     // Much of the SDK is compiled for WebAssembly alone.
