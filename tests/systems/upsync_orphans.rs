@@ -5,6 +5,7 @@ use e2e::*;
 
 use crate::support::*;
 
+const KCP_APIS: &str = "apis.kcp.io/v1alpha1";
 const HOME: &str = "root:org:ws";
 const LOCATOR: &str = "kcp.io/namespace-locator";
 
@@ -201,6 +202,24 @@ fn a_missing_binding_context_or_system_says_what_is_needed() {
         .stderr_has("installed");
 }
 
+/// Like kcp's, this wildcard serves APIBindings, and none of the types that they bind.
+fn limit_the_wildcard(proxy: &Proxy) {
+    kcp().install_crds([crd(KCP_APIS, "APIBinding", "apibindings", "Cluster")]);
+    let version = json!({"groupVersion": KCP_APIS, "version": "v1alpha1"});
+    let group = json!({"name": "apis.kcp.io", "versions": [version], "preferredVersion": version});
+    for (path, discovery) in [
+        ("/clusters/*/api", json!({"kind": "APIVersions", "versions": []})),
+        ("/clusters/*/apis", json!({"kind": "APIGroupList", "groups": [group]})),
+    ] {
+        let when = When::under(path).and(move |request| request.path == path);
+        let response = Response::new(200, "application/json", discovery.to_string());
+        proxy.on(when, Fault::respond(response));
+    }
+    for bound in ["/api/v1/pods", "/apis/workload.kcp.io"] {
+        proxy.on(When::under(&format!("/clusters/*{bound}")), Fault::status(404));
+    }
+}
+
 /// Serves `/clusters/*` and `/clusters/root:NAME` from one server, on which the namespace `N` of
 /// that logical cluster is stored as `N--NAME`.
 fn logical_clusters() -> Proxy {
@@ -209,6 +228,7 @@ fn logical_clusters() -> Proxy {
         path.split_at(path.find('/').unwrap_or(path.len()))
     }
     let proxy = Proxy::start(kcp());
+    limit_the_wildcard(&proxy);
     proxy.on(When::under("/clusters/*").and(Request::is_write), Fault::status(405));
     let unprefix = Fault::edit_request(|request| {
         let (workspace, path) = split(&request.path);
@@ -234,17 +254,21 @@ fn logical_clusters() -> Proxy {
 
 #[test]
 fn namesakes_are_judged_and_deleted_in_their_own_logical_clusters() {
-    let target = Target::create("workspaces");
+    let (target, proxy) = (Target::create("workspaces"), logical_clusters());
     let shown = kcp().namespace("test");
     let [(a_web, a_db), (b_web, b_db)] = [("a", "web"), ("b", "db")].map(|(name, original)| {
         let (workspace, stored) = (format!("root:{name}"), format!("{shown}--{name}"));
         kcp().create(&namespace(&stored));
+        let binding = json!({
+            "apiVersion": KCP_APIS, "kind": "APIBinding", "metadata": {"name": name},
+            "status": {"boundResources": [{"group": "", "resource": "pods"}]},
+        });
+        kcp().create(&in_workspace(binding, &workspace));
         downstream().create(&pod(&located(target.locator(&workspace, &shown)), original));
         let copy = |name| target.copy(in_workspace(pod(&stored, name), &workspace));
         (copy("web"), copy("db"))
     });
 
-    let proxy = logical_clusters();
     let out = both(&proxy.admin(), &downstream().admin()).run(target.command("--all-workspaces"));
     let out = out.succeeds().has_steps("done", ["db", "web"]);
     assert_eq!(out.step("db")["prefix"], "/clusters/root:a");

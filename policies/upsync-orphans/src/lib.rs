@@ -5,15 +5,17 @@ mod target;
 #[cfg(test)]
 mod tests;
 mod wire;
+mod workspaces;
 
 use std::collections::{BTreeSet, HashSet};
 
-use kubectl_cleanup_sdk::ServedType;
 use kubectl_cleanup_sdk::prelude::*;
+use kubectl_cleanup_sdk::{Discovery, ServedType};
 
 use locator::Namespaces;
 use target::SyncTarget;
-use wire::{InWorkspace, NAMESPACES, SYNC_TARGETS};
+use wire::{API_BINDINGS, InWorkspace, NAMESPACES, SYNC_TARGETS};
+use workspaces::{WILDCARD, logical_cluster};
 
 const HELP: &str = "\
 kcp's syncer copies some objects up from a physical cluster and labels them Upsync. This deletes \
@@ -26,7 +28,6 @@ Example:
 /// The types that the syncer copies up.
 const UPSYNCED: [&str; 3] = ["pods", "endpoints", "persistentvolumes"];
 const DOWNSTREAM: &str = "downstream";
-const ANY_WORKSPACE: &str = "/clusters/*";
 /// A part is named `pods` or, for one logical cluster of many, `pods in root:org:ws`.
 const IN: &str = " in ";
 
@@ -34,7 +35,7 @@ parameters! {
     pub struct UpsyncOrphans {
         /// The name of the SyncTarget that stands for the downstream cluster
         sync_target: String [value_name("NAME")],
-        /// The logical cluster that holds the SyncTarget; by default read from it
+        /// The SyncTarget's logical cluster, as in its annotation kcp.io/cluster; by default read from it
         sync_target_cluster: Option<String> [value_name("NAME")],
         /// The UID of the SyncTarget; by default read from it
         sync_target_uid: Option<String> [value_name("UID")],
@@ -51,14 +52,17 @@ impl Policy for UpsyncOrphans {
     fn manifest() -> Manifest {
         let chosen_types = || Grant::on_all().narrowed_by("resource").read();
         let copies = || chosen_types().delete().clear_finalizers();
-        let sync_targets = || Grant::on([SYNC_TARGETS]).read();
+        let sync_targets_without = |flag| Grant::on([SYNC_TARGETS]).read().when(flag, false);
         Manifest::new("upsync-orphans", "1.0.0", "Delete kcp's copies of objects that are gone")
             .help(HELP)
             .role(DOWNSTREAM, "The physical cluster that the objects were copied from")
             .grant(copies().when("all-workspaces", false))
-            .grant(copies().under(ANY_WORKSPACE).when("all-workspaces", true))
-            .grant(sync_targets().when("all-workspaces", false))
-            .grant(sync_targets().under(ANY_WORKSPACE).when("all-workspaces", true))
+            .grant(copies().under(WILDCARD).when("all-workspaces", true))
+            .grant(Grant::on([API_BINDINGS]).read().under(WILDCARD).when("all-workspaces", true))
+            .grant(sync_targets_without("sync-target-cluster"))
+            .grant(sync_targets_without("sync-target-cluster").under(WILDCARD))
+            .grant(sync_targets_without("sync-target-uid"))
+            .grant(sync_targets_without("sync-target-uid").under(WILDCARD))
             .grant(chosen_types().role(DOWNSTREAM))
             .grant(Grant::on([NAMESPACES]).read().role(DOWNSTREAM))
     }
@@ -70,43 +74,47 @@ impl Policy for UpsyncOrphans {
             return Ok(Answer::Done);
         };
 
-        let (name, workspace) = match part.split_once(IN) {
-            Some((name, workspace)) => (name, Some(workspace)),
-            None => (part, None),
-        };
-        let (served, original_type) = self.type_called(run, name)?;
-        let cluster = workspace.map_or_else(|| self.kcp(), logical_cluster);
-        let copies = served.api_type.on(&cluster).labelled(&target.label(), "Upsync");
-        let mut copies = run.list::<InWorkspace>(copies)?;
-
-        if self.all_workspaces && workspace.is_none() {
-            // Nothing can be written through the wildcard.
-            let workspaces: BTreeSet<_> = copies.iter().map(|it| target.workspace_of(it)).collect();
-            workspaces.iter().for_each(|workspace| run.split(&format!("{name}{IN}{workspace}")));
-        } else {
-            copies.retain(|copy| workspace.is_none_or(|name| name == target.workspace_of(copy)));
-            self.delete_orphans(run, &target, &copies, original_type)?;
+        match part.split_once(IN) {
+            Some((name, workspace)) => self.clean_up(run, &target, name, Some(workspace))?,
+            None if self.all_workspaces => {
+                for workspace in workspaces::to_visit(run, &target, part)? {
+                    run.split(&format!("{part}{IN}{workspace}"));
+                }
+            }
+            None => self.clean_up(run, &target, part, None)?,
         }
         Ok(Answer::Done)
     }
 }
 
 impl UpsyncOrphans {
-    /// Where kcp's objects are listed.
-    fn kcp(&self) -> Cluster {
-        if self.all_workspaces { Cluster::main().under(ANY_WORKSPACE) } else { Cluster::main() }
+    /// Cleans up the type that a user calls `name`, in one logical cluster or in the context's.
+    fn clean_up(
+        &self,
+        run: &Run,
+        target: &SyncTarget,
+        name: &str,
+        workspace: Option<&str>,
+    ) -> Result<()> {
+        let kcp = workspace.map_or_else(Cluster::main, logical_cluster);
+        let types = run.discover(&kcp)?;
+        let Some(served) = types.find(name) else {
+            ensure!(self.may_lack(&types), "kcp does not serve this type: check --resource");
+            run.note(format!("kcp does not serve {name} here, so there are no copies of them"));
+            return Ok(());
+        };
+        let original_type = original_type(run, served)?;
+        let copies = served.api_type.clone().on(&kcp).labelled(&target.label(), "Upsync");
+        let mut copies = run.list::<InWorkspace>(copies)?;
+        copies.retain(|copy| workspace.is_none_or(|name| name == target.workspace_of(copy)));
+        self.delete_orphans(run, target, &copies, original_type)
     }
 
-    /// The type that a user means, as kcp serves it, and the same type downstream.
-    fn type_called(&self, run: &Run, name: &str) -> Result<(ServedType, Type)> {
-        let upstream = run.discover(&self.kcp())?;
-        let copy = upstream.find(name).context("kcp does not serve this type: check --resource")?;
-        let downstream = run.discover(&Cluster::role(DOWNSTREAM))?;
-        let original = downstream
-            .lookup_kind(&copy.api_type.api_version, &copy.kind)?
-            .filter(|original| original.namespaced == copy.namespaced)
-            .context("downstream does not serve this type, so its copies cannot be judged")?;
-        Ok((copy.clone(), original.api_type.clone()))
+    /// A workspace seldom binds all the default types. One with none is likely the wrong context.
+    fn may_lack(&self, types: &Discovery) -> bool {
+        self.resource == UPSYNCED
+            && !types.partial
+            && UPSYNCED.iter().any(|name| types.find(name).is_some())
     }
 
     fn delete_orphans(
@@ -116,7 +124,7 @@ impl UpsyncOrphans {
         copies: &[Object<InWorkspace>],
         original_type: Type,
     ) -> Result<()> {
-        let downstream = Cluster::role(DOWNSTREAM);
+        let downstream = downstream();
         let originals = run.open::<Nothing>(original_type.on(&downstream));
         let namespaces = Namespaces::of(target, run.list(NAMESPACES.on(&downstream))?);
         let originals = originals.map(|it| it.map(|it| (it.namespace, it.name)));
@@ -145,8 +153,18 @@ impl UpsyncOrphans {
     }
 }
 
-fn logical_cluster(name: &str) -> Cluster {
-    Cluster::main().under(format!("/clusters/{name}"))
+fn downstream() -> Cluster {
+    Cluster::role(DOWNSTREAM)
+}
+
+/// The type downstream that matches one of kcp's.
+fn original_type(run: &Run, copy: &ServedType) -> Result<Type> {
+    let types = run.discover(&downstream())?;
+    let original = types
+        .lookup_kind(&copy.api_type.api_version, &copy.kind)?
+        .filter(|original| original.namespaced == copy.namespaced)
+        .context("downstream does not serve this type, so its copies cannot be judged")?;
+    Ok(original.api_type.clone())
 }
 
 /// What is known of a copy's original, and how.

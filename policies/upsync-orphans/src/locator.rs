@@ -1,12 +1,13 @@
 //! Which downstream namespace stands for which namespace of kcp.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use kubectl_cleanup_sdk::prelude::*;
 use kubectl_cleanup_sdk::serde_json;
 
+use crate::downstream;
 use crate::target::SyncTarget;
-use crate::wire::{Locator, Namespace};
+use crate::wire::{Locator, NAMESPACES, Namespace};
 
 /// The downstream namespaces of one sync target.
 #[derive(Default)]
@@ -47,6 +48,18 @@ impl Namespaces {
     pub fn unreadable(&self) -> Option<&str> {
         self.unreadable.as_deref()
     }
+}
+
+/// The logical clusters in which, by the downstream locators, there is such a sync target.
+pub fn homes(run: &Run, name: &str, uid: Option<&str>) -> Result<BTreeSet<String>> {
+    let namespaces = run.list::<Namespace>(NAMESPACES.on(&downstream()))?;
+    Ok(namespaces
+        .iter()
+        .filter_map(|it| serde_json::from_str(it.metadata.annotations.locator.as_ref()?).ok())
+        .filter(|it: &Locator| it.is_whole() && it.sync_target.name == name)
+        .filter(|it| uid.is_none_or(|uid| it.sync_target.uid == uid))
+        .map(|it| it.target_cluster().to_owned())
+        .collect())
 }
 
 impl Locator {

@@ -1,18 +1,15 @@
 use kubectl_cleanup_sdk::prelude::*;
 use kubectl_cleanup_sdk::testing::{Plan, Scenario};
 
-use crate::wire::{NAMESPACES, SYNC_TARGETS};
-use crate::{UpsyncOrphans, logical_cluster};
+use crate::wire::{API_BINDINGS, NAMESPACES, SYNC_TARGETS};
+use crate::workspaces::logical_cluster;
+use crate::{UpsyncOrphans, downstream};
 
 const LABEL: &str = "state.workload.kcp.io/6ohB8yeXhwqTQVuBzJRgqcRJTpRjX7yTZu5g5g";
 const HOME: &str = "root:org:ws";
 const PODS: Type = Type::new("v1", "pods");
 const VOLUMES: Type = Type::new("v1", "persistentvolumes");
 const DELETE_POD: &str = "delete Pod/test/web";
-
-fn downstream() -> Cluster {
-    Cluster::role("downstream")
-}
 
 fn object(kind: &str, namespace: Option<&str>, name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": kind, "metadata": {"namespace": namespace, "name": name}})
@@ -207,4 +204,47 @@ fn namesakes_are_judged_and_deleted_in_their_own_workspaces() {
     let plan = plan(scenario.argument("sync-target-cluster", HOME));
     assert_eq!(plan.summary(), [DELETE_POD]);
     assert_eq!(plan.steps[0].cluster, b);
+}
+
+#[test]
+fn types_that_the_wildcard_lacks_are_found_in_the_workspaces_that_bind_them() {
+    let [all, home, a] = ["*", HOME, "a1"].map(logical_cluster);
+    let binding = |workspace, resource| {
+        let mut binding = in_workspace(object("APIBinding", None, "compute"), workspace);
+        binding["apiVersion"] = json!(API_BINDINGS.api_version);
+        binding["status"] = json!({"boundResources": [{"group": "", "resource": resource}]});
+        binding
+    };
+    let scenario = bare(&a)
+        .argument("all-workspaces", true)
+        .objects_on(&all, [binding("a1", "pods"), binding("b2", "services")])
+        .objects_on(&home, [sync_target(HOME)])
+        .objects_on(&logical_cluster("root:alias"), [sync_target(HOME)])
+        .objects_on(&a, [in_workspace(copy(pod("test")), "a1")])
+        .objects_on(&downstream(), [namespace("kcp-a", locator("a1", "test"))]);
+    for scenario in [scenario.clone(), scenario.argument("sync-target-cluster", "root:alias")] {
+        let plan = plan(scenario);
+        assert_eq!(plan.summary(), [DELETE_POD], "{plan:#?}");
+        assert!(plan.steps[0].cluster == a && plan.errors.is_empty());
+        assert!(plan.notes[0].starts_with("no workspace binds persistentvolumes"));
+    }
+}
+
+#[test]
+fn a_path_in_place_of_the_logical_cluster_is_an_error() {
+    let scenario = clusters([]).argument("sync-target-uid", "uid-us-west1");
+    let plan = plan(scenario.argument("sync-target-cluster", "root:alias"));
+    assert!(plan.errors[0].ends_with("pass --sync-target-cluster root:org:ws"));
+}
+
+#[test]
+fn a_workspace_may_lack_some_default_types_but_not_all_or_a_named_one() {
+    let by_default = |scenario: Scenario| plan(scenario.argument("resource", Value::Null));
+    let some = by_default(clusters([]));
+    assert!(some.summary() == [DELETE_POD] && some.errors.is_empty());
+    assert!(some.notes[0].contains("does not serve endpoints"));
+
+    assert_eq!(by_default(bare(&downstream()).object(sync_target(HOME))).errors.len(), 3);
+    let named = plan(clusters([]).argument("resource", ["pods", "endpoints"]));
+    assert!(named.errors[0].starts_with("endpoints: kcp does not serve"));
 }

@@ -3,6 +3,7 @@
 use kubectl_cleanup_sdk::prelude::*;
 
 pub const SYNC_TARGETS: Type = Type::new("workload.kcp.io/v1alpha1", "synctargets");
+pub const API_BINDINGS: Type = Type::new("apis.kcp.io/v1alpha1", "apibindings");
 pub const NAMESPACES: Type = Type::new("v1", "namespaces");
 
 fields! {
@@ -10,6 +11,10 @@ fields! {
     pub struct InWorkspace { metadata: KcpMetadata }
     pub struct KcpMetadata { annotations: KcpAnnotations }
     pub struct KcpAnnotations { #[serde(rename = "kcp.io/cluster")] cluster: String }
+
+    pub struct ApiBinding { metadata: KcpMetadata, status: BindingStatus }
+    pub struct BindingStatus { bound_resources: Vec<BoundResource> }
+    pub struct BoundResource { group: String, resource: String }
 
     pub struct Namespace { metadata: NamespaceMetadata }
     pub struct NamespaceMetadata { annotations: NamespaceAnnotations }
@@ -23,9 +28,9 @@ fields! {
     pub struct LocatorTarget { cluster: String, path: String, name: String, uid: String }
 }
 
-impl InWorkspace {
+impl KcpMetadata {
     /// Its logical cluster, if it says.
     pub fn workspace(&self) -> Option<&str> {
-        Some(self.metadata.annotations.cluster.as_str()).filter(|name| !name.is_empty())
+        Some(self.annotations.cluster.as_str()).filter(|name| !name.is_empty())
     }
 }
