@@ -1,6 +1,7 @@
 //! The command line: reads it, puts the other modules together, and ends in an exit code.
 
 mod apply;
+mod authoring;
 mod completion;
 mod flags;
 mod found;
@@ -14,19 +15,17 @@ mod rbac;
 mod restore;
 mod run;
 mod scan;
-mod setting;
 mod signals;
+mod site;
 mod values;
 
 use anyhow::Result;
 use clap::{Command, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::failure::{Failure, Usage};
 use crate::report::terminal;
-pub use found::{Found, load_file};
-pub use invocation::Invocation;
-pub use parameters::check_collisions;
-pub use setting::Setting;
+use crate::support::failure::{Failure, Usage};
+use found::Found;
+use invocation::Invocation;
 
 const NAME: &str = "kubectl cleanup";
 

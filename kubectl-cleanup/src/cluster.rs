@@ -17,11 +17,12 @@ use async_trait::async_trait;
 use futures::StreamExt;
 use jiff::Timestamp;
 
+use crate::model::source::{Changes, Pages, ReadError, Source};
 use crate::model::{Cluster, Discovery, MAIN, Query};
-use crate::rate::RateLimit;
-use crate::source::{Changes, Pages, ReadError, Source};
+use crate::record::Endpoint;
+use crate::support::rate::RateLimit;
 use connection::Connection;
-pub use kubeconfig::{ConnectionFlags, Endpoint};
+pub use kubeconfig::ConnectionFlags;
 
 /// The cluster of each role.
 pub struct Clusters(BTreeMap<String, Arc<Connection>>);

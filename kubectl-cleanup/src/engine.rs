@@ -1,70 +1,52 @@
 //! The one loop: evaluate, guard, approve, back up, write, and again, until settled.
 //!
-//! All of a run's state is here and is changed from one task. Evaluations, backups and writes run
-//! beside it, and come back as [`Finished`].
+//! One task owns a run's state: the [`Ledger`] has its steps, and [`Parts`] its judgements.
+//! Evaluations, backups and writes run beside it, and come back as [`Finished`].
 
-mod currency;
 mod dispatch;
 mod ending;
 mod evaluation;
-mod fights;
 mod judging;
 mod ledger;
+mod mode;
 mod observer;
 mod parts;
+mod recreation;
 mod results;
 mod review;
-mod schedule;
 #[cfg(test)]
 mod simulation;
-mod surroundings;
+mod tasks;
 mod throttle;
+mod timers;
 mod voids;
 mod waiting;
 
-use std::num::NonZero;
 use std::sync::Arc;
-use std::time::Duration;
 
-use jiff::Timestamp;
-use lru::LruCache;
 use tokio::sync::watch;
-use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use crate::approval::{Approvals, Consent};
-use crate::duration;
-use crate::journal::{Backup, Batch, Batches};
-use crate::order::{Sink, WriteError, Written};
-use crate::rate::RateLimit;
-use crate::view::Pace;
-use evaluation::Evaluation;
+use crate::gate::approval::Approvals;
+use crate::gate::backup::Backup;
+use crate::gate::order::Sink;
+use crate::model::Tick;
+use crate::view::{Pace, Subscription};
 pub use evaluation::Job;
-use fights::Fights;
-use ledger::{Ledger, Seq};
+use ledger::Ledger;
+pub use mode::Mode;
+use observer::Voice;
 pub use observer::{Event, Held, Observer, Problem, Remark, Report, Status, StepReport};
-use parts::{PartId, Parts};
-use throttle::Throttle;
-
-/// How many distinct notes and warnings are remembered, so as not to repeat them.
-const REMEMBERED_REMARKS: NonZero<usize> = NonZero::new(20_000).unwrap();
-const UNNOTICED_SLEEP: Duration = Duration::from_secs(2);
-
-#[derive(Default)]
-pub struct Settings {
-    pub watch: bool,
-    /// Whether to wait until deleted objects are gone.
-    pub wait: bool,
-    pub timeout: Option<Duration>,
-    pub concurrency: usize,
-    pub rate: Arc<RateLimit>,
-    pub deletes_per_minute: Option<usize>,
-}
+use parts::Parts;
+use tasks::{Finished, Tasks};
+pub use throttle::Throttle;
+use timers::Timers;
 
 /// All that stands between a guarded step and the cluster.
 pub struct Outlet {
     pub approvals: Approvals,
     pub backup: Backup,
+    pub throttle: Throttle,
     /// `None` for files.
     pub sink: Option<Arc<dyn Sink>>,
 }
@@ -74,79 +56,43 @@ pub type Interruption = watch::Receiver<Option<u8>>;
 
 pub struct Engine<'a> {
     job: Arc<Job>,
-    settings: Settings,
+    view: Subscription,
+    mode: Mode,
     outlet: Outlet,
-    observer: &'a mut dyn Observer,
-    interruption: Interruption,
-
+    voice: Voice<'a>,
     parts: Parts,
     ledger: Ledger,
-    throttle: Throttle,
-    fights: Fights,
-    tasks: JoinSet<Finished>,
-    report: Report,
-    remarks: LruCache<Remark, ()>,
-    /// Whether every part has answered once, and that plan has been reviewed.
-    planned: bool,
-    /// No new work starts.
-    stopping: bool,
-    saving: bool,
-    clocks: Clocks,
-}
-
-#[derive(Default)]
-struct Clocks {
-    /// When the loop must turn again, if nothing else happens first.
-    alarm: Option<Instant>,
-    /// How long only waiting has been left, which is what `--timeout` limits.
-    waited: Duration,
-    /// Set while the view has news that the awaited objects have not been checked against.
-    next_sweep: Option<Instant>,
-    last_sweep: Option<Instant>,
-    last_turn: Option<(Instant, Timestamp)>,
-    /// When the `@FILE` arguments were last read under `--watch`, and what they held.
-    arguments: Option<(Instant, Option<crate::policy::Resolved>)>,
-}
-
-enum Finished {
-    Evaluation(PartId, Box<Evaluation>),
-    /// `None` after the last batch.
-    Backup(Option<Batch>, Batches),
-    Write(Seq, Result<Written, WriteError>),
+    tasks: Tasks,
+    timers: Timers,
 }
 
 impl<'a> Engine<'a> {
     pub fn new(
         job: Job,
-        settings: Settings,
+        view: Subscription,
+        mode: Mode,
         outlet: Outlet,
         observer: &'a mut dyn Observer,
         interruption: Interruption,
     ) -> Self {
         Self {
             job: Arc::new(job),
-            throttle: Throttle::new(&settings),
-            settings,
+            timers: Timers::new(view.source().local_time()),
+            view,
+            mode,
             outlet,
-            observer,
-            interruption,
-            parts: Parts::new(),
-            ledger: Ledger::default(),
-            fights: Fights::default(),
-            tasks: JoinSet::new(),
-            report: Report::default(),
-            remarks: LruCache::new(REMEMBERED_REMARKS),
-            planned: false,
-            stopping: false,
-            saving: false,
-            clocks: Clocks::default(),
+            voice: Voice::new(observer, interruption, mode),
+            parts: Parts::new(mode),
+            ledger: Ledger::new(mode),
+            tasks: Tasks::default(),
         }
     }
 
-    pub async fn run(mut self) -> Report {
+    pub async fn run(mut self, warnings: Vec<String>) -> Report {
+        warnings.into_iter().for_each(|warning| self.voice.remark(Remark::Warning(warning)));
         loop {
-            self.clocks.alarm = None;
             self.advance().await;
+            self.relay_news();
             self.publish_status();
             if self.is_over() {
                 return self.conclude().await;
@@ -156,115 +102,98 @@ impl<'a> Engine<'a> {
     }
 
     async fn advance(&mut self) {
+        self.relay_news();
         if !self.should_stop() && self.has_plan_to_review() {
             self.review().await;
         }
         if self.should_stop() {
             return;
         }
-        if self.planned && self.has_slept() {
+        if self.timers.has_slept(self.view.source().local_time()) {
             self.catch_up();
         }
-        if self.planned && self.carries_out() {
+        if self.timers.have_arguments_changed(&self.job.arguments) {
+            self.parts.distrust_all();
+        }
+        if self.is_acting() {
             self.notice_gone();
             self.dispatch();
-            self.parts.release_idle(self.settings.watch);
+            self.parts.release_idle(&self.ledger);
         }
-        if self.planned && (self.settings.watch || self.carries_out()) {
-            let alert =
-                self.settings.watch || self.parts.iter().any(|(_, part)| !part.open.is_empty());
-            self.job.view.set_pace(if alert { Pace::Alert } else { Pace::Patient });
+        if self.follows() {
+            let is_alert = self.mode.is_always_alert() || self.ledger.open() > 0;
+            self.view.set_pace(if is_alert { Pace::Alert } else { Pace::Patient });
         }
         self.start_evaluations();
     }
 
     async fn wait_for_news(&mut self) {
         let (began, only_waiting) = (Instant::now(), self.is_only_waiting());
-        if let Some(timeout) = self.settings.timeout.filter(|_| only_waiting) {
-            self.wake_by(began + timeout.saturating_sub(self.clocks.waited));
+        if let Some(timeout) = self.mode.timeout().filter(|_| only_waiting) {
+            self.timers.wake_by(began + timeout.saturating_sub(self.timers.waited));
         }
-        let alarm = self.clocks.alarm.unwrap_or(began + duration::LONGEST);
         let mut finished = tokio::select! {
             biased;
-            Ok(()) = self.interruption.changed() => None,
-            Some(finished) = self.tasks.join_next() => Some(finished),
-            () = self.job.view.news() => {
-                self.sweep_soon();
+            Ok(()) = self.voice.interruption.changed() => None,
+            Some(finished) = self.tasks.next() => Some(finished),
+            () = self.view.news() => {
+                self.timers.sweep_soon(self.ledger.leaving().len());
                 None
             }
-            () = sleep_until(alarm) => None,
+            () = sleep_until(self.timers.take_alarm()) => None,
         };
         if only_waiting {
-            self.clocks.waited += began.elapsed();
+            self.timers.waited += began.elapsed();
         }
         while let Some(task) = finished {
-            // A task that panicked has broken an invariant, and a deleter must not go on.
-            match task.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())) {
-                Finished::Evaluation(part, evaluation) => self.absorb(part, *evaluation),
-                Finished::Backup(batch, rest) => self.saved(batch, rest),
-                Finished::Write(seq, result) => self.written(seq, result),
+            match task {
+                Finished::Evaluation(part, evaluation) => self.evaluated(part, *evaluation),
+                Finished::Guard(all) => all.into_iter().for_each(|(id, it)| self.absorb(id, it)),
+                Finished::Backup(batch) => self.saved(batch),
+                Finished::Write(flight, result) => self.written(flight, result),
+                Finished::Wire(_) => {}
             }
-            finished = self.tasks.try_join_next();
+            finished = self.tasks.try_next();
         }
     }
 
-    /// The clock that measures a list's age stands still while a laptop's lid is closed.
-    fn has_slept(&mut self) -> bool {
-        let (now, time) = (Instant::now(), Timestamp::now());
-        let last_turn = self.clocks.last_turn.replace((now, time));
-        last_turn.is_some_and(|(then, earlier)| {
-            duration::between(earlier, time) > now - then + UNNOTICED_SLEEP
-        })
+    /// The world went on unjudged, while the user read the plan or the machine slept.
+    fn catch_up(&mut self) {
+        self.view.refresh_after(Tick::next());
+        self.parts.distrust_all();
+        self.ledger.restart_settling();
     }
 
     fn should_stop(&mut self) -> bool {
-        let was_interrupted =
-            std::mem::replace(&mut self.report.interrupted, *self.interruption.borrow()).is_some();
-        if self.report.interrupted.is_some() && !was_interrupted && !self.throttle.is_idle() {
-            self.observer.event(Event::Stopping);
-        }
-        self.stopping |= self.report.interrupted.is_some();
-        self.stopping
+        self.voice.is_stopping(!self.outlet.throttle.is_idle())
     }
 
     /// False for a dry run of either kind.
     fn carries_out(&self) -> bool {
-        !matches!(self.outlet.approvals.consent(), Consent::DryRun | Consent::Rehearsal)
+        self.outlet.approvals.consent().dry_run().is_none()
     }
 
-    fn wake_by(&mut self, time: Instant) {
-        keep_earliest(&mut self.clocks.alarm, time);
+    fn is_acting(&self) -> bool {
+        self.ledger.is_planned() && self.carries_out()
     }
 
-    /// Tells the user something, unless it has been said.
-    fn remark(&mut self, remark: Remark) {
-        if self.remarks.put(remark.clone(), ()).is_none() {
-            self.observer.event(Event::Remark(&remark));
-            if !self.settings.watch {
-                self.report.remarks.push(remark);
-            }
-        }
+    /// Whether parts are evaluated again when what they read changes.
+    fn follows(&self) -> bool {
+        self.ledger.is_planned() && (self.carries_out() || !self.mode.ends())
     }
 
     fn publish_status(&mut self) {
-        if let Err(failure) = self.outlet.backup.flush() {
-            self.remark(Remark::Warning(failure.message));
-        }
         let status = Status {
-            planned: self.planned,
-            stopping: self.stopping,
-            objects_listed: self.job.view.objects_listed(),
+            planned: self.ledger.is_planned(),
+            stopping: self.voice.has_stopped(),
+            objects_listed: self.view.objects_listed(),
             steps: self.ledger.len(),
-            pending: self.parts.iter().map(|(_, part)| part.open.len()).sum(),
-            awaited: self.ledger.leaving.len(),
+            pending: self.ledger.open(),
+            awaited: self.ledger.leaving().len(),
             waiting_for: self.parts.iter().find_map(|(_, part)| part.waits_for()),
-            settling: self.parts.iter().filter_map(|(_, part)| part.settles_at).min(),
+            settling: self.ledger.queues().filter_map(|(_, queue)| queue.settles_at).min(),
             blind: self.parts.is_blind(),
         };
-        self.observer.event(Event::Status(&status));
+        self.voice.event(Event::Status(&status));
     }
-}
-
-fn keep_earliest(slot: &mut Option<Instant>, time: Instant) {
-    *slot = Some(slot.map_or(time, |earlier| earlier.min(time)));
 }

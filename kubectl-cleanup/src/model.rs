@@ -2,12 +2,17 @@
 
 mod address;
 mod discovery;
+mod metadata;
 mod object;
 mod query;
+mod selector;
+pub mod source;
 mod step;
 
 pub use address::{ApiType, Cluster, MAIN, check_name};
 pub use discovery::{Discovery, ServedType, UnavailableGroup};
+pub use metadata::Metadata;
 pub use object::{Object, Origin, Target, Tick};
 pub use query::{Fields, Query};
-pub use step::{Action, Identity, Outcome, Propagation, Step, StepId, Verb};
+pub use selector::parse_selector;
+pub use step::{Action, Identity, Outcome, Propagation, Step, StepId, Verb, invites_deletion};

@@ -5,13 +5,15 @@ pub mod catalog;
 mod grants;
 pub mod manifest;
 mod proposal;
+pub mod rbac;
 mod session;
+pub mod wasm;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::failure::Failure;
+use crate::support::failure::Failure;
 pub use arguments::{Arguments, Resolved};
 pub use grants::Grants;
 pub use manifest::Manifest;

@@ -1,17 +1,20 @@
 //! The JSON of reports, saved plans and journals. Users store it and scripts read it, so a field
 //! may be added but never changed.
 
+pub mod journal;
+mod plan;
+
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::cluster::Endpoint;
-use crate::guard::Guarded;
 use crate::model::{
-    ApiType, Cluster, Identity, Origin, Outcome, Propagation, Query, StepId, Target, Verb,
+    ApiType, Cluster, Identity, Origin, Outcome, Propagation, Query, Step, StepId, Target, Verb,
 };
+
+pub use plan::{CascadeCheck, FilterRecord, SavedPlan};
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -32,6 +35,15 @@ pub struct RunRecord {
     pub filters: Value,
     /// Empty when files were judged.
     pub clusters: Vec<Endpoint>,
+}
+
+/// Which cluster a role stood for. Plans and journals record it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub role: String,
+    pub context: Option<String>,
+    pub server: String,
+    pub user: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -81,13 +93,26 @@ pub struct StepRecord {
     pub body: Option<Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tag: Option<String>,
-    /// For a Namespace or a CRD, how many objects of each kind go with it.
+    /// A patch that may get its target deleted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub may_delete: bool,
+    /// The volumes whose data goes with it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub destroys: Vec<VolumeRecord>,
+    /// How many objects of each kind go with it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub contents: BTreeMap<String, usize>,
     #[serde(default)]
     pub id: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct VolumeRecord {
+    pub name: String,
+    /// A Kubernetes quantity.
+    pub storage: String,
 }
 
 impl ObjectRecord {
@@ -130,11 +155,7 @@ impl ObjectRecord {
 }
 
 impl StepRecord {
-    pub fn of(step: &Guarded, outcome: Outcome) -> Self {
-        let mut contents = BTreeMap::new();
-        for (origin, count) in step.content_types() {
-            *contents.entry(origin.kind.clone()).or_default() += count;
-        }
+    pub fn of(step: &Step, outcome: Outcome) -> Self {
         Self {
             action: step.action.verb(),
             object: ObjectRecord::of(&step.target),
@@ -146,7 +167,9 @@ impl StepRecord {
             clear_finalizers: step.action.clears_finalizers(),
             body: step.action.body().cloned(),
             tag: step.tag.as_deref().map(str::to_owned),
-            contents,
+            may_delete: step.may_delete() && !step.is_delete(),
+            destroys: Vec::new(),
+            contents: BTreeMap::new(),
             id: step.id.to_string(),
             after: step.after.iter().map(StepId::to_string).collect(),
         }

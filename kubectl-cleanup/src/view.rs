@@ -6,25 +6,27 @@ mod feed;
 mod projection;
 mod reader;
 mod shape;
+mod subscription;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 
-use crate::model::{Cluster, Query};
-use crate::source::Source;
+use crate::model::source::Source;
+use crate::model::{Cluster, Query, Tick};
 pub use collection::{Collection, Presence, Subject};
 pub use reader::{Read, Reader};
+use subscription::Subscribers;
+pub use subscription::{Pace, Subscription};
 
 pub struct View {
     shared: Arc<Shared>,
     /// A collection lives, and its watch with it, only as long as something holds it.
     collections: Mutex<HashMap<Subject, Weak<Collection>>>,
-    /// Set when several policies read through this view.
-    pooled: Option<Mutex<Vec<Arc<Collection>>>>,
+    subscribers: Mutex<Subscribers>,
 }
 
 /// What the collections have in common.
@@ -32,33 +34,17 @@ struct Shared {
     source: Arc<dyn Source>,
     /// The labels and annotations to remember for the guard.
     guarded_keys: BTreeSet<String>,
+    /// The closest that any subscription asks for.
     pace: watch::Sender<Pace>,
-    news: Notify,
+    news: watch::Sender<()>,
     objects_listed: AtomicUsize,
 }
 
-/// How closely the collections follow their clusters after the first list.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Pace {
-    /// Not at all: a dry run, or a plan that is not yet approved.
-    Still,
-    /// With long watches, while the run only waits.
-    Patient,
-    /// With watches so short that their orderly end keeps a quiet list confirmed.
-    Alert,
-}
-
 impl View {
-    pub fn new(source: Arc<dyn Source>, guarded_keys: BTreeSet<String>) -> Self {
-        let pace = watch::Sender::new(Pace::Still);
-        let (news, objects_listed) = Default::default();
+    pub fn new(source: Arc<dyn Source>, guarded_keys: BTreeSet<String>) -> Arc<Self> {
+        let (pace, news, objects_listed, collections, subscribers) = Default::default();
         let shared = Arc::new(Shared { source, guarded_keys, pace, news, objects_listed });
-        Self { shared, collections: Mutex::default(), pooled: None }
-    }
-
-    /// Fetches each list once and whole, whichever fields its readers want.
-    pub fn pooled(self) -> Self {
-        Self { pooled: Some(Mutex::default()), ..self }
+        Arc::new(Self { shared, collections, subscribers })
     }
 
     pub fn source(&self) -> &Arc<dyn Source> {
@@ -66,28 +52,34 @@ impl View {
     }
 
     pub fn list(&self, query: &Query) -> Reader {
-        if self.pooled.is_some() {
-            let whole = self.collection(Subject::List(query.clone().whole()));
-            Reader::new(whole).narrowed_to(&query.fields)
-        } else {
-            Reader::new(self.collection(Subject::List(query.clone())))
+        // While several runs plan, a list is fetched once and whole, whichever fields each wants.
+        let mut subscribers = self.subscribers.lock();
+        if subscribers.are_several_planning() && self.wider_than(query).is_none() {
+            subscribers.pool.push(self.collection(Subject::List(query.clone().whole())));
         }
+        Reader::new(self.collection(Subject::List(query.clone())))
     }
 
     pub fn discovery(&self, cluster: &Cluster) -> Reader {
-        Reader::new(self.collection(Subject::Discovery(cluster.clone())))
+        let collection = self.collection(Subject::Discovery(cluster.clone()));
+        let mut subscribers = self.subscribers.lock();
+        if subscribers.are_several_planning() {
+            subscribers.pool.push(collection.clone());
+        }
+        Reader::new(collection)
     }
 
     /// The collection of a subject, which starts fetching if it is new.
     pub fn collection(&self, subject: Subject) -> Arc<Collection> {
+        let seed = match &subject {
+            Subject::List(query) => self.wider_than(query),
+            Subject::Discovery(_) => None,
+        };
         let mut collections = self.collections.lock();
         collections.get(&subject).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let collection = Collection::start(subject.clone(), self.shared.clone());
+            let collection = Collection::start(subject.clone(), self.shared.clone(), seed);
             collections.retain(|_, known| known.strong_count() > 0);
             collections.insert(subject, Arc::downgrade(&collection));
-            if let Some(pool) = &self.pooled {
-                pool.lock().push(collection.clone());
-            }
             collection
         })
     }
@@ -96,16 +88,20 @@ impl View {
         self.collections.lock().get(subject)?.upgrade()
     }
 
-    pub fn set_pace(&self, pace: Pace) {
-        self.shared.pace.send_if_modified(|current| std::mem::replace(current, pace) != pace);
-    }
-
-    /// Resolves when any collection has changed, failed or been confirmed since the last call.
-    pub async fn news(&self) {
-        self.shared.news.notified().await;
+    /// Has everything listed again, even what is still arriving.
+    pub fn refresh_after(&self, tick: Tick) {
+        let all: Vec<_> = self.collections.lock().values().filter_map(Weak::upgrade).collect();
+        all.iter().for_each(|collection| collection.refresh_after(tick));
     }
 
     pub fn objects_listed(&self) -> usize {
         self.shared.objects_listed.load(Ordering::Relaxed)
+    }
+
+    /// A collection of whole objects that holds all that a query asks for.
+    fn wider_than(&self, query: &Query) -> Option<Arc<Collection>> {
+        let whole = query.clone().whole();
+        let wider = [whole.clone(), whole.in_namespace(None)];
+        wider.into_iter().find_map(|query| self.existing(&Subject::List(query)))
     }
 }

@@ -93,7 +93,7 @@ fn a_large_run_and_its_restore_make_no_read_for_each_object() {
     const COUNT: usize = 300;
     let scene = Scene::config_maps(COUNT);
     let reads = || When::any().and(|request| !request.is_write());
-    scene.assert_deleted(&scene.run("--yes").succeeds(), 0..COUNT);
+    scene.assert_deleted(&scene.run("--yes --cascade-check=off").succeeds(), 0..COUNT);
     assert_eq!(scene.proxy.count(When::write()), COUNT);
     assert!(scene.proxy.count(reads()) < 30, "{} reads", scene.proxy.count(reads()));
 

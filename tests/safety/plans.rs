@@ -63,7 +63,10 @@ fn yes_approves_nothing_that_is_not_in_the_file() {
 fn withdrawing_a_pod_withdraws_the_job_that_would_take_it_along() {
     let scene = Scene::config_maps(0);
     let (_, pod) = finished_job(scene.cluster, &scene.name, "report");
-    let plan = scene.cli.run(format!("finished -n {} --dry-run -o json", scene.name)).succeeds();
+    let plan = scene
+        .cli
+        .run(format!("finished -n {} --older-than 0s --dry-run -o json", scene.name))
+        .succeeds();
     withdraw(&scene, plan.json(), name(&pod));
     scene.assert_no_writes(&scene.cli.run(APPLY).exits(3));
 }

@@ -95,7 +95,10 @@ fn a_mark_on_a_pod_keeps_the_job_that_would_take_it_along() {
     let scene = Scene::config_maps(0);
     let (job, pod) = finished_job(scene.cluster, &scene.name, "report");
     scene.cluster.patch(&pod, keep_mark());
-    let run = scene.cli.run(format!("finished -n {} --yes -o json", scene.name)).succeeds();
+    let run = scene
+        .cli
+        .run(format!("finished -n {} --older-than 0s --yes -o json", scene.name))
+        .succeeds();
     assert!(run.kept_reason(name(&job)).contains(name(&pod)), "{run}");
     scene.assert_no_writes(&run);
 }

@@ -119,7 +119,7 @@ fn a_service_comes_back_though_its_address_has_been_taken() {
 fn a_finished_job_comes_back_only_by_name() {
     let scene = Scene::config_maps(0);
     let (job, pod) = finished_job(scene.cluster, &scene.name, "report");
-    scene.cli.run(format!("finished -n {} --yes", scene.name)).succeeds();
+    scene.cli.run(format!("finished -n {} --older-than 0s --yes", scene.name)).succeeds();
     let run = scene.cli.run(RESTORE).succeeds().has_no_steps();
     assert_eq!(run.kept_names(), [name(&job), name(&pod)]);
     assert!(run.kept_reason("report").contains("run again"), "{run}");

@@ -177,7 +177,7 @@ fn a_failed_step_fails_those_after_it() {
     let scene = Scene::config_maps(0);
     let (job, pod) = finished_job(scene.cluster, &scene.name, "report");
     scene.proxy.on(When::delete("pods"), Fault::status(403));
-    let run = scene.cli.run(format!("finished -n {} --yes -o json", scene.name));
+    let run = scene.cli.run(format!("finished -n {} --older-than 0s --yes -o json", scene.name));
     run.exits(1).has_steps("failed", [name(&job), name(&pod)]);
     assert_eq!(scene.proxy.count(When::delete("jobs")), 0);
 }

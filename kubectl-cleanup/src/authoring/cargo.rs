@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
-use crate::failure::Failure;
+use crate::support::failure::Failure;
 
 const TARGET: &str = "wasm32-unknown-unknown";
 const MANIFEST: &str = "Cargo.toml";

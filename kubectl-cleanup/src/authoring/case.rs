@@ -11,8 +11,8 @@ use walkdir::WalkDir;
 
 use super::expectation::Expectation;
 use super::world::World;
+use crate::files::{Files, documents};
 use crate::model::{Cluster, MAIN};
-use crate::source::{Files, documents};
 
 /// 2030-01-01.
 const DEFAULT_TIME: Timestamp = Timestamp::constant(1_893_456_000, 0);

@@ -7,24 +7,31 @@ use console::style;
 
 use super::case::Case;
 use super::expectation::Findings;
-use super::world::World;
-use crate::cli::{Found, Invocation, Setting};
 use crate::engine::{Held, Problem, Remark, Report};
-use crate::failure::Failure;
 use crate::record::ObjectRecord;
-use crate::report::terminal;
+use crate::report::{Silent, terminal};
+use crate::run::{Run, Site, Spec};
+use crate::support::failure::Failure;
 
 /// Fixed, since a policy may write it into a body.
 const RUN_ID: &str = "0123abcd";
 
-/// Gives the exit code.
-pub async fn run(policy: &Found, cases: Vec<Case>) -> Result<u8> {
+/// Gives the exit code. `spec_of` reads a case's arguments, and checks its roles.
+pub async fn run(
+    cases: Vec<Case>,
+    spec_of: impl AsyncFn(&[String], &[String]) -> Result<Spec>,
+) -> Result<u8> {
     let (mut passed, mut failed) = (0, 0);
     for Case { title, folder, words, roles, world, expect } in cases {
         // For `@FILE`. Nothing else is running that could mind.
         std::env::set_current_dir(folder)?;
-        let findings = match judge(policy, &words, roles, world).await {
-            Ok(report) => findings(report)?,
+        let site = Site {
+            default_namespace: Some("default".to_owned()),
+            ..Site::offline(RUN_ID.to_owned(), Arc::new(world), roles)
+        };
+        let run = async { Run::new(spec_of(&words, &site.roles).await?, &site, None).await };
+        let findings = match run.await {
+            Ok(run) => findings(run.plan(&mut Silent).await.1)?,
             Err(error) => Findings { errors: vec![refusal(error)], ..Findings::default() },
         };
         let title = terminal::safe(&title);
@@ -41,32 +48,6 @@ pub async fn run(policy: &Found, cases: Vec<Case>) -> Result<u8> {
     }
     terminal::print(&format!("{passed} passed, {failed} failed\n"))?;
     Ok(u8::from(failed > 0))
-}
-
-async fn judge(
-    policy: &Found,
-    words: &[String],
-    roles: Vec<String>,
-    world: World,
-) -> Result<Report> {
-    let setting = Setting {
-        run: RUN_ID.to_owned(),
-        source: Arc::new(world),
-        live: None,
-        endpoints: Vec::new(),
-        roles,
-        default_namespace: Some("default".to_owned()),
-    };
-    let (mut invocation, flags) = Invocation::parse(policy.clone(), words)?;
-    let reads_elsewhere = flags.unattended.watch
-        || !flags.files.filename.is_empty()
-        || !flags.clusters.bind.is_empty();
-    anyhow::ensure!(
-        !reads_elsewhere,
-        "a case is judged once, on its own objects: drop `--watch`, `-f` and `--bind`"
-    );
-    invocation.check_roles(&setting.roles, |role| format!("clusters: {{{role}: []}}"))?;
-    Ok(invocation.judge(&setting, None).await?.1)
 }
 
 fn findings(report: Report) -> Result<Findings> {

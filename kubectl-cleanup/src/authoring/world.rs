@@ -6,8 +6,9 @@ use async_trait::async_trait;
 use futures::StreamExt;
 use jiff::Timestamp;
 
+use crate::files::Files;
+use crate::model::source::{Cause, Changes, Page, Pages, ReadError, Source};
 use crate::model::{Cluster, Discovery, Query};
-use crate::source::{Cause, Changes, Files, Page, Pages, ReadError, Source};
 
 /// Files that are known to hold everything, so what they lack is absent rather than unknown.
 pub struct World(pub Files);

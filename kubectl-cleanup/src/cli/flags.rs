@@ -6,21 +6,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use clap::builder::PossibleValuesParser;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, Parser, ValueEnum, ValueHint};
-use serde::{Deserialize, Serialize};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::values::{binding, checked, exclusion, glob, listen_address, namespace, rate};
+use super::values::{binding, checked, listen_address, namespace, rate};
 use crate::cluster::{ConnectionFlags, Traffic};
-use crate::failure::Failure;
-use crate::guard::{foreign_marks, parse_selector};
-use crate::model::MAIN;
-use crate::rate::RateLimit;
+use crate::gate::guard::foreign_marks;
+use crate::model::{MAIN, parse_selector};
+use crate::record::{CascadeCheck, FilterRecord};
 use crate::report::Format;
-use crate::{dirs, duration};
+use crate::run::Scope;
+use crate::run::filters::{exclusion, glob};
+use crate::support::failure::Failure;
+use crate::support::rate::RateLimit;
+use crate::support::{dirs, duration};
 
 #[derive(Parser)]
 pub struct RunFlags {
@@ -51,10 +53,8 @@ pub struct ScopeFlags {
     pub all_namespaces: bool,
 }
 
-// A saved plan holds these as they were typed. One that it does not know may narrow a deletion.
-#[derive(Clone, Default, Args, Serialize, Deserialize)]
+#[derive(Clone, Args)]
 #[command(next_help_heading = "Targets")]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct FilterFlags {
     /// Delete only objects whose labels match
     #[arg(long, short = 'l', value_parser = checked(parse_selector))]
@@ -82,6 +82,10 @@ pub struct FilterFlags {
     #[arg(long, value_name = "KEY", value_delimiter = ',', hide_short_help = true)]
     #[arg(value_parser = PossibleValuesParser::new(foreign_marks()))]
     pub ignore_mark: Vec<String>,
+    /// If what a delete takes with it cannot all be seen: `warn`, refuse (`strict`), or never look (`off`) [default: warn]
+    #[arg(long, value_name = "HOW", hide_short_help = true, hide_possible_values = true)]
+    #[arg(value_parser = PossibleValuesParser::new(["warn", "strict", "off"]).try_map(|it| serde_json::from_value::<CascadeCheck>(it.into())))]
+    pub cascade_check: Option<CascadeCheck>,
 }
 
 #[derive(Args)]
@@ -199,6 +203,32 @@ pub struct ClusterFlags {
     pub verbosity: u8,
     #[command(flatten)]
     pub connection: ConnectionFlags,
+}
+
+impl ScopeFlags {
+    pub fn chosen(&self) -> Scope {
+        match &self.namespace {
+            Some(name) => Scope::Named(name.clone()),
+            None if self.all_namespaces => Scope::All,
+            None => Scope::Default,
+        }
+    }
+}
+
+impl From<FilterFlags> for FilterRecord {
+    fn from(flags: FilterFlags) -> Self {
+        Self {
+            selector: flags.selector,
+            exclude: flags.exclude,
+            exclude_namespace: flags.exclude_namespace,
+            older_than: flags.older_than,
+            settle: flags.settle,
+            max_deletes: flags.max_deletes,
+            allow_system: flags.allow_system,
+            ignore_mark: flags.ignore_mark,
+            cascade_check: flags.cascade_check,
+        }
+    }
 }
 
 impl JournalFlags {

@@ -6,10 +6,17 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::parameters;
-use crate::failure::Failure;
 use crate::policy::catalog::{self, Entry, Home};
+use crate::policy::wasm::Sandbox;
 use crate::report::with_spinner;
-use crate::sandbox::Sandbox;
+use crate::support::failure::Failure;
+
+/// Words that people try for a command, whose nearest spelling would be one that deletes.
+const SYNONYMS: [(&[&str], &str); 3] = [
+    (&["undo", "undelete", "revert", "rollback", "recover"], "restore"),
+    (&["log", "logs", "runs"], "history"),
+    (&["plan", "check", "diff", "find", "get", "list"], "scan"),
+];
 
 /// A policy, which may not have been compiled yet.
 #[derive(Clone)]
@@ -85,8 +92,9 @@ fn unknown(name: &str) -> Failure {
         .map(String::as_str)
         .chain(["scan", "apply", "history", "restore", "policy"])
         .collect();
-    let hint = match similar::get_close_matches(name, &names, 1, 0.6)[..] {
-        [close] => {
+    let meant = SYNONYMS.iter().find(|(words, _)| words.contains(&name)).map(|(_, meant)| *meant);
+    let hint = match meant.or(similar::get_close_matches(name, &names, 1, 0.6).pop()) {
+        Some(close) => {
             format!("did you mean `{close}`? `kubectl cleanup policy list` shows all policies")
         }
         _ => "`kubectl cleanup policy list` shows them all".to_owned(),

@@ -5,10 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::flags::{FormatFlag, JournalFlags};
-use crate::duration;
-use crate::journal::{History, RETENTION};
 use crate::report::history::{Summary, print_run, print_runs};
 use crate::report::terminal::{self, counted};
+use crate::support::duration;
+use crate::undo::history::{History, RETENTION};
 
 #[derive(clap::Args)]
 #[group(skip)]

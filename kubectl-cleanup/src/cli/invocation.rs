@@ -1,34 +1,24 @@
-//! A policy with its arguments and flags, checked, and made into a job for the engine.
-
-use std::sync::Arc;
-use std::time::Duration;
+//! A policy with its arguments and flags, read from a command line and checked.
 
 use anyhow::{Result, bail};
 use clap::{ArgMatches, FromArgMatches};
 
-use super::flags::{FilterFlags, RunFlags, ScopeFlags};
-use super::values::{exclusion, glob};
-use super::{Found, Setting, parameters};
-use crate::approval::{Approvals, Consent};
-use crate::duration;
-use crate::engine::{Engine, Job, Outlet, Report, Settings};
-use crate::failure::Failure;
-use crate::guard::{Exclusion, Filters, Guard, Protection, parse_selector};
-use crate::journal::Backup;
-use crate::model::{Cluster, Discovery, MAIN};
-use crate::policy::catalog::Home;
+use super::flags::{RunFlags, ScopeFlags};
+use super::{Found, parameters};
 use crate::policy::manifest::NamespaceUse;
 use crate::policy::{Arguments, Manifest};
-use crate::record::{PolicyRecord, RunRecord};
-use crate::report::Silent;
-use crate::view::View;
+use crate::record::FilterRecord;
+use crate::run::{Scope, Spec};
+use crate::support::failure::Failure;
 
-/// What decides a run's plan. A saved plan records all of it.
+/// A [`Spec`] whose policy may not have been compiled yet.
 pub struct Invocation {
     pub policy: Found,
     pub arguments: Arguments,
-    pub scope: ScopeFlags,
-    pub filters: FilterFlags,
+    pub scope: Scope,
+    pub filters: FilterRecord,
+    /// The words after the first of a list of types, each of which must be a type too.
+    pub further_types: Vec<String>,
 }
 
 impl Invocation {
@@ -45,24 +35,13 @@ impl Invocation {
         let arguments = Arguments::new(manifest, parameters::given(manifest, matches))
             .map_err(|error| Failure::from(error).usage())?;
         check_flags(manifest, &flags, matches).map_err(Failure::usage)?;
-        Ok((
-            Self { policy, arguments, scope: flags.scope.clone(), filters: flags.filters.clone() },
-            flags,
-        ))
+        let further_types = parameters::further_types(manifest, matches);
+        let (scope, filters) = (flags.scope.chosen(), flags.filters.clone().into());
+        Ok((Self { policy, arguments, scope, filters, further_types }, flags))
     }
 
     pub fn manifest(&self) -> &Manifest {
         &self.policy.entry.manifest
-    }
-
-    /// `None` is all namespaces.
-    pub(super) fn namespace(&self, default: Option<&str>) -> Option<String> {
-        let default = match self.manifest().namespace {
-            NamespaceUse::Targets => default.filter(|_| !self.scope.all_namespaces),
-            NamespaceUse::One => default.or(Some("default")),
-            NamespaceUse::OneOrAll | NamespaceUse::None => None,
-        };
-        self.scope.namespace.as_deref().or(default).map(str::to_owned)
     }
 
     /// Every role that is given must be one that the policy uses, and none that it needs missing.
@@ -82,75 +61,10 @@ impl Invocation {
         Ok(())
     }
 
-    /// Reads through a view of its own, unless it is given one to share.
-    pub(super) async fn job(
-        &mut self,
-        setting: &Setting,
-        view: Option<Arc<View>>,
-    ) -> Result<(Job, RunRecord)> {
-        let namespace = self.namespace(setting.default_namespace.as_deref());
-        let guard = self.guard(setting, namespace.clone()).await?;
-        let (entry, policy) = (self.policy.entry.clone(), self.policy.compile().await?);
-        let path = if let Home::File { path, .. } = &entry.home {
-            Some(path.display().to_string())
-        } else {
-            None
-        };
-        let digest = format!("sha256:{}", entry.digest());
-        let Manifest { name, version, grants, .. } = entry.manifest;
-        let record = RunRecord {
-            arguments: self.arguments.given().clone(),
-            namespace: namespace.clone(),
-            filters: serde_json::to_value(&self.filters)?,
-            ..setting.record(PolicyRecord { name, version, digest, path })
-        };
-        let view =
-            view.unwrap_or_else(|| Arc::new(View::new(setting.source.clone(), guard.keys())));
-        let (arguments, run, roles) =
-            (self.arguments.clone(), setting.run.clone(), setting.roles.clone());
-        Ok((Job { policy, grants, arguments, namespace, run, roles, view, guard }, record))
-    }
-
-    /// A dry run that prints nothing but what the policy prints.
-    pub async fn judge(
-        &mut self,
-        setting: &Setting,
-        view: Option<Arc<View>>,
-    ) -> Result<(RunRecord, Report)> {
-        let (job, record) = self.job(setting, view).await?;
-        let approvals = Approvals::new(Consent::DryRun).limited_to(None, self.filters.max_deletes);
-        let outlet = Outlet { approvals, backup: Backup::new(None, None), sink: None };
-        let never = tokio::sync::watch::channel(None).1;
-        let report = Engine::new(job, Settings::default(), outlet, &mut Silent, never).run().await;
-        Ok((RunRecord { dry_run: Some("client".to_owned()), ..record }, report))
-    }
-
-    async fn guard(&self, setting: &Setting, namespace: Option<String>) -> Result<Guard> {
-        let (flags, manifest) = (&self.filters, self.manifest());
-        let parse = |text: &Option<String>| text.as_deref().map(duration::parse).transpose();
-        let default_age =
-            Duration::from_secs(manifest.older_than_seconds.unwrap_or_default().into());
-        let filters = Filters {
-            namespace: namespace.filter(|_| manifest.namespace == NamespaceUse::Targets),
-            selector: flags
-                .selector
-                .as_deref()
-                .map(parse_selector)
-                .transpose()?
-                .unwrap_or_default(),
-            exclusions: exclusions(&flags.exclude, setting).await?,
-            excluded_namespaces: flags
-                .exclude_namespace
-                .iter()
-                .map(|it| Ok(glob(it)?.compile_matcher()))
-                .collect::<Result<_>>()?,
-            older_than: parse(&flags.older_than)?.unwrap_or(default_age),
-        };
-        let protection = Protection {
-            allow_system: flags.allow_system,
-            ignored_marks: flags.ignore_mark.clone(),
-        };
-        Ok(Guard { protection: Some(protection), filters, settle: parse(&flags.settle)? })
+    pub async fn compile(self) -> Result<Spec> {
+        let Self { policy: mut found, arguments, scope, filters, .. } = self;
+        let policy = found.compile().await?;
+        Ok(Spec { entry: found.entry, policy, arguments, scope, filters })
     }
 }
 
@@ -172,35 +86,4 @@ fn check_flags(manifest: &Manifest, flags: &RunFlags, matches: &ArgMatches) -> R
         ))),
         _ => Ok(()),
     }
-}
-
-/// A mistyped type would exclude nothing, so each must be one that some cluster has.
-async fn exclusions(texts: &[String], setting: &Setting) -> Result<Vec<Exclusion>> {
-    let mut known = Discovery::well_known();
-    for role in std::iter::once(MAIN)
-        .chain(setting.roles.iter().map(String::as_str))
-        .filter(|_| !texts.is_empty())
-    {
-        match setting.source.discover(&Cluster::role(role)).await {
-            Ok(discovery) => known.types.extend(discovery.types),
-            Err(error) if role == MAIN => bail!(error.failure),
-            // That cluster's own part will fail.
-            Err(_) => {}
-        }
-    }
-    let mut exclusions = Vec::new();
-    for text in texts {
-        let (type_name, name) = exclusion(text)?;
-        let mut types = known.called(type_name).peekable();
-        if types.peek().is_none() {
-            let failure =
-                Failure::new(format!("`--exclude {text}`: no type is called `{type_name}`"));
-            bail!(failure.hint("`kubectl api-resources` lists the types").usage());
-        }
-        exclusions.extend(types.map(|served| Exclusion {
-            resource: served.api_type.to_string(),
-            name: name.compile_matcher(),
-        }));
-    }
-    Ok(exclusions)
 }

@@ -1,94 +1,72 @@
-//! Starts the engine for a run, a saved plan or a restore, and ends in its exit code.
+//! Carries out a run, a saved plan or a restore at the console, and ends in its exit code.
 
 use std::collections::HashSet;
 
 use anyhow::Result;
 
 use super::flags::{ActionFlags, DryRun, OutputFlags, WatchFlags};
-use super::{NAME, Setting, signals};
-use crate::approval::{Approvals, Consent};
-use crate::engine::{Engine, Job, Outlet, Report, Settings};
-use crate::journal::{Backup, Journal};
+use super::{NAME, signals};
+use crate::engine::{Mode, Report};
+use crate::gate::approval::Consent;
 use crate::model::Outcome;
-use crate::record::{RunRecord, StepRecord};
+use crate::record::StepRecord;
 use crate::report::{Console, Metrics, Presentation, terminal};
+use crate::run::{Conduct, Copies, Run};
 
-pub struct Launch {
-    pub setting: Setting,
-    pub job: Job,
-    pub record: RunRecord,
-    pub max_deletes: Option<usize>,
-    /// The only steps that may be approved.
-    pub saved_plan: Option<Vec<StepRecord>>,
+/// With a saved plan, only its steps may be approved.
+pub async fn launch(
+    mut run: Run,
+    saved_plan: Option<Vec<StepRecord>>,
+    action: &ActionFlags,
+    unattended: &WatchFlags,
+    output: &OutputFlags,
+) -> Result<u8> {
+    let watch = unattended.watch;
+    let conduct = conduct(&run, action, watch)?;
+    run.record.dry_run = conduct.consent.dry_run();
+    run.only = saved_plan.as_ref().map(|steps| steps.iter().map(StepRecord::identity).collect());
+
+    let interrupt = signals::listen(watch)?;
+    let metrics = match &unattended.metrics_addr {
+        Some(address) => Some(Metrics::serve(address, &run.record.policy.name).await?),
+        None => None,
+    };
+    let presentation = Presentation {
+        format: output.format.output,
+        show_kept: output.show_kept,
+        consent: conduct.consent,
+        watch,
+        undo: (conduct.copies != Copies::None).then(|| undo_command(&run.record.run, action)),
+    };
+    let mut console = Console::new(run.record.clone(), presentation, metrics, interrupt.clone());
+    let report = run.execute(conduct, &mut console, interrupt.subscribe()).await;
+    let code = console.finish(&report, &lapsed(saved_plan.unwrap_or_default(), &report));
+    // The process is about to end, and freeing a large plan takes a while.
+    std::mem::forget(report);
+    Ok(code)
 }
 
-impl Launch {
-    pub async fn run(
-        self,
-        action: &ActionFlags,
-        unattended: &WatchFlags,
-        output: &OutputFlags,
-    ) -> Result<u8> {
-        let Self { setting, job, mut record, max_deletes, saved_plan } = self;
-        let watch = unattended.watch;
-        let (consent, dry_run) = match action.dry_run() {
-            _ if setting.live.is_none() => (Consent::DryRun, Some("client")),
-            Some(DryRun::Server) => (Consent::Rehearsal, Some("server")),
-            Some(_) => (Consent::DryRun, Some("client")),
-            None if watch => (Consent::Standing, None),
-            None if action.yes => (Consent::Given, None),
-            None if terminal::can_ask() => (Consent::Asked, None),
-            None => (Consent::Missing, None),
-        };
-        record.dry_run = dry_run.map(str::to_owned);
-
-        let keeps_objects = dry_run.is_none() && !action.no_backup;
-        let folder = if keeps_objects {
-            Some(action.journal.folder()?)
-        } else {
-            action.journal.folder().ok()
-        };
-        let journal =
-            folder.filter(|_| dry_run.is_none()).map(|folder| Journal::new(folder, record.clone()));
-        let approvals = Approvals::new(consent)
-            .limited_to(
-                saved_plan.as_ref().map(|steps| steps.iter().map(StepRecord::identity).collect()),
-                max_deletes.filter(|_| !watch),
-            )
-            .with_secrets_settled(action.backup_secrets || !keeps_objects);
-        let (sink, traffic) = setting.live.unzip();
-        let backup = Backup::new(journal, keeps_objects.then_some(setting.source));
-        let outlet = Outlet { approvals, backup, sink: sink.map(|clusters| clusters as _) };
-        let settings = Settings {
-            watch,
-            wait: action.wait,
-            timeout: Some(action.timeout).filter(|timeout| !timeout.is_zero()),
-            concurrency: traffic.as_ref().map_or(1, |traffic| traffic.concurrency),
-            rate: traffic.map(|traffic| traffic.rate).unwrap_or_default(),
-            deletes_per_minute: max_deletes.filter(|_| watch),
-        };
-
-        let interrupt = signals::listen(watch)?;
-        let metrics = match &unattended.metrics_addr {
-            Some(address) => Some(Metrics::serve(address, &record.policy.name).await?),
-            None => None,
-        };
-        let undo = keeps_objects.then(|| undo_command(&record.run, action));
-        let presentation = Presentation {
-            format: output.format.output,
-            show_kept: output.show_kept,
-            consent,
-            watch,
-            undo,
-        };
-        let mut console = Console::new(record, presentation, metrics, interrupt.clone());
-        let report =
-            Engine::new(job, settings, outlet, &mut console, interrupt.subscribe()).run().await;
-        let code = console.finish(&report, &lapsed(saved_plan.unwrap_or_default(), &report));
-        // The process is about to end, and freeing a large plan takes a while.
-        std::mem::forget(report);
-        Ok(code)
-    }
+fn conduct(run: &Run, action: &ActionFlags, watch: bool) -> Result<Conduct> {
+    let consent = match action.dry_run() {
+        _ if !run.is_live() => Consent::DryRun,
+        Some(DryRun::Server) => Consent::Rehearsal,
+        Some(_) => Consent::DryRun,
+        None if watch => Consent::Standing,
+        None if action.yes => Consent::Given,
+        None if terminal::can_ask() => Consent::Asked,
+        None => Consent::Missing,
+    };
+    let (journal, copies) = match action {
+        _ if consent.dry_run().is_some() => (None, Copies::None),
+        ActionFlags { no_backup: true, .. } => (action.journal.folder().ok(), Copies::None),
+        ActionFlags { backup_secrets: true, .. } => {
+            (Some(action.journal.folder()?), Copies::WithSecrets)
+        }
+        _ => (Some(action.journal.folder()?), Copies::Usual),
+    };
+    let timeout = Some(action.timeout).filter(|timeout| !timeout.is_zero());
+    let mode = if watch { Mode::Watch } else { Mode::Once { wait: action.wait, timeout } };
+    Ok(Conduct { consent, mode, journal, copies })
 }
 
 fn undo_command(run: &str, action: &ActionFlags) -> String {

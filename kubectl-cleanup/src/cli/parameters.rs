@@ -12,10 +12,10 @@ use serde_json::Value;
 
 use super::NAME;
 use super::flags::RunFlags;
-use crate::duration;
 use crate::policy::Manifest;
-use crate::policy::manifest::{ANY, NamespaceUse, Parameter, ParameterKind};
+use crate::policy::manifest::{ANY, Grant, NamespaceUse, Parameter, ParameterKind};
 use crate::report::terminal::{safe, safe_lines};
+use crate::support::duration;
 
 /// The flags that only a policy which deletes can honour.
 pub const DELETE_FILTERS: [&str; 4] = ["selector", "exclude", "exclude_namespace", "older_than"];
@@ -87,14 +87,30 @@ pub fn given(manifest: &Manifest, matches: &ArgMatches) -> BTreeMap<String, Valu
         let id = id(parameter);
         let value = match parameter.kind {
             ParameterKind::Bool => (*matches.get_one::<bool>(&id)?).into(),
-            ParameterKind::List => {
-                matches.get_many::<String>(&id)?.map(|item| item.trim()).collect()
-            }
+            ParameterKind::List => matches
+                .get_many::<String>(&id)?
+                .flat_map(|word| word.split(','))
+                .map(str::trim)
+                .collect(),
             _ => matches.get_one::<Value>(&id)?.clone(),
         };
         Some((parameter.name.clone(), value))
     });
     values.collect()
+}
+
+/// Of a positional list of types, what the words after the first name.
+pub fn further_types(manifest: &Manifest, matches: &ArgMatches) -> Vec<String> {
+    let names_types = |parameter: &&Parameter| {
+        let narrows = |grant: &Grant| grant.narrowed_by.as_ref() == Some(&parameter.name);
+        let is_open_list = parameter.kind == ParameterKind::List && parameter.choices.is_empty();
+        parameter.positional && is_open_list && manifest.grants.iter().any(narrows)
+    };
+    let lists = manifest.parameters.iter().filter(names_types);
+    let words =
+        lists.flat_map(|it| matches.get_many::<String>(&id(it)).into_iter().flatten().skip(1));
+    let items = words.flat_map(|word| word.split(',')).map(str::trim);
+    items.filter(|item| !item.is_empty() && !item.starts_with('@')).map(str::to_owned).collect()
 }
 
 /// Apart from the host's own ids.
@@ -121,7 +137,7 @@ fn argument(parameter: &Parameter) -> Arg {
             let candidates = ArgValueCandidates::new(move || {
                 choices.iter().map(CompletionCandidate::new).collect()
             });
-            flag.action(ArgAction::Append).value_delimiter(',').add(candidates)
+            flag.action(ArgAction::Append).add(candidates)
         }
         ParameterKind::String if choices.is_empty() => {
             flag.value_parser(|text: &str| anyhow::Ok(Value::from(text)))

@@ -5,11 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 
 use super::flags::FormatFlag;
-use super::{found, rbac};
-use crate::authoring;
-use crate::failure::Failure;
+use super::{authoring, found, rbac};
 use crate::policy::catalog;
 use crate::report::{policies, terminal};
+use crate::support::failure::Failure;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -89,7 +88,9 @@ async fn install(Install { path, sha256, yes }: Install) -> Result<u8> {
     let earlier = catalog::installed(name).ok().flatten().map(|earlier| earlier.manifest);
     let widened: Vec<_> = earlier
         .iter()
-        .flat_map(|earlier| grants.iter().filter(|grant| !grant.is_within(&earlier.grants)))
+        .flat_map(|earlier| {
+            grants.iter().filter(|grant| !grant.is_within(&entry.manifest, earlier))
+        })
         .collect();
     policies::show_for_approval(&entry, &widened);
     // A policy that stops heeding `-n`, or that starts to run in `scan`, reaches further too.

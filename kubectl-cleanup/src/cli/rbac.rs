@@ -3,12 +3,12 @@
 use anyhow::{Context, Result, bail};
 use clap::{Arg, ArgAction, Command};
 
-use super::{Invocation, NAME, Setting, found, parameters};
-use crate::failure::Failure;
+use super::{Invocation, NAME, found, parameters, site};
 use crate::model::{Cluster, Discovery, MAIN};
 use crate::policy::manifest::NamespaceUse;
-use crate::rbac::Needs;
+use crate::policy::rbac::Needs;
 use crate::report::{policies, terminal};
+use crate::support::failure::Failure;
 
 /// Adds this command's own flags, but for any whose name a policy's parameter has.
 pub fn with_flags(command: Command) -> Command {
@@ -58,11 +58,10 @@ pub async fn run(words: &[String]) -> Result<()> {
     // A cluster is asked only where its namespace or its types could narrow the roles.
     let narrows = manifest.namespace != NamespaceUse::None
         || manifest.grants.iter().any(|grant| grant.narrowed_by.is_some());
-    let setting =
-        if narrows { Setting::open(&flags.clusters, &flags.files).await.ok() } else { None };
+    let site = if narrows { site::open(&flags.clusters, &flags.files).await.ok() } else { None };
     let mut types = Discovery::well_known();
-    if let Some(setting) = &setting {
-        match setting.source.discover(&Cluster::default()).await {
+    if let Some(site) = &site {
+        match site.source.discover(&Cluster::default()).await {
             Ok(served) => types.types.splice(..0, served.types).for_each(drop),
             Err(error) => terminal::warn(format!(
                 "{}; types that are not well known are allowed in every namespace",
@@ -70,8 +69,9 @@ pub async fn run(words: &[String]) -> Result<()> {
             )),
         }
     }
-    let namespace = invocation.namespace(
-        setting.as_ref().and_then(|it| it.default_namespace.as_deref()).or(Some("default")),
+    let namespace = invocation.scope.namespace(
+        manifest,
+        site.as_ref().and_then(|it| it.default_namespace.as_deref()).or(Some("default")),
     );
     let read_only = matches.try_get_one("read-only").ok().flatten() == Some(&true)
         || flags.action.dry_run() == Some(super::flags::DryRun::Client);

@@ -4,15 +4,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::Setting;
 use super::flags::{ActionFlags, ClusterFlags, OutputFlags, WatchFlags};
-use super::launch::Launch;
-use crate::engine::Job;
-use crate::guard::Guard;
-use crate::journal::History;
-use crate::record::{PolicyRecord, new_run_id};
-use crate::restore::Restore;
-use crate::view::View;
+use super::launch::launch;
+use super::site;
+use crate::record::new_run_id;
+use crate::run::Run;
+use crate::undo::history::History;
+use crate::undo::restore::Restore;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -34,25 +32,13 @@ pub async fn run(args: Args) -> Result<u8> {
     args.clusters.start_logging();
     let past = History::new(args.action.journal.folder()?).find(&args.run)?;
     let id = past.heading.run.run.clone();
-    let setting = Setting::reopen(&new_run_id(), &args.clusters, &past.heading.run.clusters).await;
-    let setting = setting.with_context(|| format!("cannot restore run {id}"))?;
+    let site = site::reopen(&new_run_id(), &args.clusters, &past.heading.run.clusters).await;
+    let site = site.with_context(|| format!("cannot restore run {id}"))?;
 
-    let job = Job {
-        policy: Arc::new(Restore::new(past, &args.names, setting.source.clone())?),
-        grants: Vec::new(),
-        arguments: Default::default(),
-        namespace: None,
-        run: setting.run.clone(),
-        roles: setting.roles.clone(),
-        view: Arc::new(View::new(setting.source.clone(), Default::default())),
-        guard: Guard::default(),
-    };
-    let mut record =
-        setting.record(PolicyRecord { name: "restore".to_owned(), ..PolicyRecord::default() });
-    record.arguments.insert("run".to_owned(), id.into());
+    let restore = Restore::new(past, &args.names, site.source.clone())?;
+    let mut run = Run::native("restore", Arc::new(restore), &site);
+    run.record.arguments.insert("run".to_owned(), id.into());
     // What is not brought back matters as much as what is.
     let output = OutputFlags { show_kept: true, ..args.output };
-    Launch { setting, job, record, max_deletes: None, saved_plan: None }
-        .run(&args.action, &WatchFlags::default(), &output)
-        .await
+    launch(run, None, &args.action, &WatchFlags::default(), &output).await
 }

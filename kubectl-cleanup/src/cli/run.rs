@@ -3,9 +3,10 @@
 use anyhow::{Result, bail};
 
 use super::flags::{DryRun, RunFlags};
-use super::launch::Launch;
-use super::{Invocation, Setting, found};
-use crate::failure::Failure;
+use super::launch::launch;
+use super::{Invocation, found, site};
+use crate::run::{Run, slips};
+use crate::support::failure::Failure;
 
 pub async fn run(name: &str, words: &[String]) -> Result<u8> {
     let (mut invocation, flags) = Invocation::parse(found::find(name).await?, words)?;
@@ -19,17 +20,17 @@ pub async fn run(name: &str, words: &[String]) -> Result<u8> {
         invocation.check_roles(&files.roles(), |role| format!("-f {role}=PATH"))?;
     }
 
-    let (_, setting) =
-        tokio::try_join!(biased; invocation.policy.compile(), Setting::open(clusters, files))?;
-    let (job, record) = invocation.job(&setting, None).await?;
-    let launch = Launch {
-        setting,
-        job,
-        record,
-        max_deletes: invocation.filters.max_deletes,
-        saved_plan: None,
+    let further_types = std::mem::take(&mut invocation.further_types);
+    let (scope, filters) = (invocation.scope.clone(), invocation.filters.clone());
+    let open = async {
+        let site = site::open(clusters, files).await?;
+        slips::refuse_names_among_types(&further_types, &site).await?;
+        Ok((slips::unmatched_names(&scope, &filters, &site).await, site))
     };
-    launch.run(action, unattended, output).await
+    let (spec, (warnings, site)) = tokio::try_join!(biased; invocation.compile(), open)?;
+    let mut run = Run::new(spec, &site, None).await?;
+    run.warnings = warnings;
+    launch(run, None, action, unattended, output).await
 }
 
 fn check(RunFlags { action, unattended, files, .. }: &RunFlags) -> Result<()> {

@@ -1,22 +1,20 @@
 //! `kubectl cleanup scan`.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args as _, Command};
 
 use super::flags::{ClusterFlags, FileFlags, FilterFlags, OutputFlags, ScopeFlags};
-use super::{Invocation, NAME, Setting};
+use super::{Invocation, NAME, site};
 use crate::engine::{Remark, Report};
-use crate::failure::Usage;
-use crate::guard::{Filters, Guard, parse_selector};
 use crate::policy::catalog::{self, Entry};
 use crate::policy::manifest::NamespaceUse;
-use crate::record::PolicyRecord;
+use crate::record::{PolicyRecord, RunRecord};
 use crate::report::scan::{Section, print};
-use crate::report::{terminal, with_spinner};
-use crate::view::View;
+use crate::report::{Silent, terminal, with_spinner};
+use crate::run::{Run, Site, filters, slips};
+use crate::support::failure::Usage;
+use crate::view::Subscription;
 
 /// Flags that are no part of the command which would clean: how to print, what to judge instead
 /// of a cluster, and what must not be shown.
@@ -48,18 +46,16 @@ pub struct Args {
 
 pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
     args.clusters.start_logging();
-    let setting = Setting::open(&args.clusters, &args.files).await?;
-    let selector =
-        args.filters.selector.as_deref().map(parse_selector).transpose()?.unwrap_or_default();
-    let keys =
-        Guard { filters: Filters { selector, ..Filters::default() }, ..Guard::default() }.keys();
-    let view = Arc::new(View::new(setting.source.clone(), keys).pooled());
+    let (site, filters) = (site::open(&args.clusters, &args.files).await?, args.filters.into());
+    let unmatched = slips::unmatched_names(&args.scope.chosen(), &filters, &site).await;
+    unmatched.iter().for_each(terminal::warn);
+    let view = filters::shared_view(&site, &[filters])?;
 
     let namespace = args
         .scope
         .namespace
         .as_ref()
-        .or(setting.default_namespace.as_ref())
+        .or(site.default_namespace.as_ref())
         .filter(|_| !args.scope.all_namespaces);
     let scope = namespace.map_or(vec!["-A".to_owned()], |name| vec!["-n".to_owned(), name.clone()]);
     let flags = repeated_flags(matches);
@@ -78,7 +74,7 @@ pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
             .chain(&flags)
             .cloned()
             .collect();
-        Some(section(entry, words, &setting, view.clone()))
+        Some(section(entry, words, &site, view.subscribe()))
     });
     let sections = with_spinner("scanning", futures::future::try_join_all(sections)).await?;
 
@@ -94,8 +90,8 @@ pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
 async fn section(
     entry: Entry,
     words: Vec<String>,
-    setting: &Setting,
-    view: Arc<View>,
+    site: &Site,
+    view: Subscription,
 ) -> Result<Section> {
     let (name, summary) = (entry.manifest.name.clone(), entry.manifest.summary.clone());
     let quoted = words.iter().map(|word| {
@@ -104,7 +100,7 @@ async fn section(
     let command =
         format!("{NAME} {name} {}", quoted.collect::<Vec<_>>().join(" ")).trim_end().to_owned();
     let judged = match Invocation::parse(entry.into(), &words) {
-        Ok((mut invocation, _)) => match invocation.judge(setting, Some(view)).await {
+        Ok((invocation, _)) => match plan(invocation, site, view).await {
             Err(error) if error.is::<Usage>() => return Err(error),
             judged => judged,
         },
@@ -113,9 +109,17 @@ async fn section(
     // One policy that cannot start does not hide what the others find.
     let (run, report) = judged.unwrap_or_else(|error| {
         let report = Report { remarks: vec![Remark::error(error.into())], ..Report::default() };
-        (setting.record(PolicyRecord { name, ..PolicyRecord::default() }), report)
+        (site.record(PolicyRecord { name, ..PolicyRecord::default() }), report)
     });
     Ok(Section { run, summary, command, report })
+}
+
+async fn plan(
+    invocation: Invocation,
+    site: &Site,
+    view: Subscription,
+) -> Result<(RunRecord, Report)> {
+    Ok(Run::new(invocation.compile().await?, site, Some(view)).await?.plan(&mut Silent).await)
 }
 
 fn is_plain(word: &str) -> bool {

@@ -1,7 +1,6 @@
 //! Reads the values of flags.
 
 use anyhow::{Context, Result, ensure};
-use globset::Glob;
 
 use crate::model::{MAIN, check_name};
 
@@ -10,21 +9,11 @@ pub fn checked<T>(parse: fn(&str) -> Result<T>) -> impl Fn(&str) -> Result<Strin
     move |text| parse(text).map(|_| text.to_owned())
 }
 
-pub fn glob(text: &str) -> Result<Glob> {
-    ensure!(!text.trim().is_empty(), "it is empty");
-    Ok(Glob::new(text.trim())?)
-}
-
-pub fn exclusion(text: &str) -> Result<(&str, Glob)> {
-    let parts = text
-        .trim()
-        .split_once('/')
-        .filter(|(type_name, name)| !type_name.is_empty() && !name.contains('/'));
-    let (type_name, name) = parts.context("expected TYPE/NAME, such as configmap/settings")?;
-    Ok((type_name, glob(name)?))
-}
-
 pub fn namespace(text: &str) -> Result<String> {
+    ensure!(
+        !text.contains([',', ' ', '*', '?', '[', '{']),
+        "it takes one namespace by its exact name; for several, use `-A` with `--include-namespace`"
+    );
     check_name(text).map(|()| text.to_owned())
 }
 

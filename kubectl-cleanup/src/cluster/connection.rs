@@ -17,9 +17,10 @@ use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout};
 
 use super::error::{HttpError, Refusal};
-use super::{ConnectionFlags, Endpoint, Traffic};
-use crate::duration;
+use super::{ConnectionFlags, Traffic};
 use crate::model::{ApiType, Cluster};
+use crate::record::Endpoint;
+use crate::support::duration;
 
 pub const JSON: &str = "application/json";
 /// For an answer that is small: a server that takes longer is hanging.
@@ -238,8 +239,9 @@ async fn build_client(
     let client = tokio::task::spawn_blocking(move || Client::try_from(config)).await?;
     let client = client
         .map_err(|error| {
-            let failure =
-                crate::failure::Failure::new(error.to_string().lines().next().unwrap_or_default());
+            let failure = crate::support::failure::Failure::new(
+                error.to_string().lines().next().unwrap_or_default(),
+            );
             failure.hint("see whether kubectl can use this context")
         })
         .with_context(|| format!("cannot get credentials for {}", endpoint.server))?;

@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use super::connection::{Connection, JSON, SHORT_WAIT};
 use super::error::HttpError;
 use super::url;
+use crate::model::source::ReadError;
 use crate::model::{ApiType, Cluster, Discovery, Query, ServedType, UnavailableGroup};
-use crate::source::ReadError;
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";

@@ -8,10 +8,10 @@ use http::header::{HeaderMap, RETRY_AFTER};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 
 use super::connection::Connection;
-use crate::duration;
-use crate::failure::Failure;
+use crate::model::source::{Cause, ReadError};
 use crate::model::{ApiType, Target};
-use crate::source::{Cause, ReadError};
+use crate::support::duration;
+use crate::support::failure::Failure;
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 const MAX_QUOTED_CHARS: usize = 200;

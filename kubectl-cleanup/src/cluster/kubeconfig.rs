@@ -12,9 +12,9 @@ use kube::Config;
 use kube::config::{
     AuthInfo, Cluster, Context, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext,
 };
-use serde::{Deserialize, Serialize};
 
-use crate::failure::Failure;
+use crate::record::Endpoint;
+use crate::support::failure::Failure;
 
 #[derive(Clone, Default, clap::Args)]
 #[command(next_help_heading = "Connection")]
@@ -67,18 +67,9 @@ pub struct ConnectionFlags {
     pub(super) request_timeout: Option<Duration>,
 }
 
-/// Which cluster a role stood for. Plans and journals record it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Endpoint {
-    pub role: String,
-    pub context: Option<String>,
-    pub server: String,
-    pub user: Option<String>,
-}
-
 fn request_timeout(text: &str) -> Result<Duration> {
     let seconds = text.parse::<u32>().map(|seconds| Duration::from_secs(seconds.into()));
-    seconds.or_else(|_| crate::duration::parse(text))
+    seconds.or_else(|_| crate::support::duration::parse(text))
 }
 
 impl ConnectionFlags {

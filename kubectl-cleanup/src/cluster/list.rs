@@ -13,7 +13,7 @@ use super::connection::{Connection, JSON, LONG_WAIT, SHORT_WAIT};
 use super::error::HttpError;
 use super::url;
 use crate::model::Query;
-use crate::source::{Page, Pages, ReadError};
+use crate::model::source::{Page, Pages, ReadError};
 
 const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";

@@ -14,9 +14,9 @@ use tokio_util::io::StreamReader;
 use super::connection::{Connection, JSON, SHORT_WAIT};
 use super::error::{HttpError, Refusal};
 use super::url;
-use crate::failure::Failure;
 use crate::model::Query;
-use crate::source::{Cause, Change, Changes, ReadError};
+use crate::model::source::{Cause, Change, Changes, ReadError};
+use crate::support::failure::Failure;
 
 const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";

@@ -1,5 +1,7 @@
 //! The only requests that change a cluster. Each needs an [`Order`].
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use http::header::{ACCEPT, CONTENT_TYPE};
 use http::{Method, Request};
@@ -9,9 +11,10 @@ use serde_json::{Value, json};
 use super::connection::{Connection, JSON, LONG_WAIT};
 use super::error::HttpError;
 use super::{Clusters, url};
-use crate::model::{Action, Propagation, Target, Verb};
-use crate::order::{Order, Setback, Sink, WriteError, Written};
-use crate::source::Metadata;
+use crate::gate::order::{Order, Readiness, Setback, Sink, Wire, WriteError, Written};
+use crate::model::Metadata;
+use crate::model::source::ReadError;
+use crate::model::{Action, Cluster, Propagation, Target, Verb};
 
 const MERGE_PATCH: &str = "application/merge-patch+json";
 
@@ -25,12 +28,19 @@ struct Reply {
     details: Metadata,
 }
 
-#[async_trait]
 impl Sink for Clusters {
-    async fn write(&self, order: &Order) -> Result<Written, WriteError> {
+    fn wire(&self, cluster: &Cluster) -> Readiness {
+        Readiness::Now(Box::new(Place(self.to(cluster).cloned())))
+    }
+}
+
+struct Place(Result<Arc<Connection>, ReadError>);
+
+#[async_trait]
+impl Wire for Place {
+    async fn write(self: Box<Self>, order: &Order) -> Result<Written, WriteError> {
         let step = order.step();
-        let connection =
-            self.to(step.target.cluster()).map_err(|error| Setback::Refused.with(error.failure))?;
+        let connection = &self.0.map_err(|error| Setback::Refused.with(error.failure))?;
         let writer = Writer { connection, target: &step.target, rehearsal: order.is_rehearsal() };
         let (judged, verb) = (&step.target.object, step.action.verb());
         let written = match &step.action {

@@ -1,20 +1,12 @@
 //! Works out which steps are ready, has them backed up, and sends them.
 
-use std::time::Duration;
-
-use futures::StreamExt;
 use tokio::time::Instant;
 
 use super::ledger::{Entry, Seq, State};
 use super::parts::PartId;
-use super::{Engine, Finished, keep_earliest};
-use crate::failure::Failure;
-use crate::journal::Batches;
-use crate::model::Tick;
-use crate::order::Order;
-
-/// A target that is newer than its evidence this many times in a row cannot be judged.
-const MAX_OUTRUNS: u8 = 10;
+use super::{Engine, Finished};
+use crate::gate::order::{Order, Readiness};
+use crate::support::failure::Failure;
 
 /// What stands between a pending step and its write.
 enum Obstacle {
@@ -32,66 +24,63 @@ enum Obstacle {
 
 impl Engine<'_> {
     pub(super) fn dispatch(&mut self) {
-        if !self.ledger.unreviewed.is_empty() {
+        self.relay_news();
+        if self.ledger.has_unreviewed() {
             return;
         }
         let now = Instant::now();
-        let busy: Vec<_> = self
-            .parts
-            .iter()
-            .filter(|(_, part)| part.open.len() > part.sending)
-            .map(|(id, _)| id)
-            .collect();
+        let busy = self.ledger.queues().filter(|(_, queue)| queue.open.len() > queue.sending);
         let mut to_save = Vec::new();
-        for id in busy {
+        for id in busy.map(|(id, _)| id).collect::<Vec<_>>() {
             // Sorting looks at every open step, so it waits until the ready ones have gone.
-            let part = &self.parts[id];
-            let sorts = part.ready.is_empty() && part.sort_at.is_some_and(|time| time <= now);
-            if sorts && !self.parts.is_fetching_evidence(id) && self.parts.is_current(id, now) {
+            let queue = &self.ledger[id];
+            let is_due = queue.ready.is_empty() && queue.sort_at.is_some_and(|time| time <= now);
+            let sorts =
+                is_due && !self.parts.is_fetching_evidence(id) && self.parts.is_current(id, now);
+            if sorts {
                 self.sort_steps(id, now, &mut to_save);
             }
-            if !self.parts[id].ready.is_empty() && self.parts.is_current(id, Instant::now()) {
+            if !self.ledger[id].ready.is_empty() && self.parts.is_current(id, Instant::now()) {
                 self.send_ready(id);
             }
-            let part = &self.parts[id];
-            if let Some(time) =
-                part.sort_at.filter(|time| part.ready.is_empty() && (*time > now || !sorts))
+            // A sort that is held up is woken by the list or the evaluation that it waits for.
+            let queue = &self.ledger[id];
+            if let Some(time) = queue.sort_at.filter(|_| queue.ready.is_empty() && sorts == is_due)
             {
-                self.wake_by(time);
+                self.timers.wake_by(time);
             }
         }
+        // An outcome must be in the journal before a backup that supersedes it.
+        self.relay_news();
         self.start_backup(to_save);
     }
 
     fn sort_steps(&mut self, id: PartId, now: Instant, to_save: &mut Vec<Seq>) {
-        self.withhold_ties(id);
-        let part = &mut self.parts[id];
-        (part.sort_at, part.settles_at, part.blocked) = (None, None, 0);
-        let has_seen_its_writes = part.has_seen_its_writes();
-        let pending: Vec<_> =
-            part.open.iter().copied().filter(|seq| self.ledger[*seq].is_pending()).collect();
+        let has_seen_its_writes = self.parts[id].has_seen_its_writes();
         let (saves_before, mut followers) = (to_save.len(), Vec::new());
-        for seq in pending {
+        for seq in self.ledger.begin_sorting(id) {
             let obstacle = self.obstacle(&self.ledger[seq], now, has_seen_its_writes);
-            let part = &mut self.parts[id];
+            let Some(mut pending) = self.ledger.pending(seq) else { continue };
             match obstacle {
-                None if self.ledger[seq].step.only_waits() => self.await_gone(seq),
-                None => part.ready.push_back(seq),
+                None if pending.step.only_waits() => self.await_gone(seq, None),
+                None => pending.queue_up(),
                 Some(Obstacle::Judgement) => {}
-                Some(Obstacle::DroppedStep) => part.evaluate_soon(),
-                Some(Obstacle::Settling(until)) => {
-                    keep_earliest(&mut part.settles_at, until);
-                    keep_earliest(&mut part.sort_at, until.max(now + Duration::from_millis(10)));
-                }
-                Some(Obstacle::Pause(until)) => keep_earliest(&mut part.sort_at, until),
+                Some(Obstacle::DroppedStep) => pending.ask_for_judgement(),
+                Some(Obstacle::Settling(until)) => pending.settle_until(until),
+                Some(Obstacle::Pause(until)) => pending.sort_by(until),
                 Some(Obstacle::EarlierStep) => {
-                    part.blocked += 1;
-                    followers.extend(Some(seq).filter(|seq| self.ledger[*seq].receipt.is_none()));
+                    followers.extend(pending.receipt.is_none().then_some(seq));
+                    pending.wait_for_earlier();
                 }
                 Some(Obstacle::FailedStep(earlier)) => {
-                    self.fail(seq, Failure::new(format!("it comes after {earlier}, which failed")))
+                    pending.fail(Failure::new(format!("it comes after {earlier}, which failed")))
                 }
-                Some(Obstacle::OldEvidence) => self.renew_evidence(id, seq),
+                Some(Obstacle::OldEvidence) => {
+                    let target = pending.step.target.clone();
+                    if pending.outran_evidence() && self.parts.renew_evidence(id, &target) {
+                        self.ledger.sort_by(id, now);
+                    }
+                }
                 Some(Obstacle::Backup) => to_save.push(seq),
             }
         }
@@ -103,19 +92,20 @@ impl Engine<'_> {
 
     fn obstacle(&self, entry: &Entry, now: Instant, has_seen_its_writes: bool) -> Option<Obstacle> {
         let step = &entry.step;
-        if entry.proposed_in < entry.setbacks.distrusted_at {
+        if entry.awaits_judgement() {
             return Some(Obstacle::Judgement);
         }
         let earlier = || entry.earlier_steps().filter_map(|id| self.ledger.by_id(id));
-        if let Some(failed) = earlier().find(|it| matches!(it.state(), State::Failed(_))) {
+        if let Some(Entry { step, .. }) = earlier().find(|it| matches!(it.state, State::Failed(_)))
+        {
             return Some(Obstacle::FailedStep(format!(
                 "the {} of {}",
-                failed.step.action.verb(),
-                failed.step.target
+                step.action.verb(),
+                step.target
             )));
         }
         let is_dropped =
-            |id| self.ledger.by_id(id).is_none_or(|it| matches!(it.state(), State::Skipped(_)));
+            |id| self.ledger.by_id(id).is_none_or(|it| matches!(it.state, State::Skipped(_)));
         if step.after.iter().any(is_dropped) {
             return Some(Obstacle::DroppedStep);
         }
@@ -131,9 +121,10 @@ impl Engine<'_> {
         }
         // A follower is judged on a world that shows the patches and creates before it.
         let follows = entry.earlier_steps().next().is_some();
+        let pause = entry.setbacks.not_before.max(self.outlet.throttle.recreation.hold_until(step));
         if follows && !has_seen_its_writes {
             Some(Obstacle::Judgement)
-        } else if let Some(until) = entry.setbacks.not_before.filter(|until| now < *until) {
+        } else if let Some(until) = pause.filter(|until| now < *until) {
             Some(Obstacle::Pause(until))
         } else if self.parts.older_evidence(entry.part, &step.target).next().is_some() {
             Some(Obstacle::OldEvidence)
@@ -144,61 +135,41 @@ impl Engine<'_> {
         }
     }
 
-    fn renew_evidence(&mut self, id: PartId, seq: Seq) {
-        let target = self.ledger[seq].step.target.clone();
-        let seen: Tick = target.object.seen;
-        let (outruns, latest) = &mut self.ledger[seq].setbacks.outruns;
-        *outruns += u8::from(std::mem::replace(latest, seen) != seen);
-        if *outruns > MAX_OUTRUNS {
-            return self
-                .fail(seq, Failure::new("it keeps changing faster than its evidence can be read"));
-        }
-        let mut fetching = false;
-        for evidence in self.parts.older_evidence(id, &target) {
-            evidence.read.collection.refresh_after(seen);
-            fetching |= evidence.read.collection.is_refreshing();
-        }
-        // Otherwise a fresh list has already differed, and the evaluation for that will sort again.
-        if fetching || self.parts.older_evidence(id, &target).next().is_none() {
-            self.parts[id].sort_soon();
-            self.wake_by(Instant::now());
-        }
-    }
-
     fn start_backup(&mut self, seqs: Vec<Seq>) {
         // The backup under way has every part sorted again when it ends.
-        if seqs.is_empty() || self.saving {
+        if seqs.is_empty() || self.tasks.is_saving() {
             return;
         }
-        self.saving = true;
         let approved = seqs.into_iter().filter_map(|seq| {
-            let approved = self.outlet.approvals.release(&self.ledger.get(seq)?.step)?;
-            self.ledger[seq].awaits_receipt = true;
-            Some(approved)
+            let pending = self.ledger.pending(seq)?;
+            self.outlet.approvals.release(&pending.step).inspect(|_| pending.expect_receipt())
         });
-        let batches = self.outlet.backup.save(approved.collect());
-        self.await_batch(batches);
+        self.tasks.save(self.outlet.backup.save(approved.collect()));
     }
 
-    pub(super) fn await_batch(&mut self, mut batches: Batches) {
-        self.tasks.spawn(async move { Finished::Backup(batches.next().await, batches) });
-    }
-
+    /// Follows the last check at once. Whatever is not free now is waited for before another check.
     fn send_ready(&mut self, id: PartId) {
-        while let Some(&seq) = self.parts[id].ready.front() {
-            let entry = self.ledger.get(seq).filter(|entry| entry.is_pending());
-            let order = entry.and_then(|entry| {
-                Order::new(self.outlet.approvals.release(&entry.step)?, entry.receipt.as_ref()?)
-            });
-            if let (Some(order), Some(sink)) = (order, self.outlet.sink.clone()) {
-                if let Err(wait) = self.throttle.admit(order.step().is_delete()) {
-                    return wait.into_iter().for_each(|until| self.wake_by(until));
+        let Some(sink) = &self.outlet.sink else { return };
+        while let Some(&seq) = self.ledger[id].ready.front() {
+            if let Some(pending) = self.ledger.pending(seq)
+                && let Some(approved) = self.outlet.approvals.release(&pending.step)
+                && let Some(order) =
+                    pending.receipt.as_ref().and_then(|it| Order::new(approved, it))
+            {
+                let cluster = order.step().target.cluster();
+                let wire = match sink.wire(cluster) {
+                    Readiness::Now(wire) => wire,
+                    Readiness::Later(ready) => {
+                        return self.tasks.await_wire(cluster.clone(), ready);
+                    }
+                };
+                if let Err(wait) = self.outlet.throttle.admit(order.step().may_delete()) {
+                    return wait.into_iter().for_each(|until| self.timers.wake_by(until));
                 }
-                self.ledger.set_state(seq, State::Sending);
-                self.parts[id].sending += 1;
-                self.tasks.spawn(async move { Finished::Write(seq, sink.write(&order).await) });
+                let flight = pending.send();
+                self.tasks.spawn(async move { Finished::Write(flight, wire.write(&order).await) });
             }
-            self.parts[id].ready.pop_front();
+            self.ledger.pop_ready(id);
         }
     }
 }

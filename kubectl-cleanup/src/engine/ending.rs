@@ -3,13 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::evaluation::Judgement;
-use super::ledger::State;
-use super::parts::Part;
+use super::ledger::{Announcement, Entry, State};
 use super::{Engine, Remark, Report, StepReport, waiting};
-use crate::duration;
-use crate::failure::Failure;
 use crate::model::{Outcome, Tick};
+use crate::support::duration;
+use crate::support::failure::Failure;
 
 /// The last look after a timeout must not become a wait of its own.
 const LAST_LOOK: Duration = Duration::from_secs(3);
@@ -17,140 +15,106 @@ const MAX_NAMED: usize = 10;
 
 impl Engine<'_> {
     pub(super) fn is_over(&self) -> bool {
-        if self.stopping {
-            return self.throttle.is_idle();
+        if self.voice.has_stopped() {
+            return self.outlet.throttle.is_idle();
         }
-        if self.settings.watch || !self.planned {
-            return false;
-        }
-        !self.carries_out() || self.has_timed_out() || (!self.has_work() && !self.has_waits())
+        let is_through = || !self.carries_out() || self.has_timed_out() || !self.has_more_to_do();
+        self.mode.ends() && self.ledger.is_planned() && is_through()
     }
 
     /// While this holds, the clock of `--timeout` runs.
     pub(super) fn is_only_waiting(&self) -> bool {
-        let is_held_up = |part: &Part| part.judged.is_some() && part.open.len() <= part.blocked;
-        !self.settings.watch
-            && self.planned
-            && self.throttle.is_idle()
-            && self.parts.iter().all(|(_, part)| is_held_up(part))
+        self.ledger.is_planned()
+            && self.outlet.throttle.is_idle()
+            && self.parts.all_answered()
+            && self.ledger.queues().all(|(_, queue)| queue.open.len() <= queue.blocked)
     }
 
     fn has_timed_out(&self) -> bool {
-        let is_up = self.settings.timeout.is_some_and(|timeout| self.clocks.waited >= timeout);
-        is_up && self.is_only_waiting() && (self.has_work() || self.has_waits())
+        let is_up = self.mode.timeout().is_some_and(|timeout| self.timers.waited >= timeout);
+        is_up && self.is_only_waiting() && self.has_more_to_do()
     }
 
-    /// What even `--wait=false` stays for.
-    fn has_work(&self) -> bool {
-        let has_more_to_say = |part: &Part| {
-            !part.closed && (part.evaluating || part.due.is_some() || !part.has_seen_its_writes())
-        };
-        let mut parts = self.parts.iter().map(|(_, part)| part);
-        !self.throttle.is_idle()
-            || !self.ledger.unreviewed.is_empty()
-            || parts.any(|part| !part.open.is_empty() || has_more_to_say(part))
-    }
-
-    fn has_waits(&self) -> bool {
+    fn has_more_to_do(&self) -> bool {
+        let has_work = !self.outlet.throttle.is_idle()
+            || self.ledger.has_unreviewed()
+            || self.ledger.open() > 0
+            || self.parts.iter().any(|(_, part)| part.has_more_to_say());
         // A part cannot get what it waits for while a step of its own lacks approval.
-        let waits = |part: &Part| !part.closed && !part.has_withheld;
-        self.settings.wait
-            && (!self.ledger.leaving.is_empty() || self.parts.iter().any(|(_, part)| waits(part)))
+        let mut waiting =
+            self.parts.iter().filter(|(id, it)| !it.is_closed() && !self.ledger[*id].has_withheld);
+        has_work
+            || (self.mode.waits()
+                && (!self.ledger.leaving().is_empty() || waiting.next().is_some()))
     }
 
     pub(super) async fn conclude(mut self) -> Report {
-        self.tasks.abort_all();
-        let mut timed_out = !self.stopping && self.carries_out() && self.has_timed_out();
+        self.tasks = Default::default();
+        let mut timed_out = !self.voice.has_stopped() && self.carries_out() && self.has_timed_out();
         if timed_out {
             drop(tokio::time::timeout(LAST_LOOK, self.look_once_more()).await);
         }
         self.sweep();
-        timed_out &= self.has_work() || self.has_waits();
-
-        let unjudged = self.parts.iter().filter(|(_, part)| !part.closed && !self.settings.watch);
-        let unjudged: Vec<_> =
-            unjudged.filter_map(|(_, part)| Some(part.remark_on(part.void()?.failure()))).collect();
-        unjudged.into_iter().for_each(|remark| self.remark(remark));
-        if !self.settings.watch && self.parts.has_lost_every_option() {
-            self.remark(Remark::error(Failure::new(
-                "none of the policy's optional parts could read anything",
-            )));
+        self.relay_news();
+        timed_out &= self.has_more_to_do();
+        if self.mode.gives_up() {
+            self.report_unjudged_parts();
         }
+
         let mut left: Vec<String> =
             self.parts.iter().filter_map(|(_, part)| part.waits_for().map(str::to_owned)).collect();
-        self.report.held = self.held();
-
-        let mut entries: Vec<_> = self.ledger.take_entries().collect();
+        let mut entries: Vec<_> = self.ledger.entries().collect();
         entries.sort_by_key(|entry| entry.part);
-        let has_begun = self.planned && self.carries_out() && !self.settings.watch;
+        let (has_begun, mut untold) = (self.is_acting() && self.mode.ends(), Vec::new());
         for entry in entries {
-            let planned = |why: Option<&str>| {
-                StepReport::new(&entry.step, Outcome::Planned, why.map(Failure::new))
-            };
-            let report = match entry.state() {
-                State::Leaving(_) => waiting::lingering(&entry, timed_out),
-                State::Withheld => planned(Some("it was not approved")),
-                State::Pending | State::Sending if entry.setbacks.unanswered => {
-                    planned(Some("it is not known whether it took effect"))
-                }
-                State::Pending | State::Sending if timed_out => {
-                    planned(Some("an earlier step did not finish in time"))
-                }
-                State::Pending | State::Sending => planned(None),
-                State::Done => StepReport::new(&entry.step, Outcome::Done, None),
-                State::Skipped(why) | State::Failed(why) => {
-                    StepReport::new(&entry.step, entry.outcome(), Some((**why).clone()))
-                }
-            };
-            let lingers = matches!(entry.state(), State::Leaving(_));
-            if lingers
-                || (!entry.is_finished()
-                    && (entry.receipt.is_some() || (has_begun && report.detail.is_some())))
-            {
-                self.announce(&report, None, entry.setbacks.unanswered);
+            let report = last_report(entry, timed_out);
+            let lingers = matches!(entry.state, State::Leaving(_));
+            let needs_last_word = entry.receipt.is_some() || (has_begun && report.detail.is_some());
+            if lingers || (!entry.is_finished() && needs_last_word) {
+                let (report, uncertain) = (report.clone(), entry.unanswered);
+                untold.push(Announcement { report, version: None, uncertain });
             }
             if let Some(detail) = report.detail.as_ref().filter(|_| lingers) {
                 left.push(format!("{} ({detail})", entry.step.target));
             }
-            self.report.steps.push(report);
+            self.voice.report.steps.push(report);
         }
-
+        self.announce(untold);
         if timed_out {
-            self.remark(Remark::error(self.timeout_failure(left)));
+            self.voice.remark(Remark::error(self.timeout_failure(left)));
         }
-        if let Err(failure) = self.outlet.backup.flush() {
-            self.remark(Remark::Warning(failure.message));
+        Report { held: self.parts.held(), ..self.voice.report }
+    }
+
+    fn report_unjudged_parts(&mut self) {
+        for (_, part) in self.parts.iter().filter(|(_, part)| !part.is_closed()) {
+            part.void().into_iter().for_each(|it| self.voice.remark(part.remark_on(it.failure())));
         }
-        self.report
+        if self.parts.has_lost_every_option() {
+            let why = "none of the policy's optional parts could read anything";
+            self.voice.remark(Remark::error(Failure::new(why)));
+        }
     }
 
     /// A watch may be behind, and the reason for a wait may have changed since it began.
     async fn look_once_more(&mut self) {
-        let tick = Tick::next();
-        let mut parts = BTreeSet::new();
-        let mut collections = Vec::new();
-        for entry in self.ledger.leaving.iter().map(|seq| &self.ledger[*seq]) {
-            if let State::Leaving(collection) = entry.state() {
-                collection.refresh_after(tick);
-                collections.push(collection.clone());
+        let (tick, mut parts, mut lists) = (Tick::next(), BTreeSet::new(), Vec::new());
+        for entry in self.ledger.leaving().iter().map(|seq| &self.ledger[*seq]) {
+            if let State::Leaving(departure) = &entry.state {
+                departure.list.refresh_after(tick);
+                lists.push(departure.list.clone());
             }
             parts.extend(Some(entry.part).filter(|_| !entry.step.is_delete()));
         }
-        for collection in collections {
-            collection.refreshed().await;
+        for list in lists {
+            list.refreshed().await;
         }
-        for name in
-            parts.into_iter().filter_map(|id| self.parts.get(id)).map(|part| part.name.clone())
-        {
-            let evaluation = self.job.evaluate(name, self.ledger.outcomes.clone()).await;
-            let Ok(Judgement { verdict, .. }) = evaluation.result else { continue };
-            for step in
-                verdict.passed.into_iter().filter(|step| !step.is_delete() && step.only_waits())
-            {
-                if let Some(seq) = self.ledger.seq_of(&step.id) {
-                    self.ledger[seq].step = step;
-                }
-            }
+        for (id, part) in parts.into_iter().filter_map(|id| Some((id, self.parts.get(id)?))) {
+            let proposed = self.job.evaluate(&self.view, part.name.clone(), self.ledger.outcomes());
+            let guarded = self.job.guard(&self.view, vec![(id, proposed.await)], &[]).await;
+            let steps =
+                guarded.into_iter().flat_map(|(_, it)| it.result).flat_map(|it| it.verdict.passed);
+            steps.filter(|step| !step.is_delete()).for_each(|step| self.ledger.rephrase(step));
         }
     }
 
@@ -158,8 +122,22 @@ impl Engine<'_> {
         let unnamed = left.len().saturating_sub(MAX_NAMED);
         left.truncate(MAX_NAMED);
         left.extend((unnamed > 0).then(|| format!("{unnamed} more")));
-        let timeout = duration::exact(self.settings.timeout.unwrap_or_default());
+        let timeout = duration::exact(self.mode.timeout().unwrap_or_default());
         Failure::new(format!("timed out after {timeout}, still waiting for {}", left.join("; ")))
             .hint("raise `--timeout`, or see what should be removing them")
     }
+}
+
+fn last_report(entry: &Entry, timed_out: bool) -> StepReport {
+    let why = match &entry.state {
+        State::Leaving(departure) => return waiting::lingering(entry, departure, timed_out),
+        State::Done => return StepReport::new(&entry.step, Outcome::Done, None),
+        State::Skipped(why) | State::Failed(why) => {
+            return StepReport::new(&entry.step, entry.outcome(), Some((**why).clone()));
+        }
+        State::Withheld => Some("it was not approved"),
+        _ if entry.unanswered => Some("it is not known whether it took effect"),
+        _ => timed_out.then_some("an earlier step did not finish in time"),
+    };
+    StepReport::new(&entry.step, Outcome::Planned, why.map(Failure::new))
 }

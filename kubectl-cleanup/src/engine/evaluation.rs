@@ -1,18 +1,21 @@
-//! One evaluation of one part, from the policy through the guard.
+//! One evaluation of one part, in two halves: the policy proposes, and the guard judges that
+//! together with what other parts propose.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::surroundings::Survey;
-use crate::failure::Failure;
-use crate::guard::{Guard, Verdict};
-use crate::model::Tick;
+use super::parts::PartId;
+use crate::gate::guard::{Guard, Verdict};
+use crate::gate::survey::Surveyor;
+use crate::model::source::{Cause, ReadError};
+use crate::model::{Target, Tick};
 use crate::policy::manifest::Grant;
 use crate::policy::{Answer, Arguments, Grants, Outcomes, Policy, Request, Said, Session};
-use crate::source::{Cause, ReadError};
+use crate::support::failure::Failure;
 use crate::view::{Read, View};
 
 /// An evaluation is repeated if the first answers show our clock to be further off than this.
@@ -28,8 +31,8 @@ pub struct Job {
     pub namespace: Option<String>,
     pub run: String,
     pub roles: Vec<String>,
-    pub view: Arc<View>,
     pub guard: Guard,
+    pub surveyor: Surveyor,
 }
 
 pub struct Evaluation {
@@ -38,9 +41,18 @@ pub struct Evaluation {
     /// The time that it computed, rather than waited for clusters.
     pub cost: Duration,
     /// The policy's reads and the guard's.
-    pub reads: Vec<Read>,
+    pub evidence: Vec<Evidence>,
     pub printed: Vec<String>,
     pub result: Result<Judgement, Void>,
+}
+
+/// An evaluation whose steps are still the policy's own.
+pub struct Unguarded(Evaluation);
+
+pub struct Evidence {
+    pub read: Read,
+    /// Whether the part's own writes are likely to change this list.
+    pub is_in_flux: bool,
 }
 
 pub struct Judgement {
@@ -60,43 +72,57 @@ pub enum Void {
     Broken(Failure),
 }
 
+impl Unguarded {
+    /// With no steps there is nothing to guard.
+    pub fn unless_it_has_steps(self) -> Result<Evaluation, Box<Self>> {
+        match &self.0.result {
+            Ok(judgement) if !judgement.said.steps.is_empty() => Err(Box::new(self)),
+            _ => Ok(self.0),
+        }
+    }
+}
+
 impl Job {
-    pub(super) async fn evaluate(&self, part: Option<String>, outcomes: Outcomes) -> Evaluation {
-        let source = self.view.source();
+    pub(super) async fn evaluate(
+        &self,
+        view: &Arc<View>,
+        part: Option<String>,
+        outcomes: Outcomes,
+    ) -> Unguarded {
         let mut attempts = 0;
         // Holding on to an attempt's reads keeps their lists for the next one.
         let mut _earlier = Vec::new();
         loop {
             attempts += 1;
-            let now = source.now();
-            let evaluation = self.attempt(part.clone(), outcomes.clone(), now).await;
-            let drift =
-                source.now().duration_since(now).as_secs_f64() - evaluation.took.as_secs_f64();
-            let misdated = attempts == 1 && drift.abs() > TOLERATED_SKEW.as_secs_f64();
-            let restarted = evaluation
-                .reads
-                .iter()
-                .any(|read| read.result.as_ref().is_err_and(|it| it.cause == Cause::Restarted));
-            let is_worth_repeating = misdated || (restarted && attempts <= MAX_RESTARTS);
-            if !is_worth_repeating {
-                return evaluation;
+            let now = view.source().now();
+            let evaluation = self.attempt(view, part.clone(), outcomes.clone(), now).await;
+            let passed = view.source().now().duration_since(now).as_secs_f64();
+            let drift = (passed - evaluation.took.as_secs_f64()).abs();
+            let misdated = attempts == 1 && drift > TOLERATED_SKEW.as_secs_f64();
+            let mut errors =
+                evaluation.evidence.iter().filter_map(|it| it.read.result.as_ref().err());
+            let restarted =
+                attempts <= MAX_RESTARTS && errors.any(|it| it.cause == Cause::Restarted);
+            if !misdated && !restarted {
+                return Unguarded(evaluation);
             }
-            _earlier = evaluation.reads;
+            _earlier = evaluation.evidence;
         }
     }
 
     async fn attempt(
         &self,
+        view: &Arc<View>,
         part: Option<String>,
         outcomes: Outcomes,
         now: Timestamp,
     ) -> Evaluation {
         let (began, started) = (Tick::next(), Instant::now());
-        let (mut reads, mut printed, mut cost) = Default::default();
-        let judge = async {
+        let (mut evidence, mut printed, mut cost) = Default::default();
+        let propose = async {
             let arguments = self.arguments.resolve().map_err(|error| Void::Broken(error.into()))?;
             let session =
-                Session::new(self.view.clone(), Grants::new(&self.grants, &arguments), outcomes);
+                Session::new(view.clone(), Grants::new(&self.grants, &arguments), outcomes);
             let (namespace, run, roles) =
                 (self.namespace.clone(), self.run.clone(), self.roles.clone());
             let request = Request { arguments, namespace, now, run, part, roles };
@@ -106,23 +132,63 @@ impl Job {
             }
             cost = started.elapsed().saturating_sub(session.waited());
 
-            let mut said: Said;
-            (reads, said) = session.finish().await;
+            let (reads, mut said) = session.finish().await;
             printed = std::mem::take(&mut said.printed);
-            let waits_for = check(answer, &reads)?;
-            let mut survey = Survey {
-                view: &self.view,
-                guard: &self.guard,
-                reads: &mut reads,
-                warnings: &mut said.warnings,
-            };
-            let around = survey.around(&said.steps, now).await.map_err(Void::Unread)?;
-            let verdict = self.guard.judge(std::mem::take(&mut said.steps), &around, now);
-            Ok(Judgement { waits_for, verdict, said })
+            let waits_for = check(answer, &reads);
+            evidence = evidence_for(&said, reads);
+            Ok(Judgement { waits_for: waits_for?, verdict: Verdict::default(), said })
         };
-        let result = judge.await;
-        Evaluation { began, took: started.elapsed(), cost, reads, printed, result }
+        let result = propose.await;
+        Evaluation { began, took: started.elapsed(), cost, evidence, printed, result }
     }
+
+    /// `elsewhere` is what the run's other parts delete.
+    pub(super) async fn guard(
+        &self,
+        view: &View,
+        unguarded: Vec<(PartId, Unguarded)>,
+        elsewhere: &[Target],
+    ) -> Vec<(PartId, Evaluation)> {
+        let (started, now) = (Instant::now(), view.source().now());
+        let mut parts: Vec<_> = unguarded.into_iter().map(|(id, it)| (id, it.0)).collect();
+        parts.sort_by_key(|(id, _)| *id);
+        let mut judgements: Vec<_> = parts.iter_mut().flat_map(|(_, it)| &mut it.result).collect();
+        let plans: Vec<_> =
+            judgements.iter_mut().map(|it| std::mem::take(&mut it.said.steps)).collect();
+        let mut survey = self.surveyor.survey(view, &self.guard, &plans, now).await;
+        let readings: Vec<_> = plans.iter().map(|steps| survey.reading_for(steps)).collect();
+        if let Some(first) = judgements.first_mut() {
+            first.said.warnings.append(&mut survey.warnings);
+        }
+
+        let computing = Instant::now();
+        let verdicts = self.guard.judge(plans, &survey.around, elsewhere, now);
+        let proposers = parts.iter_mut().map(|(_, it)| it).filter(|it| it.result.is_ok());
+        for ((evaluation, verdict), reading) in proposers.zip(verdicts).zip(readings) {
+            evaluation.took += started.elapsed();
+            evaluation.cost += computing.elapsed();
+            let evidence = |is_in_flux| move |read| Evidence { read, is_in_flux };
+            evaluation.evidence.extend(reading.marks.into_iter().map(evidence(false)));
+            evaluation.evidence.extend(reading.dependents.into_iter().map(evidence(true)));
+            match (reading.failure, &mut evaluation.result) {
+                (None, Ok(judgement)) => judgement.verdict = verdict,
+                (Some(error), result) => *result = Err(Void::Unread(error)),
+                (None, Err(_)) => {}
+            }
+        }
+        parts
+    }
+}
+
+fn evidence_for(said: &Said, reads: Vec<Read>) -> Vec<Evidence> {
+    let mut origins = HashSet::new();
+    let targets = said.steps.iter().map(|step| &step.target);
+    let samples: Vec<_> = targets.filter(|it| origins.insert(Arc::as_ptr(&it.origin))).collect();
+    let evidence = reads.into_iter().map(|read| {
+        let is_in_flux = samples.iter().any(|target| read.collection.is_origin_of(target));
+        Evidence { read, is_in_flux }
+    });
+    evidence.collect()
 }
 
 /// Unknown is never absent: a failed read voids the evaluation, whatever the policy answered.

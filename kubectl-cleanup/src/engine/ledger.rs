@@ -1,177 +1,314 @@
-//! Every step of the run, and how far it has got.
+//! Every step of the run, and how far it has got. Others may read all of it, and change it only
+//! through the methods here and the [transitions].
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ops::{Index, IndexMut};
-use std::sync::Arc;
+mod entry;
+#[cfg(test)]
+mod tests;
+mod transitions;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::ops::Index;
+use std::sync::{Arc, LazyLock};
 
 use tokio::time::Instant;
 
 use super::parts::PartId;
-use crate::failure::Failure;
-use crate::guard::Guarded;
-use crate::journal::Receipt;
-use crate::model::{Outcome, StepId, Tick};
+use super::timers::keep_earliest;
+use super::{Mode, StepReport};
+use crate::gate::backup::Receipt;
+use crate::gate::guard::Guarded;
+use crate::model::{Outcome, StepId, Target, Tick};
 use crate::policy::Outcomes;
-use crate::view::Collection;
+pub use entry::{Departure, Doubt, Entry, State};
+pub use transitions::{Flight, Pending};
 
 /// A step's place in the order of proposal.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Seq(u64);
 
-#[derive(Default)]
 pub struct Ledger {
+    mode: Mode,
     entries: BTreeMap<Seq, Box<Entry>>,
     by_id: HashMap<StepId, Seq>,
     last: Seq,
-    /// What policies are told.
-    pub outcomes: Outcomes,
-    /// Steps that the user has not been shown yet.
-    pub unreviewed: Vec<Seq>,
-    pub leaving: BTreeSet<Seq>,
+    queues: BTreeMap<PartId, Queue>,
+    leaving: BTreeSet<Seq>,
+    /// The UIDs of the objects whose deletion was not approved.
+    spared: HashSet<Box<str>>,
+    /// Steps that the user has not been shown yet. `None` before the first plan, when it is all.
+    unreviewed: Option<Vec<Seq>>,
+    outcomes: Outcomes,
+    news: Vec<News>,
 }
 
-pub struct Entry {
-    /// As last judged.
-    pub step: Arc<Guarded>,
-    pub part: PartId,
-    state: State,
-    /// The beginning of the latest evaluation that proposed it.
-    pub proposed_in: Tick,
-    /// Since when it has been proposed without a break.
-    pub qualified_since: Instant,
-    pub receipt: Option<Receipt>,
-    /// Its backup is under way, and no outcome has been journalled since that began.
-    pub awaits_receipt: bool,
-    /// Earlier steps that are no longer proposed, but were not done when that happened.
-    pub still_after: Vec<StepId>,
-    pub setbacks: Setbacks,
-    pub finalizers_cleared: bool,
-}
-
+/// The steps of one part.
 #[derive(Default)]
-pub struct Setbacks {
-    pub conflicts: u8,
-    /// Attempts that were throttled or went unanswered.
-    pub retries: u8,
-    pub backups: u32,
-    /// Versions of the target that were newer than the evidence, and the latest of them.
-    pub outruns: (u8, Tick),
-    /// Under `--watch`, where a failed step is tried again.
-    pub failures: u32,
-    pub not_before: Option<Instant>,
-    /// It waits for an evaluation that begins after this.
-    pub distrusted_at: Tick,
-    /// An attempt may have taken effect without our hearing of it.
-    pub unanswered: bool,
+pub struct Queue {
+    /// The beginning of the part's latest evaluation.
+    judged_in: Tick,
+    steps: BTreeSet<Seq>,
+    /// Those that are still to be sent, or whose answer is not in.
+    pub open: BTreeSet<Seq>,
+    /// Those that may be sent as soon as there is room.
+    pub ready: VecDeque<Seq>,
+    pub sending: usize,
+    /// How many open steps wait only for earlier steps.
+    pub blocked: usize,
+    pub has_withheld: bool,
+    /// When to work out again which open steps are ready.
+    pub sort_at: Option<Instant>,
+    pub settles_at: Option<Instant>,
+    /// What the guard held back, as policies were last told.
+    held: Vec<StepId>,
 }
 
-#[derive(Clone)]
-pub enum State {
-    Pending,
-    /// Proposed, and not approved.
-    Withheld,
-    Sending,
-    /// Deleted or awaited, until this collection shows it gone.
-    Leaving(Arc<Collection>),
-    Done,
-    Skipped(Box<Failure>),
-    Failed(Box<Failure>),
+/// What a transition means to the rest of the run.
+pub enum News {
+    Outcome(Announcement),
+    /// A step of this part has been carried out, or has failed.
+    Progress(PartId),
+    /// A step of this part cannot go on until it has been judged again.
+    Unsettled(PartId),
 }
 
-impl Entry {
-    pub fn state(&self) -> &State {
-        &self.state
-    }
-
-    pub fn is_pending(&self) -> bool {
-        matches!(self.state, State::Pending)
-    }
-
-    pub fn is_finished(&self) -> bool {
-        matches!(self.state, State::Done | State::Skipped(_) | State::Failed(_))
-    }
-
-    pub fn earlier_steps(&self) -> impl Iterator<Item = &StepId> {
-        self.step.after.iter().chain(&self.still_after)
-    }
-
-    /// Words to add when the step ends short of its goal, if it has changed something anyway.
-    pub fn side_effect(&self) -> &'static str {
-        if self.finalizers_cleared { "; its finalizers were cleared all the same" } else { "" }
-    }
-
-    pub fn outcome(&self) -> Outcome {
-        match self.state {
-            State::Pending if self.setbacks.failures > 0 => Outcome::Failed,
-            State::Pending | State::Withheld | State::Sending => Outcome::Planned,
-            State::Leaving(_) if self.step.is_delete() => Outcome::Terminating,
-            State::Leaving(_) => Outcome::Planned,
-            State::Done => Outcome::Done,
-            State::Skipped(_) => Outcome::Skipped,
-            State::Failed(_) => Outcome::Failed,
-        }
-    }
+/// For the user and the journal.
+pub struct Announcement {
+    pub report: StepReport,
+    /// What a patch or a create made.
+    pub version: Option<String>,
+    /// An attempt got no answer.
+    pub uncertain: bool,
 }
 
+/// Reading.
 impl Ledger {
+    pub fn new(mode: Mode) -> Self {
+        let (entries, by_id, last, queues, leaving, spared, unreviewed, outcomes, news) =
+            Default::default();
+        Self { mode, entries, by_id, last, queues, leaving, spared, unreviewed, outcomes, news }
+    }
+
     pub fn len(&self) -> usize {
         self.entries.len()
+    }
+
+    pub fn open(&self) -> usize {
+        self.queues.values().map(|queue| queue.open.len()).sum()
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.values().map(Box::as_ref)
     }
 
     pub fn seq_of(&self, id: &StepId) -> Option<Seq> {
         self.by_id.get(id).copied()
     }
 
-    pub fn get(&self, seq: Seq) -> Option<&Entry> {
-        self.entries.get(&seq).map(Box::as_ref)
-    }
-
     pub fn by_id(&self, id: &StepId) -> Option<&Entry> {
-        self.get(self.seq_of(id)?)
+        Some(&self[self.seq_of(id)?])
     }
 
-    pub fn add(&mut self, step: Arc<Guarded>, part: PartId, proposed_in: Tick) -> Seq {
-        self.last.0 += 1;
-        self.by_id.insert(step.id, self.last);
-        self.outcomes.write().insert(step.id, Outcome::Planned);
-        let (receipt, still_after, setbacks, finalizers_cleared) = Default::default();
-        let (state, qualified_since) = (State::Pending, Instant::now());
-        let entry = Entry {
-            step,
-            part,
-            state,
-            proposed_in,
-            qualified_since,
-            receipt,
-            awaits_receipt: false,
-            still_after,
-            setbacks,
-            finalizers_cleared,
-        };
-        self.entries.insert(self.last, Box::new(entry));
-        self.unreviewed.push(self.last);
-        self.last
+    pub fn queues(&self) -> impl Iterator<Item = (PartId, &Queue)> {
+        self.queues.iter().map(|(id, queue)| (*id, queue))
     }
 
-    pub fn set_state(&mut self, seq: Seq, state: State) {
-        match state {
-            State::Leaving(_) => self.leaving.insert(seq),
-            _ => self.leaving.remove(&seq),
-        };
-        self[seq].state = state;
-        self.outcomes.write().insert(self[seq].step.id, self[seq].outcome());
+    pub fn leaving(&self) -> &BTreeSet<Seq> {
+        &self.leaving
     }
 
-    /// Keeps memory flat under `--watch`.
-    pub fn forget(&mut self, seq: Seq) {
-        if let Some(entry) = self.entries.remove(&seq) {
-            self.by_id.remove(&entry.step.id);
-            self.outcomes.write().remove(&entry.step.id);
+    /// What policies are told.
+    pub fn outcomes(&self) -> Outcomes {
+        self.outcomes.clone()
+    }
+
+    /// Whether every part has answered once, and that plan has been put up for review.
+    pub fn is_planned(&self) -> bool {
+        self.unreviewed.is_some()
+    }
+
+    pub fn has_unreviewed(&self) -> bool {
+        self.unreviewed.as_ref().is_none_or(|new| !new.is_empty())
+    }
+
+    /// Whether its part's latest evaluation proposed it.
+    pub fn is_proposed(&self, seq: Seq) -> bool {
+        self[self[seq].part].judged_in == self[seq].proposed_in
+    }
+
+    /// What other parts than these are deleting, or have deleted.
+    pub fn doomed_elsewhere(&self, parts: &[PartId]) -> Vec<Target> {
+        let is_given_up =
+            |it: &Entry| matches!(it.state, State::Withheld | State::Skipped(_) | State::Failed(_));
+        let others = self.queues.iter().filter(|(id, _)| !parts.contains(id));
+        let entries = others.flat_map(|(_, queue)| &queue.steps).map(|seq| &self[*seq]);
+        let doomed = entries.filter(|it| it.step.may_delete() && !is_given_up(it));
+        doomed.map(|it| it.step.target.clone()).collect()
+    }
+}
+
+/// Taking in a judgement.
+impl Ledger {
+    /// Enters the steps that are new, and confirms the others. Gives those that the part proposed
+    /// before and no longer does.
+    pub fn judge(
+        &mut self,
+        part: PartId,
+        began: Tick,
+        steps: impl IntoIterator<Item = Arc<Guarded>>,
+    ) -> Vec<Seq> {
+        self.queues.entry(part).or_default().judged_in = began;
+        for step in steps {
+            match self.seq_of(&step.id) {
+                Some(seq) => self.confirm(seq, part, step),
+                None => self.add(part, step),
+            }
+        }
+        let queue = &self[part];
+        let candidates = if self.mode.remembers() { &queue.open } else { &queue.steps };
+        candidates.iter().copied().filter(|seq| !self.is_proposed(*seq)).collect()
+    }
+
+    /// Gives the steps of a part that no longer applies.
+    pub fn remove_part(&mut self, part: PartId) -> BTreeSet<Seq> {
+        self.queues.remove(&part).unwrap_or_default().steps
+    }
+
+    /// Tells policies that the steps which the guard holds back are `skipped`, so that none waits
+    /// for what will never happen. True if there are more than before.
+    pub fn hold_back(&mut self, part: PartId, mut held: Vec<StepId>) -> bool {
+        held.retain(|step| !self.by_id.contains_key(step));
+        let before = std::mem::replace(&mut self.queues.entry(part).or_default().held, held);
+        let (mut outcomes, held) = (self.outcomes.write(), &self[part].held);
+        before
+            .iter()
+            .filter(|it| !self.by_id.contains_key(it))
+            .for_each(|it| _ = outcomes.remove(it));
+        outcomes.extend(held.iter().map(|step| (*step, Outcome::Skipped)));
+        held.len() > before.len()
+    }
+
+    /// Gives an awaited step its latest reason.
+    pub fn rephrase(&mut self, step: Arc<Guarded>) {
+        if let Some(seq) = self.seq_of(&step.id).filter(|_| step.only_waits()) {
+            self.entry(seq).step = step;
         }
     }
 
-    pub fn take_entries(&mut self) -> impl Iterator<Item = Box<Entry>> + use<> {
-        std::mem::take(self).entries.into_values()
+    /// Keeps memory flat in a run with no last report: a finished step is remembered only while it
+    /// could be proposed again, which it can while `is_still_listed`.
+    pub fn forget_if_over(&mut self, seq: Seq, is_still_listed: impl FnOnce(&Target) -> bool) {
+        let Some(entry) = self.entries.get(&seq).filter(|_| !self.mode.remembers()) else { return };
+        let was_deleted = entry.step.is_delete() && matches!(entry.state, State::Done);
+        let view_lags = || {
+            was_deleted
+                && self.queues.contains_key(&entry.part)
+                && is_still_listed(&entry.step.target)
+        };
+        if entry.is_finished() && !self.is_proposed(seq) && !view_lags() {
+            let (id, part) = (entry.step.id, entry.part);
+            self.in_queue(part, |queue| queue.steps.remove(&seq));
+            self.outcomes.write().remove(&id);
+            self.by_id.remove(&id);
+            self.entries.remove(&seq);
+        }
+    }
+}
+
+/// Getting steps ready.
+impl Ledger {
+    /// The pending steps that are new, in an order that does not depend on which part was first.
+    pub fn take_unreviewed(&mut self) -> Vec<Seq> {
+        let new = self.unreviewed.replace(Vec::new());
+        let mut new = new.unwrap_or_else(|| self.entries.keys().copied().collect());
+        new.retain(|seq| self.entries.get(seq).is_some_and(|entry| entry.is_pending()));
+        new.sort_by_key(|seq| (self[*seq].part, *seq));
+        new.dedup();
+        new
+    }
+
+    pub fn restart_settling(&mut self) {
+        let now = Instant::now();
+        self.entries.values_mut().for_each(|entry| entry.qualified_since = now);
+    }
+
+    /// What was ready may no longer be.
+    pub fn unready(&mut self, part: PartId) {
+        self.in_queue(part, |queue| queue.ready.clear());
+        self.sort_by(part, Instant::now());
+    }
+
+    pub fn sort_by(&mut self, part: PartId, time: Instant) {
+        self.in_queue(part, |queue| keep_earliest(&mut queue.sort_at, time));
+    }
+
+    pub fn sort_all_soon(&mut self) {
+        let now = Instant::now();
+        self.queues.values_mut().for_each(|queue| keep_earliest(&mut queue.sort_at, now));
+    }
+
+    /// Gives a part's open steps, for each to be queued up or made to wait.
+    pub fn begin_sorting(&mut self, part: PartId) -> Vec<Seq> {
+        self.withhold_ties(part);
+        let queue = self.queues.entry(part).or_default();
+        (queue.sort_at, queue.settles_at, queue.blocked) = (None, None, 0);
+        queue.open.iter().copied().collect()
+    }
+
+    /// Takes the first ready step off its queue.
+    pub fn pop_ready(&mut self, part: PartId) {
+        self.in_queue(part, |queue| queue.ready.pop_front());
+    }
+
+    /// Takes the result of a backup, and gives the step if it is still pending. A backup is void
+    /// if an outcome was journalled since it began, since that may be the journal's last word.
+    pub fn saved(&mut self, id: &StepId, receipt: Option<Receipt>) -> Option<Pending<'_>> {
+        let seq = self.seq_of(id)?;
+        let entry = self.entry(seq);
+        std::mem::take(&mut entry.awaits_receipt).then_some(())?;
+        if receipt.is_some() {
+            entry.receipt = receipt;
+            entry.setbacks.backups += 1;
+        }
+        self.pending(seq)
+    }
+
+    pub fn take_news(&mut self) -> Vec<News> {
+        std::mem::take(&mut self.news)
+    }
+
+    pub fn withhold_all_ties(&mut self) {
+        Vec::from_iter(self.queues.keys().copied())
+            .into_iter()
+            .for_each(|it| self.withhold_ties(it));
+    }
+
+    /// A step stays with those that it is tied to, and with any that it would take along.
+    fn withhold_ties(&mut self, part: PartId) {
+        if !self[part].has_withheld && self.spared.is_empty() {
+            return;
+        }
+        let proposed = || self[part].steps.iter().filter(|seq| self.is_proposed(**seq));
+        let stays = |entry: &&Entry| {
+            let takes_spared = |it: &Target| self.spared.contains(&it.object.uid);
+            matches!(entry.state, State::Withheld) || entry.step.contents().iter().any(takes_spared)
+        };
+        let groups: HashSet<_> =
+            proposed().map(|seq| &self[*seq]).filter(stays).map(|it| it.step.group()).collect();
+        let tied = proposed().filter(|seq| groups.contains(&self[**seq].step.group()));
+        for seq in tied.copied().collect::<Vec<_>>() {
+            if let Some(step) = self.pending(seq) {
+                step.withhold();
+            }
+        }
+    }
+
+    /// A step that is under way may outlive its part.
+    fn in_queue<T>(&mut self, part: PartId, change: impl FnOnce(&mut Queue) -> T) {
+        self.queues.get_mut(&part).map(change);
+    }
+
+    fn entry(&mut self, seq: Seq) -> &mut Entry {
+        self.entries.get_mut(&seq).expect("the step is in the ledger")
     }
 }
 
@@ -183,8 +320,12 @@ impl Index<Seq> for Ledger {
     }
 }
 
-impl IndexMut<Seq> for Ledger {
-    fn index_mut(&mut self, seq: Seq) -> &mut Entry {
-        self.entries.get_mut(&seq).expect("the step is in the ledger")
+/// A part that has not answered yet, or is gone, has an empty queue.
+impl Index<PartId> for Ledger {
+    type Output = Queue;
+
+    fn index(&self, part: PartId) -> &Queue {
+        static EMPTY: LazyLock<Queue> = LazyLock::new(Queue::default);
+        self.queues.get(&part).unwrap_or(&EMPTY)
     }
 }

@@ -1,19 +1,25 @@
 //! What the engine tells the outside, as it goes and at the end.
 
 use std::collections::{BTreeMap, HashMap};
+use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use lru::LruCache;
 use serde::Serialize;
 use tokio::time::Instant;
 
-use crate::approval::Question;
-use crate::failure::Failure;
-use crate::guard::Guarded;
+use super::{Interruption, Mode};
+use crate::gate::approval::Question;
+use crate::gate::guard::Guarded;
 use crate::model::Outcome;
 use crate::policy::Kept;
 use crate::record::StepRecord;
+use crate::support::failure::Failure;
+
+/// How many distinct notes and warnings are remembered, so as not to repeat them.
+const REMEMBERED_REMARKS: NonZero<usize> = NonZero::new(20_000).unwrap();
 
 #[async_trait(?Send)]
 pub trait Observer {
@@ -100,6 +106,60 @@ pub struct Report {
     pub interrupted: Option<u8>,
 }
 
+/// The engine's line to its user: what it says, and whether it was told to stop.
+pub(super) struct Voice<'a> {
+    pub observer: &'a mut dyn Observer,
+    pub interruption: Interruption,
+    pub report: Report,
+    said: LruCache<Remark, ()>,
+    mode: Mode,
+    /// No new work starts.
+    stopped: bool,
+}
+
+impl<'a> Voice<'a> {
+    pub fn new(observer: &'a mut dyn Observer, interruption: Interruption, mode: Mode) -> Self {
+        let (report, said) = (Report::default(), LruCache::new(REMEMBERED_REMARKS));
+        Self { observer, interruption, report, said, mode, stopped: false }
+    }
+
+    pub fn event(&mut self, event: Event<'_>) {
+        self.observer.event(event);
+    }
+
+    /// Tells the user something, unless it has been said.
+    pub fn remark(&mut self, remark: Remark) {
+        if self.said.put(remark.clone(), ()).is_none() {
+            self.event(Event::Remark(&remark));
+            self.report.remarks.extend(self.mode.remembers().then_some(remark));
+        }
+    }
+
+    pub fn stop(&mut self) {
+        self.stopped = true;
+    }
+
+    /// Reports an error that ends a run, unless it is one that never gives up.
+    pub fn give_up(&mut self, failure: Failure) {
+        self.remark(Remark::error(failure));
+        self.stopped |= self.mode.gives_up();
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        self.stopped
+    }
+
+    /// Also takes notice of an interruption.
+    pub fn is_stopping(&mut self, has_writes_in_flight: bool) -> bool {
+        let before = std::mem::replace(&mut self.report.interrupted, *self.interruption.borrow());
+        if self.report.interrupted.is_some() && before.is_none() && has_writes_in_flight {
+            self.event(Event::Stopping);
+        }
+        self.stopped |= self.report.interrupted.is_some();
+        self.stopped
+    }
+}
+
 impl Report {
     pub fn errors(&self) -> impl Iterator<Item = &Problem> {
         self.remarks.iter().filter_map(|remark| match remark {
@@ -150,7 +210,7 @@ impl StepReport {
         StepRecord {
             detail: self.detail.as_ref().map(|detail| detail.message.clone()),
             finalizers: self.finalizers.to_vec(),
-            ..StepRecord::of(&self.step, self.outcome)
+            ..self.step.record(self.outcome)
         }
     }
 }

@@ -1,17 +1,22 @@
 //! The parts of a policy, each judged on its own.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+mod freshness;
+mod schedule;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::{Index, IndexMut};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::evaluation::Void;
-use super::ledger::Seq;
-use super::{Held, keep_earliest};
-use crate::model::{StepId, Tick};
+use super::evaluation::{Evidence, Void};
+use super::ledger::Ledger;
+use super::timers::keep_earliest;
+use super::{Held, Mode, Problem, Remark};
+use crate::model::Tick;
 use crate::policy::Split;
-use crate::view::Read;
+use crate::support::failure::Failure;
+use schedule::Stage;
 
 pub const MAX_PARTS: usize = 10_000;
 
@@ -20,6 +25,7 @@ pub const MAX_PARTS: usize = 10_000;
 pub struct PartId(u64);
 
 pub struct Parts {
+    mode: Mode,
     /// A parent comes before its children.
     all: BTreeMap<PartId, Part>,
     by_name: HashMap<String, PartId>,
@@ -29,43 +35,26 @@ pub struct Parts {
 #[derive(Default)]
 pub struct Part {
     pub name: Option<String>,
-    pub parent: Option<PartId>,
     pub optional: bool,
-
+    parent: Option<PartId>,
     /// Its latest evaluation.
-    pub judged: Option<Judged>,
-    pub held: Held,
-    /// The held steps that policies are told of, which only matters to one that waits.
-    pub held_steps: Vec<StepId>,
+    judged: Option<Judged>,
+    stage: Stage,
     /// It may only confirm or drop steps, so that a run cannot chase a controller.
-    pub closed: bool,
-    pub evaluating: bool,
+    closed: bool,
     /// When to evaluate it, even if nothing that it read changes.
-    pub due: Option<Instant>,
+    due: Option<Instant>,
     /// Its steps wait for an evaluation that begins after this.
-    pub distrusted_at: Tick,
+    distrusted_at: Tick,
     /// When its latest patch or create ended.
-    pub written_at: Tick,
+    written_at: Tick,
     /// Void evaluations in a row.
-    pub failures: u32,
-
-    /// All of its steps that the ledger holds.
-    pub steps: BTreeSet<Seq>,
-    /// Those that are still to be sent, or whose answer is not in.
-    pub open: BTreeSet<Seq>,
-    /// Those that may be sent as soon as there is room.
-    pub ready: VecDeque<Seq>,
-    pub sending: usize,
-    /// How many open steps wait only for earlier steps.
-    pub blocked: usize,
-    pub has_withheld: bool,
-    /// When to work out again which open steps are ready.
-    pub sort_at: Option<Instant>,
-    pub settles_at: Option<Instant>,
+    failures: u32,
 }
 
 pub struct Judged {
     pub standing: Standing,
+    pub held: Held,
     pub evidence: Vec<Evidence>,
     pub began: Tick,
     pub ended: Instant,
@@ -80,15 +69,17 @@ pub enum Standing {
     Void(Void),
 }
 
-pub struct Evidence {
-    pub read: Read,
-    /// Whether the part's own writes change this list.
-    pub has_targets: bool,
-}
-
 impl Part {
-    pub fn is_void(&self) -> bool {
-        self.void().is_some()
+    pub fn judged(&self) -> Option<&Judged> {
+        self.judged.as_ref()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.closed
+    }
+
+    pub fn failures(&self) -> u32 {
+        self.failures
     }
 
     pub fn void(&self) -> Option<&Void> {
@@ -110,43 +101,54 @@ impl Part {
         self.judged.iter().flat_map(|judged| &judged.evidence).filter(|it| it.read.result.is_ok())
     }
 
-    /// Whether its latest evaluation is sure to have seen its own patches and creates.
-    pub fn has_seen_its_writes(&self) -> bool {
-        self.judged.as_ref().is_some_and(|judged| judged.began > self.written_at)
-            && self.evidence().all(|it| it.read.freshness().listed_from > self.written_at)
+    /// Takes a new evaluation, and gives the one before it.
+    pub fn replace(&mut self, judged: Judged) -> Option<Judged> {
+        let is_void = matches!(judged.standing, Standing::Void(_));
+        self.failures = if is_void { self.failures + 1 } else { 0 };
+        self.judged.replace(judged)
     }
 
-    pub fn list_again_after(&self, tick: Tick) {
-        self.evidence().for_each(|it| it.read.collection.refresh_after(tick));
+    pub fn close(&mut self) {
+        self.closed = true;
     }
 
-    /// Stops its steps until it has been evaluated again.
-    pub fn distrust(&mut self) {
-        self.distrusted_at = Tick::next();
-        self.evaluate_soon();
+    pub fn evaluate_by(&mut self, time: Instant) {
+        keep_earliest(&mut self.due, time);
     }
 
-    pub fn evaluate_soon(&mut self) {
-        keep_earliest(&mut self.due, Instant::now());
-    }
-
-    pub fn sort_soon(&mut self) {
-        keep_earliest(&mut self.sort_at, Instant::now());
+    /// An error under the part's name or, if it is optional, a warning.
+    pub fn remark_on(&self, failure: &Failure) -> Remark {
+        let failure = match &self.name {
+            Some(name) => failure.clone().during(name),
+            None => failure.clone(),
+        };
+        if self.optional {
+            Remark::Warning(failure.message)
+        } else {
+            Remark::Error(Problem { failure, part: self.name.clone() })
+        }
     }
 }
 
 impl Parts {
-    pub fn new() -> Self {
+    pub fn new(mode: Mode) -> Self {
         let root = PartId::default();
-        Self { all: [(root, Part::default())].into(), by_name: HashMap::new(), last: root }
+        Self { mode, all: [(root, Part::default())].into(), by_name: HashMap::new(), last: root }
+    }
+
+    /// What stays, by the latest evaluations.
+    pub fn held(&self) -> Held {
+        let mut all = Held::default();
+        for Judged { held, .. } in self.all.values().filter_map(Part::judged) {
+            all.protected.extend_from_slice(&held.protected);
+            all.filtered.extend_from_slice(&held.filtered);
+            all.by_policy.extend_from_slice(&held.by_policy);
+        }
+        all
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (PartId, &Part)> {
         self.all.iter().map(|(id, part)| (*id, part))
-    }
-
-    pub fn each_mut(&mut self) -> impl Iterator<Item = &mut Part> {
-        self.all.values_mut()
     }
 
     pub fn get(&self, id: PartId) -> Option<&Part> {
@@ -163,7 +165,7 @@ impl Parts {
 
     /// Whether a required part cannot be judged, or none of the optional ones.
     pub fn is_blind(&self) -> bool {
-        self.all.values().any(|part| !part.optional && part.is_void())
+        self.all.values().any(|part| !part.optional && part.void().is_some())
             || self.has_lost_every_option()
     }
 
@@ -216,17 +218,18 @@ impl Parts {
         below.into_iter().collect()
     }
 
-    pub fn remove(&mut self, id: PartId) -> Part {
-        let part = self.all.remove(&id).expect("the part exists");
-        part.name.as_ref().map(|name| self.by_name.remove(name));
-        part
+    pub fn remove(&mut self, id: PartId) {
+        let name = self.all.remove(&id).and_then(|part| part.name);
+        if let Some(name) = name {
+            self.by_name.remove(&name);
+        }
     }
 
     /// The parts whose evaluation can still matter.
-    pub fn needed(&self, watching: bool) -> BTreeSet<PartId> {
+    pub fn needed(&self, ledger: &Ledger) -> BTreeSet<PartId> {
         let mut needed = BTreeSet::new();
         for (id, part) in self.all.iter().rev() {
-            if watching || !part.closed || !part.open.is_empty() || needed.contains(id) {
+            if !part.closed || !ledger[*id].open.is_empty() || needed.contains(id) {
                 needed.insert(*id);
                 needed.extend(part.parent);
             }
@@ -235,8 +238,8 @@ impl Parts {
     }
 
     /// Lets go of the lists of the other parts, which ends their watches.
-    pub fn release_idle(&mut self, watching: bool) {
-        let needed = self.needed(watching);
+    pub fn release_idle(&mut self, ledger: &Ledger) {
+        let needed = self.needed(ledger);
         let idle = self.all.iter_mut().filter(|(id, _)| !needed.contains(id));
         idle.filter_map(|(_, part)| part.judged.as_mut())
             .for_each(|judged| judged.evidence.clear());

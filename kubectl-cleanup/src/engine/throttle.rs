@@ -6,14 +6,15 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::Settings;
-use crate::rate::RateLimit;
+use super::recreation::Recreation;
+use crate::support::rate::RateLimit;
 
 const MINUTE: Duration = Duration::from_secs(60);
 const DEFAULT_PAUSE: Duration = Duration::from_secs(1);
 const MAX_PAUSES_IN_A_ROW: u32 = 12;
 
 pub struct Throttle {
+    pub(super) recreation: Recreation,
     ceiling: usize,
     /// Halves on a 429, and grows by one for each round of writes that has none.
     window: f64,
@@ -26,17 +27,27 @@ pub struct Throttle {
 }
 
 impl Throttle {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(
+        concurrency: usize,
+        rate: Arc<RateLimit>,
+        deletes_per_minute: Option<usize>,
+    ) -> Self {
         Self {
-            ceiling: settings.concurrency,
-            window: settings.concurrency as f64,
+            recreation: Recreation::default(),
+            ceiling: concurrency,
+            window: concurrency as f64,
             in_flight: 0,
             paused_until: None,
             pauses_in_a_row: 0,
-            rate: settings.rate.clone(),
-            deletes_per_minute: settings.deletes_per_minute,
+            rate,
+            deletes_per_minute,
             recent_deletes: VecDeque::new(),
         }
+    }
+
+    /// For writes that need no fresh evidence, and so may queue: how many at once, and how fast.
+    pub fn limits(&self) -> (usize, Arc<RateLimit>) {
+        (self.ceiling, self.rate.clone())
     }
 
     pub fn is_idle(&self) -> bool {

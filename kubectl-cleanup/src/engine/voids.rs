@@ -1,50 +1,49 @@
 //! What follows from an evaluation that is void.
 
-use std::time::Duration;
-
 use tokio::time::Instant;
 
 use super::evaluation::Void;
-use super::parts::{Judged, Part, PartId, Standing};
-use super::{Engine, Event, Held, Problem, Remark, keep_earliest};
-use crate::backoff;
-use crate::failure::Failure;
+use super::parts::{Part, PartId, Standing};
+use super::{Engine, Event, Remark};
 use crate::model::Tick;
-use crate::source::Cause;
+use crate::model::source::Cause;
 
 impl Engine<'_> {
-    pub(super) fn take_void(&mut self, id: PartId, void: &Void, before: Option<&Judged>) {
+    pub(super) fn take_void(
+        &mut self,
+        id: PartId,
+        began: Tick,
+        void: &Void,
+        before: Option<&Standing>,
+    ) {
         let part = &self.parts[id];
-        let is_unread = matches!(void, Void::Unread(_));
         // A part that only waits sits out a server's restart; the timeout bounds that.
-        let is_patient = is_unread
+        let is_patient = matches!(void, Void::Unread(_))
             && before.is_some()
-            && !part.closed
-            && part.open.is_empty()
+            && !part.is_closed()
+            && self.ledger[id].open.is_empty()
             && self.parts.below(id, &[]).is_empty();
-        if self.settings.watch || is_patient {
-            self.say_once(id, void, before);
-        } else {
-            let remark = part.remark_on(void.failure());
-            self.remark(remark);
+        let is_final = self.mode.gives_up() && !is_patient;
+        if is_final {
+            self.voice.remark(part.remark_on(void.failure()));
+            self.parts[id].close();
+        } else if self.is_news(id, void, before) {
+            let remark = match self.mode.gives_up() {
+                true => Remark::Warning(format!("{}; still waiting", void.failure())),
+                false => part.remark_on(void.failure()),
+            };
+            self.voice.event(Event::Remark(&remark));
         }
 
         let why = "it could not be judged again";
         self.remove_parts_below(id, &[], why);
-        self.parts[id].held = Held::default();
-        self.withdraw_unproposed(id, why);
-        let part = &mut self.parts[id];
-        part.closed |= !self.settings.watch && !is_patient;
-        part.failures += 1;
-        match void {
-            // Nothing that it read has to change for a policy to recover from a bad moment.
-            Void::Broken(_) if self.settings.watch => {
-                let pause =
-                    backoff::pause(part.failures, Duration::from_secs(2), Duration::from_secs(300));
-                keep_earliest(&mut part.due, Instant::now() + pause);
-            }
+        let unproposed = self.ledger.judge(id, began, []);
+        self.retire(id, unproposed, why);
+        let failures = self.parts[id].failures();
+        match (void, self.mode.retries_policy(failures)) {
+            (Void::Broken(_), Some(pause)) => self.parts[id].evaluate_by(Instant::now() + pause),
             // The type may be gone, or the whole server, which the parts above should learn now.
-            Void::Unread(_) if self.settings.watch && part.failures == 1 && before.is_some() => {
+            (Void::Unread(_), Some(_)) if failures == 1 && before.is_some() => {
                 let above = self.parts.lineage(id).skip(1).flat_map(Part::evidence);
                 above
                     .filter(|it| !it.read.collection.is_refreshing())
@@ -55,43 +54,20 @@ impl Engine<'_> {
     }
 
     /// A server that is down fails every part, again and again; that is one piece of news.
-    fn say_once(&mut self, id: PartId, void: &Void, before: Option<&Judged>) {
+    fn is_news(&self, id: PartId, void: &Void, before: Option<&Standing>) -> bool {
         let is_outage =
             |void: &Void| matches!(void, Void::Unread(error) if error.cause == Cause::Unavailable);
-        let part = &self.parts[id];
-        let said_before = before.is_some_and(|before| match &before.standing {
-            Standing::Void(earlier) => {
-                earlier == void || matches!((earlier, void), (Void::Unread(_), Void::Unread(_)))
-            }
+        let said_before = match (before, void) {
+            (Some(Standing::Void(Void::Unread(_))), Void::Unread(_)) => true,
+            (Some(Standing::Void(earlier)), _) => earlier == void,
             _ => false,
-        });
+        };
+        let optional = self.parts[id].optional;
         let mut others =
-            self.parts.iter().filter(|(other, it)| *other != id && (part.optional || !it.optional));
-        let said_elsewhere = self.planned
+            self.parts.iter().filter(|(other, it)| *other != id && (optional || !it.optional));
+        let said_elsewhere = self.ledger.is_planned()
             && is_outage(void)
             && others.any(|(_, it)| it.void().is_some_and(is_outage));
-        if !said_before && !said_elsewhere {
-            let remark = if self.settings.watch {
-                part.remark_on(void.failure())
-            } else {
-                Remark::Warning(format!("{}; still waiting", void.failure()))
-            };
-            self.observer.event(Event::Remark(&remark));
-        }
-    }
-}
-
-impl Part {
-    /// An error under the part's name or, if it is optional, a warning.
-    pub fn remark_on(&self, failure: &Failure) -> Remark {
-        let failure = match &self.name {
-            Some(name) => failure.clone().during(name),
-            None => failure.clone(),
-        };
-        if self.optional {
-            Remark::Warning(failure.message)
-        } else {
-            Remark::Error(Problem { failure, part: self.name.clone() })
-        }
+        !said_before && !said_elsewhere
     }
 }

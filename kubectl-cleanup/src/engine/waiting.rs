@@ -1,21 +1,15 @@
-//! Waits until objects are seen to be gone.
+//! What the view says of a step's target: that it is gone, or that it is still there.
 
-use std::time::Duration;
-
-use tokio::time::Instant;
-
-use super::ledger::{Entry, Seq, State};
-use super::{Engine, StepReport, keep_earliest};
-use crate::failure::Failure;
-use crate::model::{Outcome, Query};
-use crate::view::{Presence, Subject};
-
-/// Checking an awaited object takes about a microsecond; this keeps that to a few percent.
-const PAUSE_PER_OBJECT: Duration = Duration::from_micros(20);
+use super::ledger::{Departure, Doubt, Entry, Seq, State};
+use super::{Engine, StepReport};
+use crate::model::{Outcome, Query, Target, Tick, Verb};
+use crate::support::failure::Failure;
+use crate::view::{Presence, Subject, View};
 
 impl Engine<'_> {
-    pub(super) fn await_gone(&mut self, seq: Seq) {
-        let target = &self.ledger[seq].step.target;
+    pub(super) fn await_gone(&mut self, seq: Seq, doubt: Option<Doubt>) {
+        let Some(pending) = self.ledger.pending(seq) else { return };
+        let target = &pending.step.target;
         let query = &target.origin.query;
         // An object also leaves a list by ceasing to match its selector.
         let query = if query.labels.is_empty() {
@@ -23,59 +17,99 @@ impl Engine<'_> {
         } else {
             Query::new(&query.cluster, &query.api_type).in_namespace(query.namespace.as_deref())
         };
-        let collection = self.job.view.collection(Subject::List(query));
-        if !collection.is_origin_of(target) {
-            collection.refresh_after(target.object.seen);
+        let list = self.view.collection(Subject::List(query));
+        match &doubt {
+            Some(doubt) => list.refresh_after(doubt.since),
+            None if !list.is_origin_of(target) => list.refresh_after(target.object.seen),
+            None => {}
         }
-        self.ledger.set_state(seq, State::Leaving(collection));
-        self.close(seq);
-        self.sweep_soon();
+        pending.await_gone(Departure { list, doubt: doubt.map(Box::new) });
+        self.timers.sweep_soon(self.ledger.leaving().len());
     }
 
-    pub(super) fn sweep_soon(&mut self) {
-        if !self.ledger.leaving.is_empty() {
-            let pause = PAUSE_PER_OBJECT * self.ledger.leaving.len() as u32;
-            let time = self.clocks.last_sweep.map_or_else(Instant::now, |last| last + pause);
-            keep_earliest(&mut self.clocks.next_sweep, time);
-            self.wake_by(time);
+    /// Ends a step that no longer holds, if it is pending.
+    pub(super) fn withdraw(&mut self, seq: Seq, reason: &str) {
+        if let Some(pending) = self.ledger.pending(seq) {
+            let step = &pending.step;
+            let presence =
+                presence(&self.view, &step.target).filter(|_| step.action.verb() != Verb::Create);
+            let stays = matches!(&presence, Some(Presence::Present(object)) if !object.terminating);
+            let is_gone = matches!(presence, Some(Presence::Gone));
+            if step.is_delete() && pending.unanswered && !stays {
+                let doubt = Doubt { since: Tick::next(), withdrawn_because: reason.to_owned() };
+                self.await_gone(seq, Some(doubt));
+            } else if is_gone && step.target.origin.query.labels.is_empty() {
+                pending.skip("it no longer exists");
+            } else {
+                pending.skip(reason);
+            }
         }
+        self.forget_if_over(seq);
     }
 
     pub(super) fn notice_gone(&mut self) {
-        match self.clocks.next_sweep {
-            Some(time) if time <= Instant::now() => self.sweep(),
-            Some(time) => self.wake_by(time),
-            None => {}
+        if self.timers.take_sweep() {
+            self.sweep();
         }
     }
 
     pub(super) fn sweep(&mut self) {
-        (self.clocks.next_sweep, self.clocks.last_sweep) = (None, Some(Instant::now()));
-        let is_gone = |seq: &Seq| matches!(presence(&self.ledger[*seq]), Some(Presence::Gone));
-        for seq in self.ledger.leaving.iter().copied().filter(is_gone).collect::<Vec<_>>() {
-            self.finish(seq, State::Done, None);
+        let fates =
+            self.ledger.leaving().iter().filter_map(|seq| Some((*seq, fate(&self.ledger[*seq])?)));
+        for (seq, fate) in fates.collect::<Vec<_>>() {
+            let is_proposed = self.ledger.is_proposed(seq);
+            let Some(leaving) = self.ledger.leaving_step(seq) else { continue };
+            match fate {
+                Fate::Gone => leaving.gone(),
+                Fate::NeverDeleted(_) if is_proposed => leaving.recall().judge_again(),
+                Fate::NeverDeleted(why) => leaving.recall().skip(&why),
+            }
             self.forget_if_over(seq);
         }
     }
+
+    fn forget_if_over(&mut self, seq: Seq) {
+        let view = &self.view;
+        self.ledger
+            .forget_if_over(seq, |it| matches!(presence(view, it), Some(Presence::Present(_))));
+    }
 }
 
-fn presence(entry: &Entry) -> Option<Presence> {
-    let State::Leaving(collection) = entry.state() else { return None };
-    Some(collection.presence_of(&entry.step.target))
+enum Fate {
+    Gone,
+    /// With the reason for which it was withdrawn.
+    NeverDeleted(String),
+}
+
+fn fate(entry: &Entry) -> Option<Fate> {
+    let State::Leaving(Departure { list, doubt }) = &entry.state else { return None };
+    let doubt = doubt.as_ref().filter(|doubt| list.listed_from() > doubt.since);
+    match list.presence_of(&entry.step.target) {
+        Presence::Gone => Some(Fate::Gone),
+        Presence::Present(object) if !object.terminating => {
+            Some(Fate::NeverDeleted(doubt?.withdrawn_because.clone()))
+        }
+        _ => None,
+    }
+}
+
+/// What the list that a target came from says of it now, if that list is still followed.
+fn presence(view: &View, target: &Target) -> Option<Presence> {
+    Some(view.existing(&Subject::List(target.origin.query.clone()))?.presence_of(target))
 }
 
 /// Reports an object that is still there at the end of the run, with what holds it.
-pub fn lingering(entry: &Entry, timed_out: bool) -> StepReport {
-    let presence = presence(entry);
+pub fn lingering(entry: &Entry, departure: &Departure, timed_out: bool) -> StepReport {
+    let presence = departure.list.presence_of(&entry.step.target);
     // At a timeout the list is fresh; otherwise it may not show the delete yet.
-    let seen_to_stay = timed_out && matches!(presence, Some(Presence::Present(_)));
+    let seen_to_stay = timed_out && matches!(presence, Presence::Present(_));
     let (object, doubt) = match presence {
-        Some(Presence::Present(object)) => (object, None),
-        Some(Presence::Unknown(error)) => (entry.step.target.object.clone(), error),
-        _ => (entry.step.target.object.clone(), None),
+        Presence::Present(object) => (object, None),
+        Presence::Unknown(error) => (entry.step.target.object.clone(), error),
+        Presence::Gone => (entry.step.target.object.clone(), None),
     };
-    let is_going = object.terminating
-        || (entry.step.is_delete() && !entry.setbacks.unanswered && !seen_to_stay);
+    let is_going =
+        object.terminating || (entry.step.is_delete() && !entry.unanswered && !seen_to_stay);
     let (outcome, finalizers) = match (is_going, timed_out) {
         (true, _) => (Outcome::Terminating, object.finalizers.clone()),
         (false, true) => (Outcome::Failed, Box::default()),

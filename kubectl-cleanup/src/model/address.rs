@@ -64,6 +64,8 @@ pub struct ApiType {
 impl ApiType {
     pub const NAMESPACES: &str = "namespaces";
     pub const SECRETS: &str = "secrets";
+    pub const CLAIMS: &str = "persistentvolumeclaims";
+    pub const VOLUMES: &str = "persistentvolumes";
     pub const DEFINITIONS: &str = "customresourcedefinitions.apiextensions.k8s.io";
 
     pub fn new(api_version: &str, resource: &str) -> Self {

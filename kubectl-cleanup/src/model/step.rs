@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{Cluster, Target};
+use super::{ApiType, Cluster, Target};
 
 #[derive(Debug, Clone)]
 pub struct Step {
@@ -22,6 +22,8 @@ pub struct Step {
     pub tag: Option<Box<str>>,
     pub storage: Option<Box<str>>,
     pub after: Vec<StepId>,
+    /// What some controller will delete because of this step, by the policy's word.
+    pub takes: Box<[Target]>,
 }
 
 #[derive(Debug, Clone)]
@@ -122,11 +124,26 @@ impl Step {
             tag: None,
             storage: None,
             after: Vec::new(),
+            takes: Box::default(),
         }
+    }
+
+    /// The time that its target's age counts from. A restored object may carry times from before
+    /// its creation, and is no older for that.
+    pub fn aged_from(&self) -> Option<Timestamp> {
+        self.since.max(self.target.object.created)
     }
 
     pub fn is_delete(&self) -> bool {
         self.action.verb() == Verb::Delete
+    }
+
+    /// Whether its target may be gone because of it. Such a step is guarded as a delete.
+    pub fn may_delete(&self) -> bool {
+        let Action::Patch(patch) = &self.action else { return self.is_delete() };
+        let releases =
+            self.target.object.terminating && patch["metadata"].get("finalizers").is_some();
+        releases || invites_deletion(self.target.api_type(), patch)
     }
 
     /// Whether it only waits. An object that is already terminating is not deleted again, since
@@ -141,6 +158,14 @@ impl Step {
             _ => false,
         }
     }
+}
+
+/// Whether one of Kubernetes' own controllers may delete an object that is patched so.
+pub fn invites_deletion(of: &ApiType, patch: &Value) -> bool {
+    let (owners, spec) = (patch["metadata"]["ownerReferences"].as_array(), &patch["spec"]);
+    owners.is_some_and(|owners| !owners.is_empty())
+        || (of.is(ApiType::VOLUMES) && spec["persistentVolumeReclaimPolicy"] == "Delete")
+        || (of.is("jobs.batch") && spec["ttlSecondsAfterFinished"].is_number())
 }
 
 impl Action {

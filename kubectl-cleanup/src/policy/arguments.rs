@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
 use super::manifest::{Manifest, Parameter};
-use crate::source::documents;
+use crate::files::documents;
 
 /// Every parameter that has a value, with defaults filled in and files read.
 pub type Resolved = BTreeMap<String, Value>;

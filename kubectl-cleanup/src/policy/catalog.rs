@@ -12,9 +12,9 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::manifest::{Manifest, check_word};
-use crate::dirs;
-use crate::failure::Failure;
-use crate::source::documents;
+use crate::files::documents;
+use crate::support::dirs;
+use crate::support::failure::Failure;
 
 const MAX_COMPONENT_BYTES: u64 = 128 << 20;
 const FORMAT_VERSION: u32 = 1;

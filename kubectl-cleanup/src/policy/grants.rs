@@ -5,8 +5,8 @@ use std::fmt;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use super::Resolved;
 use super::manifest::{ANY, Condition, Grant, Right};
+use super::{Manifest, Resolved};
 use crate::model::{ApiType, Cluster, MAIN};
 
 /// The grants that apply to a run with certain arguments.
@@ -42,13 +42,17 @@ impl Grant {
         self.role == role || (self.role == ANY && role != MAIN)
     }
 
-    /// Whether the earlier grants already allowed all that this one does.
-    pub fn is_within(&self, earlier: &[Grant]) -> bool {
+    /// Whether an earlier version already allowed all that this grant of `manifest` does, to every
+    /// command line. A changed default can switch a grant on where nobody asks for it.
+    pub fn is_within(&self, manifest: &Manifest, earlier: &Manifest) -> bool {
+        let is_newly_default = self.when.as_ref().is_some_and(|when| {
+            when.holds(&manifest.defaults()) && !when.holds(&earlier.defaults())
+        });
         let allowed = |right: &Right, resource: &String| {
-            earlier.iter().any(|old| {
+            earlier.grants.iter().any(|old| {
                 old.is_for(&self.role)
                     && old.prefix == self.prefix
-                    && (old.when.is_none() || old.when == self.when)
+                    && (old.when.is_none() || (old.when == self.when && !is_newly_default))
                     && old.verbs.contains(right)
                     && old.resources.iter().any(|name| name == ANY || name == resource)
             })

@@ -7,8 +7,8 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::duration;
 use crate::model::{Cluster, MAIN};
+use crate::support::duration;
 
 const MAX_BYTES: usize = 256 << 10;
 /// In a role or a resource: any of them.
@@ -147,7 +147,14 @@ impl Manifest {
     }
 
     pub fn deletes(&self) -> bool {
-        self.grants.iter().any(|grant| grant.verbs.contains(&Right::Delete))
+        let mut rights = self.grants.iter().flat_map(|grant| &grant.verbs);
+        rights.any(|right| matches!(right, Right::Delete | Right::ClearFinalizers))
+    }
+
+    /// The arguments of a run that gives none.
+    pub fn defaults(&self) -> super::Resolved {
+        let with_default = self.parameters.iter().filter(|it| !it.default.is_null());
+        with_default.map(|it| (it.name.clone(), it.default.clone())).collect()
     }
 
     pub fn has_role(&self, name: &str) -> bool {

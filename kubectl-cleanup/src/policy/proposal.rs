@@ -41,6 +41,8 @@ pub struct Proposal {
     storage: Option<Box<str>>,
     #[serde(default)]
     after: Vec<u32>,
+    #[serde(default)]
+    takes: Vec<u32>,
 }
 
 impl Proposal {
@@ -51,7 +53,7 @@ impl Proposal {
             || self.cluster.is_some()
             || self.api_type.is_some()
             || self.body.is_some();
-        let options = self.propagation.is_some() || self.clear_finalizers;
+        let options = self.propagation.is_some() || self.clear_finalizers || !self.takes.is_empty();
         ensure!(
             !unused && (verb == Verb::Delete || !options),
             "a step has fields that a {verb} does not take"
@@ -69,7 +71,14 @@ impl Proposal {
         let settle =
             Duration::try_from_secs_f64(self.settle_seconds).ok().filter(|it| *it <= MAX_SETTLE);
 
+        let takes = self.takes.iter().map(|handle| {
+            let taken = session.object(*handle)?;
+            session.grants().check(Right::Delete, taken.cluster(), taken.api_type())?;
+            Ok(taken.clone())
+        });
+
         Ok(Step {
+            takes: takes.collect::<Result<_>>()?,
             since: self.since,
             settle: settle.context("a step's `settleSeconds` is negative or more than a day")?,
             tag: self.tag,

@@ -15,8 +15,8 @@ use tokio::time::Instant;
 use super::manifest::Right;
 use super::proposal::Proposal;
 use super::{Grants, parse_json};
+use crate::model::source::ReadError;
 use crate::model::{Cluster, Discovery, Outcome, Query, Step, StepId, Target};
-use crate::source::ReadError;
 use crate::view::{Read, Reader, View};
 
 const MAX_LISTS: usize = 10_000;
@@ -121,10 +121,6 @@ impl Session {
 
     pub fn object(&self, handle: u32) -> Result<&Target> {
         self.objects.get(handle as usize).context("it names an object that it has not read")
-    }
-
-    pub fn fields(&self, list: u32, target: &Target) -> String {
-        self.readers[list as usize].fields_of(&target.object)
     }
 
     pub async fn discover(&mut self, cluster: &Cluster) -> Result<Result<Discovery, ReadError>> {

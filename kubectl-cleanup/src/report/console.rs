@@ -13,12 +13,12 @@ use super::progress::Progress;
 use super::summary::summarise;
 use super::terminal::{self, safe};
 use super::{Metrics, lines, log, plan};
-use crate::approval::{Consent, Question};
 use crate::engine::{Event, Held, Observer, Remark, Report, Status, StepReport};
-use crate::failure::Failure;
-use crate::guard::Guarded;
+use crate::gate::approval::{Consent, Question};
+use crate::gate::guard::Guarded;
 use crate::model::Outcome;
 use crate::record::{RunRecord, StepRecord};
+use crate::support::failure::Failure;
 
 const STOPPING: &str =
     "interrupted: stopping once the writes in flight have finished; signal again to end now\n";
@@ -89,6 +89,7 @@ impl Observer for Console {
         }
         let what = lines::tally(steps.iter().map(|step| (step.action.verb(), Outcome::Planned)));
         let clusters: Vec<_> = self.run.clusters.iter().map(lines::endpoint).collect();
+        let what = what + &plan::consequences(steps);
         terminal::confirm(&format!("{what} on {}. Go on?", clusters.join(" and "))).await
     }
 }
@@ -194,7 +195,7 @@ impl Console {
         }
         for step in if self.is_dry() { steps } else { &[] } {
             self.unwritten +=
-                &log::entry(&self.run, &StepRecord::of(step, Outcome::Planned), self.how.format);
+                &log::entry(&self.run, &step.record(Outcome::Planned), self.how.format);
         }
     }
 

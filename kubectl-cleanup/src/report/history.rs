@@ -5,9 +5,10 @@ use serde::Serialize;
 
 use super::terminal::{self, safe, table};
 use super::{Format, lines, plan};
-use crate::journal::{Heading, PastRun};
 use crate::model::{Outcome, Verb};
+use crate::record::journal::Heading;
 use crate::record::{FORMAT_VERSION, StepRecord};
+use crate::undo::history::PastRun;
 
 /// A run without its objects, which can be large.
 #[derive(Serialize)]

@@ -3,10 +3,9 @@
 use std::cmp::Reverse;
 
 use super::terminal::counted;
-use crate::cluster::Endpoint;
 use crate::engine::Report;
 use crate::model::{MAIN, Outcome, Verb};
-use crate::record::StepRecord;
+use crate::record::{Endpoint, StepRecord};
 
 const MAX_LISTS_NAMED: usize = 4;
 

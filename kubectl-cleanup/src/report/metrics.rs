@@ -20,8 +20,8 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 use super::terminal;
-use crate::approval::Consent;
 use crate::engine::Event;
+use crate::gate::approval::Consent;
 use crate::model::{Outcome, Step};
 
 /// A policy chooses its tags, and each one is a series for ever.

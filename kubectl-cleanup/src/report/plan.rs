@@ -1,23 +1,24 @@
 //! A plan as tables.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
+use bytesize::ByteSize;
 use jiff::Timestamp;
 
-use super::terminal::table;
-use crate::duration;
-use crate::guard::Guarded;
-use crate::model::{Outcome, Propagation, Target};
+use super::scan::quantity;
+use super::terminal::{counted, table};
+use crate::gate::cascade::{Cascade, key};
+use crate::gate::guard::Guarded;
+use crate::model::{Propagation, Target};
 use crate::policy::Kept;
-use crate::record::{ObjectRecord, StepRecord};
+use crate::record::ObjectRecord;
+use crate::support::duration;
 
 pub fn steps(steps: &[Arc<Guarded>], now: Timestamp) -> String {
     let rows = steps.iter().map(|step| {
         let [cluster, namespace, object] = place(&step.target);
-        let age = step
-            .since
-            .or(step.target.object.created)
-            .map(|since| duration::rough(duration::between(since, now)));
+        let age = step.aged_from().map(|since| duration::rough(duration::between(since, now)));
         [
             step.action.verb().to_string(),
             cluster,
@@ -28,6 +29,26 @@ pub fn steps(steps: &[Arc<Guarded>], now: Timestamp) -> String {
         ]
     });
     table(["ACTION", "CLUSTER", "NAMESPACE", "OBJECT", "AGE", "REASON"], rows)
+}
+
+/// What the prompt repeats of all that goes with these steps.
+pub fn consequences(steps: &[Arc<Guarded>]) -> String {
+    let mut taken: HashSet<_> = steps.iter().flat_map(|step| step.contents()).map(key).collect();
+    steps.iter().for_each(|step| _ = taken.remove(&key(&step.target)));
+    let volumes = steps.iter().filter_map(|step| Some((step.target.cluster(), step.cascade()?)));
+    let volumes: HashSet<_> =
+        volumes.flat_map(|(cluster, it)| it.volumes.iter().map(move |it| (cluster, it))).collect();
+    let bytes =
+        volumes.iter().filter_map(|(_, it)| quantity(&it.storage)).fold(0, u64::saturating_add);
+    let mut text = String::new();
+    if !taken.is_empty() {
+        text += &format!(", with {}", counted(taken.len(), "other object"));
+    }
+    if !volumes.is_empty() {
+        let volumes = counted(volumes.len(), "volume");
+        text += &format!(", destroying the data of {volumes} ({})", ByteSize(bytes));
+    }
+    text
 }
 
 pub fn kept<'a>(kept: impl Iterator<Item = &'a Kept>) -> String {
@@ -70,15 +91,27 @@ fn explain(step: &Guarded) -> String {
     {
         add(format!("propagation {propagation:?}"));
     }
-    if step.takes_contents() {
-        let contents = StepRecord::of(step, Outcome::Planned).contents;
-        let counts: Vec<_> =
-            contents.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
-        add(if counts.is_empty() {
-            "holds nothing".to_owned()
-        } else {
-            format!("takes along {}", counts.join(", "))
-        });
+    match step.cascade() {
+        Some(Cascade { counts, volumes, .. }) => {
+            let counts = counts.iter().map(|(kind, (plural, count))| {
+                format!("{count} {}", if *count == 1 { kind } else { plural })
+            });
+            let counts: Vec<_> = counts.collect();
+            if !counts.is_empty() {
+                add(format!("with {}", counts.join(", ")));
+            }
+            if !volumes.is_empty() {
+                let volumes = volumes.iter().map(|it| format!("{} ({})", it.name, it.storage));
+                add(format!(
+                    "its data will be destroyed: volume {}",
+                    Vec::from_iter(volumes).join(", ")
+                ));
+            }
+        }
+        None if step.may_take_others() && step.target.api_type().is_container() => {
+            add("holds nothing".to_owned())
+        }
+        None => {}
     }
     if let Some(body) = step.action.body() {
         add(body.to_string());

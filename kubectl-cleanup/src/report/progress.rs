@@ -6,8 +6,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use tokio::time::Instant;
 
 use super::terminal::{counted, safe};
-use crate::duration;
 use crate::engine::Status;
+use crate::support::duration;
 
 const TICK: Duration = Duration::from_millis(120);
 /// Quicker work is over before a spinner could be read.

@@ -11,10 +11,10 @@ use serde::Serialize;
 
 use super::terminal::{self, counted, safe, table};
 use super::{Document, Format, lines, plan};
-use crate::duration;
 use crate::engine::{Remark, Report};
 use crate::model::Step;
 use crate::record::{FORMAT_VERSION, RunRecord};
+use crate::support::duration;
 
 const MAX_ROWS: usize = 6;
 const MAX_REMARKS: usize = 3;
@@ -139,11 +139,7 @@ impl Section {
                 .or_default();
             row.count += 1;
             row.bytes = row.bytes.saturating_add(storage_bytes(step));
-            row.ages.extend(
-                step.since
-                    .or(step.target.object.created)
-                    .map(|since| duration::between(since, self.run.time)),
-            );
+            row.ages.extend(step.aged_from().map(|since| duration::between(since, self.run.time)));
         }
         let mut rows: Vec<_> = rows.into_iter().collect();
         rows.sort_by_key(|(_, row)| Reverse((row.bytes, row.count)));
@@ -203,7 +199,7 @@ fn storage_bytes(step: &Step) -> u64 {
 }
 
 /// `10Gi`, `500M`, `1e9` or a number of bytes.
-fn quantity(text: &str) -> Option<u64> {
+pub(super) fn quantity(text: &str) -> Option<u64> {
     let plain = text
         .parse::<f64>()
         .ok()

@@ -2,8 +2,8 @@
 
 use super::terminal::{self, counted};
 use super::{Presentation, lines};
-use crate::approval::Consent;
 use crate::engine::{Report, StepReport};
+use crate::gate::approval::Consent;
 use crate::record::StepRecord;
 
 pub fn summarise(how: &Presentation, report: &Report, lapsed: &[StepRecord]) {
@@ -40,7 +40,7 @@ pub fn summarise(how: &Presentation, report: &Report, lapsed: &[StepRecord]) {
         });
     }
     let is_undoable = |it: &StepReport| {
-        !it.step.only_waits() && it.step.is_delete() && it.outcome.is_carried_out()
+        !it.step.only_waits() && it.step.may_delete() && it.outcome.is_carried_out()
     };
     if let Some(undo) = how.undo.as_ref().filter(|_| report.steps.iter().any(is_undoable)) {
         terminal::inform(format!("to undo: {undo}"));

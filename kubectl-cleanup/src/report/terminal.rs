@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use console::style;
 use tabwriter::TabWriter;
 
-use crate::failure::Failure;
+use crate::support::failure::Failure;
 
 /// What a terminal would obey rather than show: controls, line breaks, and the marks that reorder
 /// text.

@@ -12,8 +12,9 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Shared;
 use super::epoch::Epoch;
 use super::feed::Feed;
+use super::projection::Projection;
+use crate::model::source::ReadError;
 use crate::model::{Cluster, Object, Origin, Query, Target, Tick};
-use crate::source::ReadError;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Subject {
@@ -23,6 +24,7 @@ pub enum Subject {
 }
 
 pub struct Collection {
+    pub(super) subject: Subject,
     pub(super) state: watch::Sender<State>,
     /// Known once the first page has told the kind.
     pub(super) origin: Arc<OnceLock<Arc<Origin>>>,
@@ -39,6 +41,8 @@ pub(super) struct State {
     /// When the latest list that has ended, well or badly, began.
     pub answered_from: Tick,
     pub list_time: Duration,
+    /// Where a watch goes on from.
+    pub version: String,
 }
 
 #[derive(Default)]
@@ -55,7 +59,12 @@ pub enum Presence {
 }
 
 impl Collection {
-    pub(super) fn start(subject: Subject, shared: Arc<Shared>) -> Arc<Self> {
+    /// With a seed, the first list is copied from that wider collection instead of being fetched.
+    pub(super) fn start(
+        subject: Subject,
+        shared: Arc<Shared>,
+        seed: Option<Arc<Self>>,
+    ) -> Arc<Self> {
         let (first_list, arriving) = watch::channel(Arriving::default());
         let state = watch::Sender::new(State {
             objects: Ok(BTreeSet::new()),
@@ -64,11 +73,12 @@ impl Collection {
             wanted_after: Tick::default(),
             answered_from: Tick::default(),
             list_time: Duration::ZERO,
+            version: String::new(),
         });
         let origin = Arc::new(OnceLock::new());
-        let feed = Feed::new(subject, shared, state.clone(), origin.clone());
-        let _feed = AbortOnDropHandle::new(tokio::spawn(feed.run(first_list)));
-        Arc::new(Self { state, origin, _feed })
+        let feed = Feed::new(subject.clone(), shared, state.clone(), origin.clone());
+        let _feed = AbortOnDropHandle::new(tokio::spawn(feed.run(first_list, seed)));
+        Arc::new(Self { subject, state, origin, _feed })
     }
 
     /// Has it listed again, unless a list began after this tick. Readers wait for that list.
@@ -93,6 +103,11 @@ impl Collection {
     /// Whether its last list failed, or its watch has broken since.
     pub fn is_blind(&self) -> bool {
         self.state.borrow().epoch.get().confirmed.is_none()
+    }
+
+    /// The start of the latest list that succeeded.
+    pub fn listed_from(&self) -> Tick {
+        self.state.borrow().epoch.get().listed_from
     }
 
     pub fn list_time(&self) -> Duration {
@@ -120,6 +135,23 @@ impl Collection {
 }
 
 impl State {
+    /// Takes the part of another state that a query asks for, as fresh as that one is.
+    pub fn copy(&mut self, wider: &Self, query: &Query) {
+        let projection = Projection::of(&query.fields);
+        let narrowed = |ByName(object): &ByName| {
+            let fields = projection.apply(&object.fields).expect("the feed wrote this JSON");
+            ByName(Arc::new(Object { fields: fields.as_str().into(), ..(**object).clone() }))
+        };
+        let is_wanted = |it: &&ByName| {
+            query.namespace.is_none() || query.namespace.as_deref() == it.0.namespace.as_deref()
+        };
+        let objects = wider.objects.as_ref().map_err(ReadError::clone);
+        self.objects = objects.map(|all| all.iter().filter(is_wanted).map(narrowed).collect());
+        (self.epoch, self.arriving) = (wider.epoch.copy(), None);
+        (self.answered_from, self.list_time) = (wider.answered_from, wider.list_time);
+        self.version.clone_from(&wider.version);
+    }
+
     pub fn is_refreshing(&self) -> bool {
         self.wanted_after >= self.answered_from
     }

@@ -36,9 +36,14 @@ impl Epoch {
         *self.0.lock() = Freshness { listed_from: from, confirmed: Some(at), ended: None };
     }
 
+    /// Another epoch that is as fresh.
+    pub fn copy(&self) -> Self {
+        Self(Arc::new(Mutex::new(self.get())))
+    }
+
     /// Ends this epoch and begins the next, which is as fresh.
     pub fn advance(&mut self, changed_at: Instant) {
-        let next = Self(Arc::new(Mutex::new(self.get())));
+        let next = self.copy();
         std::mem::replace(self, next).0.lock().ended = Some(changed_at);
     }
 }

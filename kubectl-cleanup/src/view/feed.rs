@@ -8,13 +8,13 @@ use futures::StreamExt;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::collection::{Arriving, State, Subject};
+use super::collection::{Arriving, Collection, State, Subject};
 use super::shape::Shape;
 use super::{Pace, Shared};
-use crate::backoff;
-use crate::failure::Failure;
+use crate::model::source::{Cause, Change, ReadError};
 use crate::model::{Cluster, Object, Origin, Query, Tick};
-use crate::source::{Cause, Change, ReadError};
+use crate::support::backoff;
+use crate::support::failure::Failure;
 
 /// Shorter than the time for which the engine trusts an unconfirmed list.
 const ALERT_WATCH: Duration = Duration::from_secs(7);
@@ -34,8 +34,6 @@ pub struct Feed {
     shared: Arc<Shared>,
     state: watch::Sender<State>,
     origin: Arc<OnceLock<Arc<Origin>>>,
-    /// Where a watch goes on from.
-    version: String,
     /// Lists that failed and watches that ended early, since the last watch that did not.
     setbacks: u32,
     watch_forbidden_at: Option<Instant>,
@@ -48,15 +46,26 @@ impl Feed {
         state: watch::Sender<State>,
         origin: Arc<OnceLock<Arc<Origin>>>,
     ) -> Self {
-        let (version, setbacks, watch_forbidden_at) = Default::default();
-        Self { subject, shared, state, origin, version, setbacks, watch_forbidden_at }
+        let (setbacks, watch_forbidden_at) = Default::default();
+        Self { subject, shared, state, origin, setbacks, watch_forbidden_at }
     }
 
-    pub async fn run(mut self, first_list: watch::Sender<Arriving>) {
+    pub async fn run(
+        mut self,
+        first_list: watch::Sender<Arriving>,
+        mut seed: Option<Arc<Collection>>,
+    ) {
         let mut first_list = Some(first_list);
         let mut state = self.state.subscribe();
         loop {
-            let succeeded = self.list(first_list.take()).await;
+            let copied = match seed.take() {
+                Some(seed) => self.copy(&seed, &mut first_list).await,
+                None => None,
+            };
+            let succeeded = match copied {
+                Some(succeeded) => succeeded,
+                None => self.list(first_list.take()).await,
+            };
             let refresh = async { drop(state.wait_for(State::is_refreshing).await) };
             tokio::select! {
                 biased;
@@ -64,6 +73,30 @@ impl Feed {
                 () = self.follow(succeeded) => {}
             }
         }
+    }
+
+    /// `None` if the seed is of no use: a failure in all namespaces says nothing of one.
+    async fn copy(
+        &self,
+        seed: &Collection,
+        first_list: &mut Option<watch::Sender<Arriving>>,
+    ) -> Option<bool> {
+        let Subject::List(query) = &self.subject else { return None };
+        seed.refreshed().await;
+        let wider = seed.state.borrow();
+        let end = wider.objects.as_ref().map(drop).map_err(ReadError::clone);
+        if end.is_err() && seed.subject != Subject::List(query.clone().whole()) {
+            return None;
+        }
+        if let Some(Origin { kind, .. }) = seed.origin.get().map(Arc::as_ref) {
+            self.origin
+                .get_or_init(|| Arc::new(Origin { query: query.clone(), kind: kind.clone() }));
+        }
+        self.update(|state| state.copy(&wider, query));
+        let page = self.state.borrow().objects.iter().flatten().map(|it| it.0.clone()).collect();
+        first_list.as_ref()?.send_modify(|arriving| arriving.pages.push(page));
+        self.end(first_list.take(), end.clone());
+        Some(end.is_ok())
     }
 
     async fn list(&mut self, mut first_list: Option<watch::Sender<Arriving>>) -> bool {
@@ -107,12 +140,12 @@ impl Feed {
         let mut pages = self.shared.source.list(query);
         while let Some(page) = pages.next().await.transpose()? {
             self.origin.get_or_init(|| Arc::new(Origin { query: query.clone(), kind: page.kind }));
-            self.version = page.version;
+            self.state.send_modify(|state| state.version = page.version);
             let parsed: Vec<_> =
                 page.items.into_iter().map(|item| shape.parse(&item)).collect::<Result<_, _>>()?;
             objects.extend_from_slice(&parsed);
             self.shared.objects_listed.fetch_add(parsed.len(), Ordering::Relaxed);
-            self.shared.news.notify_one();
+            self.shared.news.send_replace(());
             if let Some(first_list) = first_list {
                 first_list.send_modify(|arriving| arriving.pages.push(parsed));
             }
@@ -180,24 +213,26 @@ impl Feed {
 
     async fn watch(&mut self, query: &Query, lasting: Duration) -> Result<(), ReadError> {
         let shape = Shape::new(query, &self.shared.guarded_keys);
-        let mut changes = self.shared.source.watch(query, &self.version, lasting).await?;
+        let since = self.state.borrow().version.clone();
+        let mut changes = self.shared.source.watch(query, &since, lasting).await?;
         while let Some(change) = changes.next().await.transpose()? {
-            self.version = match change {
+            match change {
                 Change::Stored(json) => self.apply(shape.parse(&json)?, State::store),
                 Change::Removed(json) => self.apply(shape.parse(&json)?, State::remove),
-                Change::Bookmark(version) => {
-                    self.update(|state| state.heard(false));
-                    version
-                }
-            };
+                Change::Bookmark(version) => self.update(|state| {
+                    state.version = version;
+                    state.heard(false);
+                }),
+            }
         }
         Ok(())
     }
 
-    fn apply(&self, object: Arc<Object>, change: fn(&mut State, Arc<Object>)) -> String {
-        let version = object.version.to_string();
-        self.update(|state| change(state, object));
-        version
+    fn apply(&self, object: Arc<Object>, change: fn(&mut State, Arc<Object>)) {
+        self.update(|state| {
+            state.version = object.version.to_string();
+            change(state, object);
+        });
     }
 
     async fn back_off(&mut self) {
@@ -208,6 +243,6 @@ impl Feed {
 
     fn update(&self, change: impl FnOnce(&mut State)) {
         self.state.send_modify(change);
-        self.shared.news.notify_one();
+        self.shared.news.send_replace(());
     }
 }

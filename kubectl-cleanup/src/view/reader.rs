@@ -6,9 +6,8 @@ use tokio::sync::watch;
 
 use super::collection::{Arriving, Collection, State};
 use super::epoch::{Epoch, Freshness};
-use super::projection::Projection;
-use crate::model::{Discovery, Fields, Object, Origin, Target, Tick};
-use crate::source::ReadError;
+use crate::model::source::ReadError;
+use crate::model::{Discovery, Object, Origin, Target, Tick};
 
 /// A page is copied into the policy's memory, which never shrinks.
 const PAGE_BYTES: usize = 1 << 20;
@@ -19,7 +18,6 @@ pub struct Reader {
     arriving: Option<(watch::Receiver<Arriving>, usize)>,
     unread: std::vec::IntoIter<Arc<Object>>,
     end: Option<(Epoch, Result<(), ReadError>)>,
-    narrowing: Option<Projection>,
 }
 
 /// The record that an evaluation has read a list.
@@ -36,11 +34,7 @@ impl Reader {
         let arriving = state.arriving.clone().filter(|_| state.wanted_after == Tick::default());
         drop(state);
         let arriving = arriving.map(|pages| (pages, 0));
-        Self { collection, arriving, unread: Vec::new().into_iter(), end: None, narrowing: None }
-    }
-
-    pub(super) fn narrowed_to(self, fields: &Fields) -> Self {
-        Self { narrowing: (*fields != Fields::Whole).then(|| Projection::of(fields)), ..self }
+        Self { collection, arriving, unread: Vec::new().into_iter(), end: None }
     }
 
     pub async fn next_page(&mut self) -> Result<Option<Vec<Target>>, ReadError> {
@@ -63,14 +57,6 @@ impl Reader {
         let objects = self.next_objects().await?.unwrap_or_default();
         let object = objects.first().expect("a discovery is held as one object");
         Ok(serde_json::from_str(&object.fields).expect("the feed wrote this JSON"))
-    }
-
-    /// The fields of an object, as this reader asked for them.
-    pub fn fields_of(&self, object: &Object) -> String {
-        match &self.narrowing {
-            Some(projection) => projection.apply(&object.fields).expect("the feed wrote this JSON"),
-            None => object.fields.to_string(),
-        }
     }
 
     pub fn has_ended(&self) -> bool {

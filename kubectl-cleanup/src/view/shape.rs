@@ -11,9 +11,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::projection::{Key, Projection};
-use crate::failure::Failure;
+use crate::model::source::{Cause, ReadError};
 use crate::model::{ApiType, Object, Query, Tick};
-use crate::source::{Cause, ReadError};
+use crate::support::failure::Failure;
 
 /// Annotations in which tools keep a copy of the whole object or of a token.
 const COPIES: [&str; 6] = [

@@ -13,11 +13,11 @@ use super::chaos;
 use super::oracle::Oracle;
 use super::policy::Careless;
 use super::world::{Faults, MAX_LAG_MS, Watches, World};
-use crate::approval::{Approvals, Consent, Question};
-use crate::engine::{Engine, Event, Job, Observer, Outlet, Report, Settings};
-use crate::guard::{Guard, Protection};
-use crate::journal::Backup;
-use crate::rate::RateLimit;
+use crate::engine::{Engine, Event, Job, Mode, Observer, Outlet, Report, Throttle};
+use crate::gate::approval::{Approvals, Consent, Question};
+use crate::gate::backup::Backup;
+use crate::gate::guard::{Guard, Protection};
+use crate::support::rate::RateLimit;
 use crate::view::View;
 
 /// Far beyond what settling, prompts, pauses and the timeout can add up to.
@@ -156,6 +156,7 @@ async fn run(world: &World, scenario: Scenario) -> Report {
         settle: Some(scenario.settle),
         ..Guard::default()
     };
+    let view = View::new(Arc::new(world.clone()), guard.keys()).subscribe();
     let job = Job {
         policy: Arc::new(scenario.policy),
         grants: serde_json::from_value(json!([{"resources": ["*"], "verbs": ["read", "delete"]}]))
@@ -164,26 +165,23 @@ async fn run(world: &World, scenario: Scenario) -> Report {
         namespace: None,
         run: String::new(),
         roles: Vec::new(),
-        view: Arc::new(View::new(Arc::new(world.clone()), guard.keys())),
+        surveyor: Default::default(),
         guard,
     };
-    let settings = Settings {
-        watch: scenario.consent == Consent::Standing,
-        wait: scenario.wait,
-        timeout: Some(Duration::from_secs(20)),
-        concurrency: scenario.concurrency,
-        rate: Arc::new(
-            scenario
-                .seconds_per_write
-                .map(|seconds| RateLimit::per_second(seconds.recip()))
-                .unwrap_or_default(),
-        ),
-        deletes_per_minute: None,
+    let mode = match scenario.consent {
+        Consent::Standing => Mode::Watch,
+        _ => Mode::Once { wait: scenario.wait, timeout: Some(Duration::from_secs(20)) },
     };
+    let rate = scenario.seconds_per_write.map(|seconds| RateLimit::per_second(seconds.recip()));
+    let throttle = Throttle::new(scenario.concurrency, Arc::new(rate.unwrap_or_default()), None);
     let approvals = Approvals::new(scenario.consent)
         .limited_to(world.lock().oracle.saved_plan.clone(), scenario.max_deletes);
-    let outlet =
-        Outlet { approvals, backup: Backup::new(None, None), sink: Some(Arc::new(world.clone())) };
+    let outlet = Outlet {
+        approvals,
+        backup: Backup::default(),
+        throttle,
+        sink: Some(Arc::new(world.clone())),
+    };
 
     let interrupt = watch::Sender::new(None);
     if let Some(delay) = scenario.interrupt_after {
@@ -194,7 +192,9 @@ async fn run(world: &World, scenario: Scenario) -> Report {
             interrupt.send_replace(Some(130));
         });
     }
-    Engine::new(job, settings, outlet, &mut User(world.clone()), interrupt.subscribe()).run().await
+    Engine::new(job, view, mode, outlet, &mut User(world.clone()), interrupt.subscribe())
+        .run(Vec::new())
+        .await
 }
 
 /// Reads each plan for a while, and usually says yes.

@@ -9,10 +9,10 @@ use tokio::time::Instant;
 use super::chaos::KEEP;
 use super::history::{Record, Scenario};
 use super::world::{MAX_LATENCY_MS, NODES, State, VOLUMES, Watches};
-use crate::approval::Consent;
 use crate::engine::Report;
+use crate::gate::approval::Consent;
+use crate::gate::order::Order;
 use crate::model::{Outcome, StepId};
-use crate::order::Order;
 
 const TRAVEL: Duration = Duration::from_millis(2 * MAX_LATENCY_MS);
 

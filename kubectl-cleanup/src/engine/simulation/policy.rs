@@ -7,8 +7,8 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::world::{NODES, VOLUMES};
-use crate::failure::Failure;
 use crate::policy::{Answer, Policy, Request, Session};
+use crate::support::failure::Failure;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Careless {

@@ -15,10 +15,10 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::oracle::Oracle;
-use crate::failure::Failure;
+use crate::gate::order::{Order, Readiness, Setback, Sink, Wire, WriteError, Written};
+use crate::model::source::{Cause, Change, Changes, Page, Pages, ReadError, Source};
 use crate::model::{Cluster, Discovery, Query};
-use crate::order::{Order, Setback, Sink, WriteError, Written};
-use crate::source::{Cause, Change, Changes, Page, Pages, ReadError, Source};
+use crate::support::failure::Failure;
 
 pub const VOLUMES: &str = "volumes";
 pub const NODES: &str = "nodes";
@@ -280,9 +280,15 @@ impl Source for World {
     }
 }
 
-#[async_trait]
 impl Sink for World {
-    async fn write(&self, order: &Order) -> Result<Written, WriteError> {
+    fn wire(&self, _: &Cluster) -> Readiness {
+        Readiness::Now(Box::new(self.clone()))
+    }
+}
+
+#[async_trait]
+impl Wire for World {
+    async fn write(self: Box<Self>, order: &Order) -> Result<Written, WriteError> {
         let sent = Instant::now();
         self.travel(&order.step().target.object.name).await;
         let result = self.change(|state| {

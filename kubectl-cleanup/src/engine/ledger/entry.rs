@@ -1,0 +1,123 @@
+//! What the ledger knows of one step.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use crate::engine::parts::PartId;
+use crate::gate::backup::Receipt;
+use crate::gate::guard::Guarded;
+use crate::model::{Outcome, StepId, Tick};
+use crate::support::failure::Failure;
+use crate::view::Collection;
+
+pub struct Entry {
+    /// As last judged.
+    pub step: Arc<Guarded>,
+    pub part: PartId,
+    pub state: State,
+    /// The beginning of the latest evaluation that proposed it.
+    pub proposed_in: Tick,
+    /// Since when it has been proposed without a break.
+    pub qualified_since: Instant,
+    /// The user has seen it, and it has the approval that it needs.
+    pub admitted: bool,
+    pub receipt: Option<Receipt>,
+    /// Its backup is under way, and no outcome has been journalled since that began.
+    pub awaits_receipt: bool,
+    /// Earlier steps that are no longer proposed, but were not done when that happened.
+    pub still_after: Vec<StepId>,
+    pub setbacks: Setbacks,
+    /// Failures in a row, in a run that tries a failed step again.
+    pub failures: u32,
+    /// It waits for an evaluation that begins after this.
+    pub distrusted_at: Tick,
+    /// An attempt may have taken effect without our hearing of it.
+    pub unanswered: bool,
+    pub finalizers_cleared: bool,
+}
+
+/// What has gone wrong since the step last failed.
+#[derive(Default)]
+pub struct Setbacks {
+    pub conflicts: u8,
+    /// Attempts that were throttled or went unanswered.
+    pub retries: u8,
+    pub backups: u32,
+    /// Versions of the target that were newer than the evidence, and the latest of them.
+    pub outruns: (u8, Tick),
+    pub not_before: Option<Instant>,
+}
+
+pub enum State {
+    Pending,
+    /// Proposed, and not approved.
+    Withheld,
+    Sending,
+    Leaving(Departure),
+    Done,
+    Skipped(Box<Failure>),
+    Failed(Box<Failure>),
+}
+
+/// An object that was deleted or is awaited, until a list shows it gone.
+pub struct Departure {
+    pub list: Arc<Collection>,
+    pub doubt: Option<Box<Doubt>>,
+}
+
+/// A delete got no answer, and was then withdrawn. It may not be leaving at all.
+pub struct Doubt {
+    /// A list that began after this can tell.
+    pub since: Tick,
+    pub withdrawn_because: String,
+}
+
+impl Entry {
+    pub(super) fn new(step: Arc<Guarded>, part: PartId, proposed_in: Tick) -> Self {
+        Self {
+            step,
+            part,
+            state: State::Pending,
+            proposed_in,
+            qualified_since: Instant::now(),
+            admitted: false,
+            receipt: None,
+            awaits_receipt: false,
+            still_after: Vec::new(),
+            setbacks: Setbacks::default(),
+            failures: 0,
+            distrusted_at: Tick::default(),
+            unanswered: false,
+            finalizers_cleared: false,
+        }
+    }
+
+    pub fn is_pending(&self) -> bool {
+        matches!(self.state, State::Pending)
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(self.state, State::Done | State::Skipped(_) | State::Failed(_))
+    }
+
+    pub fn awaits_judgement(&self) -> bool {
+        self.proposed_in < self.distrusted_at
+    }
+
+    pub fn earlier_steps(&self) -> impl Iterator<Item = &StepId> {
+        self.step.after.iter().chain(&self.still_after)
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        match self.state {
+            State::Pending if self.failures > 0 => Outcome::Failed,
+            State::Pending | State::Withheld | State::Sending => Outcome::Planned,
+            State::Leaving(_) if self.step.is_delete() => Outcome::Terminating,
+            State::Leaving(_) => Outcome::Planned,
+            State::Done => Outcome::Done,
+            State::Skipped(_) => Outcome::Skipped,
+            State::Failed(_) => Outcome::Failed,
+        }
+    }
+}

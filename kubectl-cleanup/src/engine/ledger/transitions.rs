@@ -1,0 +1,337 @@
+//! Every change of a step's state. Each starts from a handle that only a step in the right state
+//! has, and uses it up, so an illegal one cannot be written.
+//!
+//! ```text
+//! Pending ──send──▶ Flight ──land──▶ Pending
+//! Pending ──await_gone──▶ Leaving ──gone──▶ done
+//!                         Leaving ──recall──▶ Pending
+//! Pending ──done, skip, fail, withhold──▶ an end; a skipped step that holds again is Pending
+//! ```
+
+use std::collections::HashSet;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::entry::Setbacks;
+use super::{Announcement, Departure, Entry, Ledger, News, Queue, Seq, State};
+use crate::engine::StepReport;
+use crate::engine::parts::PartId;
+use crate::engine::timers::keep_earliest;
+use crate::gate::guard::Guarded;
+use crate::gate::order::{Setback, WriteError};
+use crate::model::{Outcome, Tick};
+use crate::support::backoff;
+use crate::support::failure::Failure;
+
+const MAX_CONFLICTS: u8 = 5;
+const MAX_RETRIES: u8 = 5;
+const MAX_BACKUPS: u32 = 20;
+/// A target that is newer than its evidence this many times in a row cannot be judged.
+const MAX_OUTRUNS: u8 = 10;
+
+/// A step that may still be sent. Dropping the handle leaves it so.
+pub struct Pending<'a>(&'a mut Ledger, Seq);
+
+/// A write that has been sent. It travels with the request, and comes back with the answer.
+#[must_use]
+pub struct Flight(Seq);
+
+pub struct Leaving<'a>(&'a mut Ledger, Seq);
+
+impl Ledger {
+    pub fn pending(&mut self, seq: Seq) -> Option<Pending<'_>> {
+        self.entries.get(&seq)?.is_pending().then_some(Pending(self, seq))
+    }
+
+    pub fn leaving_step(&mut self, seq: Seq) -> Option<Leaving<'_>> {
+        self.leaving.contains(&seq).then_some(Leaving(self, seq))
+    }
+
+    pub fn land(&mut self, Flight(seq): Flight, error: Option<&WriteError>) -> Pending<'_> {
+        let entry = self.entry(seq);
+        entry.unanswered |= error.is_some_and(|error| error.setback == Setback::Unanswered);
+        entry.finalizers_cleared |= error.is_some_and(|error| error.finalizers_cleared);
+        self.enter(seq, State::Pending);
+        Pending(self, seq)
+    }
+
+    pub(super) fn add(&mut self, part: PartId, step: Arc<Guarded>) {
+        self.last.0 += 1;
+        let seq = self.last;
+        self.by_id.insert(step.id, seq);
+        self.entries.insert(seq, Box::new(Entry::new(step, part, self[part].judged_in)));
+        self.adopt(seq, part);
+    }
+
+    pub(super) fn confirm(&mut self, seq: Seq, part: PartId, step: Arc<Guarded>) {
+        if matches!(self[seq].state, State::Skipped(_)) {
+            self.adopt(seq, part);
+        } else if self[seq].part != part {
+            return;
+        }
+        let proposed: HashSet<_> = step.after.iter().collect();
+        let unfinished = self[seq].earlier_steps().filter(|earlier| {
+            let state = self.by_id(earlier).map(|it| &it.state);
+            matches!(state, Some(State::Sending | State::Leaving(_) | State::Failed(_)))
+        });
+        let still_after = unfinished.filter(|it| !proposed.contains(it)).copied().collect();
+        let (began, entry) = (self[part].judged_in, self.entry(seq));
+        (entry.proposed_in, entry.still_after) = (began, still_after);
+        // What was done is reported as it was judged then.
+        if matches!(entry.state, State::Pending | State::Withheld) || entry.step.only_waits() {
+            entry.step = step;
+        } else if matches!(entry.state, State::Sending) {
+            entry.distrusted_at = Tick::next();
+        }
+    }
+
+    /// For a step that is new, or that holds again. Its time to settle starts now.
+    fn adopt(&mut self, seq: Seq, part: PartId) {
+        let entry = self.entry(seq);
+        let (before, admitted) = (std::mem::replace(&mut entry.part, part), entry.admitted);
+        entry.qualified_since = Instant::now();
+        self.in_queue(before, |queue| queue.steps.remove(&seq));
+        self.in_queue(part, |queue| queue.steps.insert(seq));
+        self.unreviewed.iter_mut().filter(|_| !admitted).for_each(|new| new.push(seq));
+        self.enter(seq, State::Pending);
+    }
+
+    /// The one place where a state changes, and with it all that is derived from states.
+    fn enter(&mut self, seq: Seq, state: State) {
+        let before = std::mem::replace(&mut self.entry(seq).state, state);
+        let entry = &self.entries[&seq];
+        self.outcomes.write().insert(entry.step.id, entry.outcome());
+        match entry.state {
+            State::Leaving(_) => self.leaving.insert(seq),
+            _ => self.leaving.remove(&seq),
+        };
+        let Some(queue) = self.queues.get_mut(&entry.part) else { return };
+        queue.sending += usize::from(matches!(entry.state, State::Sending));
+        queue.sending -= usize::from(matches!(before, State::Sending));
+        if matches!(entry.state, State::Pending | State::Sending) {
+            queue.open.insert(seq);
+            return;
+        }
+        queue.open.remove(&seq);
+        if queue.open.is_empty() {
+            (queue.blocked, queue.settles_at) = (0, None);
+        } else if queue.blocked > 0 {
+            keep_earliest(&mut queue.sort_at, Instant::now());
+        }
+        if matches!(entry.state, State::Leaving(_) | State::Done | State::Failed(_)) {
+            self.news.push(News::Progress(entry.part));
+        }
+    }
+
+    /// An outcome is the journal's last word on a step, so any later attempt needs a new backup.
+    fn announce(
+        &mut self,
+        seq: Seq,
+        outcome: Outcome,
+        why: Option<Failure>,
+        version: Option<String>,
+    ) {
+        let entry = self.entry(seq);
+        (entry.receipt, entry.awaits_receipt) = (None, false);
+        let (report, uncertain) = (StepReport::new(&entry.step, outcome, why), entry.unanswered);
+        self.news.push(News::Outcome(Announcement { report, version, uncertain }));
+    }
+
+    fn finish(&mut self, seq: Seq, version: Option<String>) {
+        self.enter(seq, State::Done);
+        self.announce(seq, Outcome::Done, None, version);
+    }
+}
+
+/// Moving on.
+impl Pending<'_> {
+    pub fn send(self) -> Flight {
+        self.0.enter(self.1, State::Sending);
+        Flight(self.1)
+    }
+
+    pub fn await_gone(self, departure: Departure) {
+        self.0.enter(self.1, State::Leaving(departure));
+    }
+
+    /// `version` is what a patch or a create made.
+    pub fn done(self, version: Option<String>) {
+        self.0.finish(self.1, version);
+    }
+
+    pub fn withhold(self) {
+        let (part, step) = (self.part, self.step.clone());
+        self.0.spared.extend(step.may_delete().then(|| step.target.object.uid.clone()));
+        self.0.enter(self.1, State::Withheld);
+        self.0.in_queue(part, |queue| queue.has_withheld = true);
+        self.0.unready(part);
+    }
+
+    pub fn skip(self, reason: &str) {
+        let doubt = "; an earlier attempt got no answer, and may have taken effect";
+        let doubt = if self.unanswered { doubt } else { "" };
+        let why = Failure::new(format!("{reason}{doubt}{}", self.side_effect()));
+        self.0.enter(self.1, State::Skipped(why.clone().into()));
+        self.0.announce(self.1, Outcome::Skipped, Some(why), None);
+    }
+
+    /// For good or, in a run that never gives up, until a pause has passed.
+    pub fn fail(mut self, mut why: Failure) {
+        why.message += self.side_effect();
+        let is_first = self.failures == 0;
+        match self.0.mode.retries_step(self.failures + 1) {
+            None => self.0.enter(self.1, State::Failed(why.clone().into())),
+            Some(pause) => {
+                let entry = self.entry();
+                (entry.setbacks, entry.failures) = (Setbacks::default(), entry.failures + 1);
+                self.0.enter(self.1, State::Pending);
+                self.pause(pause);
+                self.ask_for_judgement();
+            }
+        }
+        if is_first {
+            self.0.announce(self.1, Outcome::Failed, Some(why), None);
+        }
+    }
+}
+
+/// Setbacks, each of which fails the step if it happens too often.
+impl Pending<'_> {
+    /// The policy judges the new version; the host never just takes its number.
+    pub fn conflict(mut self, why: Failure) {
+        self.entry().setbacks.conflicts += 1;
+        self.judge_again();
+        if self.setbacks.conflicts >= MAX_CONFLICTS {
+            self.fail(why.during(format!("{MAX_CONFLICTS} conflicts in a row")));
+        }
+    }
+
+    pub fn retry(mut self, why: Failure) {
+        self.entry().setbacks.retries += 1;
+        let retries = self.setbacks.retries;
+        if retries >= MAX_RETRIES {
+            return self.fail(why);
+        }
+        self.pause(backoff::pause(
+            retries.into(),
+            Duration::from_millis(200),
+            Duration::from_secs(5),
+        ));
+        self.check_again();
+    }
+
+    /// For a write that did not leave.
+    pub fn check_again(mut self) {
+        self.sort_by(Instant::now());
+        if self.awaits_judgement() {
+            self.ask_for_judgement();
+        }
+    }
+
+    pub fn backed_up(self) {
+        if self.setbacks.backups > MAX_BACKUPS {
+            self.fail(Failure::new("it keeps changing faster than it can be backed up"));
+        }
+    }
+
+    /// Its target is newer than its evidence. False if that has happened too often.
+    pub fn outran_evidence(mut self) -> bool {
+        let seen = self.step.target.object.seen;
+        let (outruns, latest) = &mut self.entry().setbacks.outruns;
+        *outruns += u8::from(std::mem::replace(latest, seen) != seen);
+        let may_go_on = *outruns <= MAX_OUTRUNS;
+        if !may_go_on {
+            self.fail(Failure::new("it keeps changing faster than its evidence can be read"));
+        }
+        may_go_on
+    }
+}
+
+/// Staying pending.
+impl Pending<'_> {
+    pub fn admit(mut self) {
+        self.entry().admitted = true;
+    }
+
+    pub fn expect_receipt(mut self) {
+        self.entry().awaits_receipt = true;
+    }
+
+    pub fn queue_up(mut self) {
+        let seq = self.1;
+        self.in_queue(|queue| queue.ready.push_back(seq));
+    }
+
+    pub fn wait_for_earlier(mut self) {
+        self.in_queue(|queue| queue.blocked += 1);
+    }
+
+    pub fn settle_until(mut self, time: Instant) {
+        self.in_queue(|queue| keep_earliest(&mut queue.settles_at, time));
+        // Steps that settle one after the other are sorted in groups.
+        self.sort_by(time.max(Instant::now() + Duration::from_millis(10)));
+    }
+
+    /// Nothing more is done with the step as it was last judged.
+    pub fn judge_again(&mut self) {
+        self.entry().distrusted_at = Tick::next();
+        self.ask_for_judgement();
+    }
+
+    pub fn ask_for_judgement(&mut self) {
+        let part = self.part;
+        self.0.news.push(News::Unsettled(part));
+    }
+
+    pub fn sort_by(&mut self, time: Instant) {
+        self.in_queue(|queue| keep_earliest(&mut queue.sort_at, time));
+    }
+
+    fn pause(&mut self, pause: Duration) {
+        self.entry().setbacks.not_before = Some(Instant::now() + pause);
+        self.sort_by(Instant::now());
+    }
+
+    /// Words to add when the step ends short of its goal, if it has changed something anyway.
+    fn side_effect(&self) -> &'static str {
+        if self.finalizers_cleared { "; its finalizers were cleared all the same" } else { "" }
+    }
+
+    fn entry(&mut self) -> &mut Entry {
+        self.0.entry(self.1)
+    }
+
+    fn in_queue(&mut self, change: impl FnOnce(&mut Queue)) {
+        let part = self.part;
+        self.0.in_queue(part, change);
+    }
+}
+
+impl<'a> Leaving<'a> {
+    pub fn gone(self) {
+        self.0.finish(self.1, None);
+    }
+
+    /// The object turned out not to be leaving.
+    pub fn recall(self) -> Pending<'a> {
+        self.0.enter(self.1, State::Pending);
+        Pending(self.0, self.1)
+    }
+}
+
+impl Flight {
+    pub fn seq(&self) -> Seq {
+        self.0
+    }
+}
+
+impl Deref for Pending<'_> {
+    type Target = Entry;
+
+    fn deref(&self) -> &Entry {
+        &self.0[self.1]
+    }
+}

@@ -1,0 +1,78 @@
+//! Every way in which a run under `--watch` differs from one that ends.
+
+use std::time::Duration;
+
+use crate::support::backoff;
+
+const FIRST_PAUSE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Once {
+        /// Whether to wait until deleted objects are gone.
+        wait: bool,
+        /// The longest time for which only waiting is left.
+        timeout: Option<Duration>,
+    },
+    Watch,
+}
+
+/// Retrying.
+impl Mode {
+    /// Otherwise no failure is final: not a step's, a part's, or a busy server's.
+    pub(super) fn gives_up(self) -> bool {
+        self != Self::Watch
+    }
+
+    /// The pause before a step that has failed this often is tried again, if it is.
+    pub(super) fn retries_step(self, failures: u32) -> Option<Duration> {
+        (!self.gives_up()).then(|| backoff::pause(failures, FIRST_PAUSE, Duration::from_mins(10)))
+    }
+
+    /// The same for a policy that broke down, which may recover with no change to what it read.
+    pub(super) fn retries_policy(self, failures: u32) -> Option<Duration> {
+        (!self.gives_up()).then(|| backoff::pause(failures, FIRST_PAUSE, Duration::from_mins(5)))
+    }
+}
+
+/// Limits.
+impl Mode {
+    /// What `--max-deletes` limits: the deletes of the whole run, or those of each minute.
+    pub fn delete_limits(self, most: Option<usize>) -> (Option<usize>, Option<usize>) {
+        if self.ends() { (most, None) } else { (None, most) }
+    }
+
+    /// Whether it backs off from an object that keeps coming back. A run that ends cannot chase.
+    pub(super) fn minds_recreation(self) -> bool {
+        !self.ends()
+    }
+
+    /// Whether a write may be due at any moment, even with no step in sight.
+    pub(super) fn is_always_alert(self) -> bool {
+        !self.ends()
+    }
+}
+
+/// Ending.
+impl Mode {
+    /// In a run that ends, a part that is done adds no more steps, and its times to wake are void.
+    pub(super) fn ends(self) -> bool {
+        self != Self::Watch
+    }
+
+    /// Whether steps and remarks are kept for a last report, rather than logged and forgotten.
+    pub(super) fn remembers(self) -> bool {
+        self.ends()
+    }
+
+    pub(super) fn waits(self) -> bool {
+        matches!(self, Self::Once { wait: true, .. })
+    }
+
+    pub(super) fn timeout(self) -> Option<Duration> {
+        match self {
+            Self::Once { timeout, .. } => timeout,
+            Self::Watch => None,
+        }
+    }
+}

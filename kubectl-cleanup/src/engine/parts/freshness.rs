@@ -1,0 +1,132 @@
+//! Whether a judgement is still good enough to act on.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{Judged, Part, PartId, Parts, Standing};
+use crate::engine::evaluation::Evidence;
+use crate::model::{Target, Tick};
+use crate::view::Presence;
+
+/// How long a change to what a part read may go unjudged while its writes go on.
+const UNJUDGED_LIMIT: Duration = Duration::from_secs(2);
+/// How long a list is trusted with no word from its server.
+const UNCONFIRMED_LIMIT: Duration = Duration::from_secs(10);
+/// After each evaluation, writes get at least this long, or a busy cluster would starve them.
+const SHORTEST_TURN: Duration = Duration::from_millis(50);
+
+impl Part {
+    /// Notes the end of a patch or a create, which a lagging watch may not show yet.
+    pub fn wrote(&mut self) {
+        self.written_at = Tick::next();
+    }
+
+    /// Whether its latest evaluation is sure to have seen its own patches and creates.
+    pub fn has_seen_its_writes(&self) -> bool {
+        self.judged.as_ref().is_some_and(|judged| judged.began > self.written_at)
+            && self.evidence().all(|it| it.read.freshness().listed_from > self.written_at)
+    }
+
+    pub fn list_again_after(&self, tick: Tick) {
+        self.evidence().for_each(|it| it.read.collection.refresh_after(tick));
+    }
+
+    /// After a conflict: has the target's list fetched again, unless it already shows the change.
+    pub fn look_again_at(&self, target: &Target) {
+        let origin =
+            self.evidence().map(|it| &it.read.collection).find(|it| it.is_origin_of(target));
+        match origin.map(|origin| (origin, origin.presence_of(target))) {
+            Some((_, Presence::Gone)) => {}
+            Some((_, Presence::Present(now))) if now.version != target.object.version => {}
+            Some((origin, _)) => origin.refresh_after(Tick::next()),
+            None => self.list_again_after(Tick::next()),
+        }
+    }
+}
+
+impl Parts {
+    /// Stops all steps until their parts have been evaluated again.
+    pub fn distrust_all(&mut self) {
+        for part in self.all.values_mut() {
+            part.distrusted_at = Tick::next();
+            part.evaluate_by(Instant::now());
+        }
+    }
+
+    /// Whether a part's steps may be sent now. If a list is in doubt, it is fetched again.
+    pub fn is_current(&self, id: PartId, now: Instant) -> bool {
+        // Every stale list is asked for at once, or one would go stale while the next is fetched.
+        let slowest = self
+            .all_evidence(id)
+            .map(|it| it.read.collection.list_time())
+            .max()
+            .unwrap_or_default();
+        let trusted_for = UNCONFIRMED_LIMIT.max(slowest * 2);
+        let mut current = true;
+        for part in self.lineage(id) {
+            let Some(judged) = trusted_judgement(part) else { return false };
+            for evidence in part.evidence() {
+                current &= is_confirmed(evidence, trusted_for, now)
+                    && is_judged_in_time(evidence, judged, now);
+            }
+        }
+        current
+    }
+
+    /// The lists that began before this version of a target was first seen, and so cannot be
+    /// evidence against it. Its own list is covered by the write's precondition.
+    pub fn older_evidence<'a>(
+        &'a self,
+        id: PartId,
+        target: &'a Target,
+    ) -> impl Iterator<Item = &'a Evidence> {
+        self.all_evidence(id).filter(|it| {
+            it.read.freshness().listed_from < target.object.seen
+                && !it.read.collection.is_origin_of(target)
+        })
+    }
+
+    /// Has those lists fetched again. False if a fresh one has already differed, so that what the
+    /// target waits for is an evaluation.
+    pub fn renew_evidence(&self, id: PartId, target: &Target) -> bool {
+        let mut fetching = false;
+        for evidence in self.older_evidence(id, target) {
+            evidence.read.collection.refresh_after(target.object.seen);
+            fetching |= evidence.read.collection.is_refreshing();
+        }
+        fetching || self.older_evidence(id, target).next().is_none()
+    }
+
+    pub fn is_fetching_evidence(&self, id: PartId) -> bool {
+        self.all_evidence(id).any(|it| it.read.collection.is_refreshing())
+    }
+
+    fn all_evidence(&self, id: PartId) -> impl Iterator<Item = &Evidence> {
+        self.lineage(id).flat_map(Part::evidence)
+    }
+}
+
+fn trusted_judgement(part: &Part) -> Option<&Judged> {
+    part.judged
+        .as_ref()
+        .filter(|it| it.began > part.distrusted_at && !matches!(it.standing, Standing::Void(_)))
+}
+
+fn is_confirmed(evidence: &Evidence, trusted_for: Duration, now: Instant) -> bool {
+    let (collection, freshness) = (&evidence.read.collection, evidence.read.freshness());
+    let confirmed =
+        freshness.confirmed.is_some_and(|at| now < at + trusted_for) && !collection.is_blind();
+    // A list that has changed needs an evaluation instead, which is on its way.
+    if !confirmed && freshness.ended.is_none() && !collection.is_refreshing() {
+        collection.refresh_after(Tick::next());
+    }
+    confirmed
+}
+
+fn is_judged_in_time(evidence: &Evidence, judged: &Judged, now: Instant) -> bool {
+    let Some(changed) = evidence.read.freshness().ended else { return true };
+    // A change that the run cannot have made itself, such as a Node's return, stops it sooner.
+    let has_its_turn = evidence.is_in_flux || now < judged.ended + judged.cost.max(SHORTEST_TURN);
+    has_its_turn && now < changed + UNJUDGED_LIMIT.max(judged.took * 2)
+}

@@ -1,0 +1,89 @@
+//! When the loop must turn again, and what the passing of time has to tell it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::time::Instant;
+
+use crate::policy::{Arguments, Resolved};
+use crate::support::duration;
+
+const UNNOTICED_SLEEP: Duration = Duration::from_secs(2);
+const ARGUMENT_POLL: Duration = Duration::from_secs(2);
+/// Checking an awaited object takes about a microsecond; this keeps that to a few percent.
+const PAUSE_PER_AWAITED: Duration = Duration::from_micros(20);
+
+pub struct Timers {
+    /// How long only waiting has been left, which is what `--timeout` limits.
+    pub waited: Duration,
+    alarm: Option<Instant>,
+    /// Set while the view has news that the awaited objects have not been checked against.
+    next_sweep: Option<Instant>,
+    last_sweep: Option<Instant>,
+    last_turn: (Instant, Timestamp),
+    /// When the `@FILE` arguments were last read, and what they held.
+    arguments: Option<(Instant, Option<Resolved>)>,
+}
+
+impl Timers {
+    pub fn new(local_time: Timestamp) -> Self {
+        let (waited, alarm, next_sweep, last_sweep, arguments) = Default::default();
+        let last_turn = (Instant::now(), local_time);
+        Self { waited, alarm, next_sweep, last_sweep, last_turn, arguments }
+    }
+
+    pub fn wake_by(&mut self, time: Instant) {
+        keep_earliest(&mut self.alarm, time);
+    }
+
+    pub fn take_alarm(&mut self) -> Instant {
+        self.alarm.take().unwrap_or_else(|| Instant::now() + duration::LONGEST)
+    }
+
+    /// The clock that measures a list's age stands still while a laptop's lid is closed.
+    pub fn has_slept(&mut self, local_time: Timestamp) -> bool {
+        let now = Instant::now();
+        let (then, earlier) = std::mem::replace(&mut self.last_turn, (now, local_time));
+        duration::between(earlier, local_time) > now - then + UNNOTICED_SLEEP
+    }
+
+    /// A list given as `@FILE` is evidence too, and makes no event when it changes.
+    pub fn have_arguments_changed(&mut self, arguments: &Arguments) -> bool {
+        if !arguments.names_a_file() {
+            return false;
+        }
+        let (now, mut changed) = (Instant::now(), false);
+        let (read_at, held) = self.arguments.get_or_insert_with(|| (now, arguments.resolve().ok()));
+        if now >= *read_at + ARGUMENT_POLL {
+            let before = std::mem::replace(held, arguments.resolve().ok());
+            (*read_at, changed) = (now, before != *held);
+        }
+        keep_earliest(&mut self.alarm, *read_at + ARGUMENT_POLL);
+        changed
+    }
+
+    pub fn sweep_soon(&mut self, awaited: usize) {
+        if awaited > 0 {
+            let pause = PAUSE_PER_AWAITED * awaited as u32;
+            let time = self.last_sweep.map_or_else(Instant::now, |last| last + pause);
+            keep_earliest(&mut self.next_sweep, time);
+            self.wake_by(time);
+        }
+    }
+
+    /// Whether to check the awaited objects now.
+    pub fn take_sweep(&mut self) -> bool {
+        let now = Instant::now();
+        let is_due = self.next_sweep.take_if(|time| *time <= now).is_some();
+        match self.next_sweep {
+            Some(time) => self.wake_by(time),
+            None if is_due => self.last_sweep = Some(now),
+            None => {}
+        }
+        is_due
+    }
+}
+
+pub fn keep_earliest(slot: &mut Option<Instant>, time: Instant) {
+    *slot = Some(slot.map_or(time, |earlier| earlier.min(time)));
+}

@@ -1,0 +1,176 @@
+//! Which guarded steps the user has agreed to.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::gate::guard::Guarded;
+use crate::model::StepId;
+use crate::support::failure::Failure;
+
+/// Where approval comes from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Consent {
+    /// None is sought, and nothing is sent.
+    DryRun,
+    /// Writes are sent for the server to check, not to carry out.
+    Rehearsal,
+    /// `--yes`.
+    Given,
+    /// `--watch --yes`: for every step, now and later.
+    Standing,
+    /// The user is at a terminal.
+    Asked,
+    /// There is nobody to ask.
+    Missing,
+}
+
+impl Consent {
+    /// What a report says of a dry run.
+    pub fn dry_run(self) -> Option<String> {
+        match self {
+            Self::DryRun => Some("client".to_owned()),
+            Self::Rehearsal => Some("server".to_owned()),
+            _ => None,
+        }
+    }
+}
+
+pub struct Approvals {
+    consent: Consent,
+    /// With a saved plan, the only steps that can be approved.
+    saved_plan: Option<HashSet<StepId>>,
+    max_deletes: Option<usize>,
+    /// Whether a backup may hold a Secret's data, or there is no backup.
+    secrets_settled: bool,
+    granted: HashSet<StepId>,
+    deletes_granted: usize,
+}
+
+/// A guarded step that was approved. Nothing else can build one.
+#[derive(Clone)]
+pub struct Approved {
+    step: Arc<Guarded>,
+    rehearsal: bool,
+    secrets_settled: bool,
+}
+
+/// What the prompt must say, beyond the plan.
+pub struct Question<'a> {
+    pub steps: &'a [Arc<Guarded>],
+    pub saves_secrets: bool,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// Those that need approval and are eligible have it.
+    Approved,
+    NotApproved,
+    Refused(Failure),
+}
+
+impl Approvals {
+    pub fn new(consent: Consent) -> Self {
+        let (saved_plan, max_deletes, secrets_settled, granted, deletes_granted) =
+            Default::default();
+        Self { consent, saved_plan, max_deletes, secrets_settled, granted, deletes_granted }
+    }
+
+    pub fn limited_to(
+        self,
+        saved_plan: Option<HashSet<StepId>>,
+        max_deletes: Option<usize>,
+    ) -> Self {
+        Self { saved_plan, max_deletes, ..self }
+    }
+
+    /// For `--backup-secrets` and `--no-backup`.
+    pub fn with_secrets_settled(self, secrets_settled: bool) -> Self {
+        Self { secrets_settled, ..self }
+    }
+
+    pub fn consent(&self) -> Consent {
+        self.consent
+    }
+
+    pub fn is_eligible(&self, step: &Guarded) -> bool {
+        self.saved_plan.as_ref().is_none_or(|plan| plan.contains(&step.id))
+    }
+
+    /// What a run that nobody is asked about must be told before it carries out these steps.
+    pub fn warning_for(&self, steps: &[Arc<Guarded>]) -> Option<String> {
+        let is_unasked = matches!(self.consent, Consent::Given | Consent::Standing);
+        let omits_secrets = |it: &Arc<Guarded>| it.touches_secrets() && !it.needs_secrets();
+        (is_unasked && !self.secrets_settled && steps.iter().any(omits_secrets)).then(|| {
+            "Secrets that go with their owners are left out of the backup, and cannot be restored; \
+             `--backup-secrets` includes them"
+                .to_owned()
+        })
+    }
+
+    /// Decides on the steps that are new to the plan, asking once for all of them.
+    pub async fn decide(
+        &mut self,
+        steps: &[Arc<Guarded>],
+        ask: impl AsyncFnOnce(Question<'_>) -> bool,
+    ) -> Decision {
+        let steps: Vec<_> =
+            steps.iter().filter(|it| !it.only_waits() && self.is_eligible(it)).cloned().collect();
+        if steps.is_empty() || self.consent == Consent::Standing {
+            return Decision::Approved;
+        }
+        let deletes = self.deletes_granted + steps.iter().filter(|step| step.may_delete()).count();
+        if let Some(limit) = self.max_deletes.filter(|limit| deletes > *limit) {
+            let failure = Failure::new(format!(
+                "the plan holds {deletes} deletes, more than `--max-deletes {limit}`"
+            ));
+            return Decision::Refused(
+                failure.hint("narrow the run or, if the plan is right, raise the limit"),
+            );
+        }
+        let saves_secrets =
+            !self.secrets_settled && steps.iter().any(|step| step.touches_secrets());
+        let needs_secrets = saves_secrets && steps.iter().any(|step| step.needs_secrets());
+        match self.consent {
+            Consent::DryRun | Consent::Missing => return Decision::NotApproved,
+            Consent::Given if needs_secrets => return Decision::Refused(secrets_need_consent()),
+            Consent::Given | Consent::Standing | Consent::Rehearsal => {}
+            Consent::Asked => {
+                if !ask(Question { steps: &steps, saves_secrets }).await {
+                    return Decision::NotApproved;
+                }
+                self.secrets_settled |= saves_secrets;
+            }
+        }
+        self.granted.extend(steps.iter().map(|step| step.id));
+        self.deletes_granted = deletes;
+        Decision::Approved
+    }
+
+    pub fn release(&self, step: &Arc<Guarded>) -> Option<Approved> {
+        let approved = self.consent == Consent::Standing || self.granted.contains(&step.id);
+        (approved && !step.only_waits()).then(|| Approved {
+            step: step.clone(),
+            rehearsal: self.consent == Consent::Rehearsal,
+            secrets_settled: self.secrets_settled,
+        })
+    }
+}
+
+pub fn secrets_need_consent() -> Failure {
+    Failure::new("the backup would write the data of Secrets to disk")
+        .hint("pass `--backup-secrets` to allow that, or `--no-backup` to go without undo")
+}
+
+impl Approved {
+    pub fn step(&self) -> &Guarded {
+        &self.step
+    }
+
+    pub fn is_rehearsal(&self) -> bool {
+        self.rehearsal
+    }
+
+    pub fn may_save_secrets(&self) -> bool {
+        self.secrets_settled
+    }
+}

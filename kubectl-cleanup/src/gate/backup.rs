@@ -1,0 +1,203 @@
+//! Puts objects on disk before they are changed.
+
+mod originals;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::StreamExt;
+use futures::future::join_all;
+use futures::stream::{self, BoxStream};
+use serde_json::value::RawValue;
+
+use crate::gate::approval::{Approved, secrets_need_consent};
+use crate::gate::cascade::key;
+use crate::gate::guard::Guarded;
+use crate::model::source::Source;
+use crate::model::{ApiType, Outcome, StepId, Target, Verb};
+use crate::record::ObjectRecord;
+use crate::record::journal::{Content, Ending, Line};
+use crate::support::failure::Failure;
+use originals::Search;
+
+const DISK_HINT: &str =
+    "choose another folder with `--backup-dir`, or pass `--no-backup` to go without undo";
+
+/// What goes with the steps of one batch is in memory at once. A step is never split.
+const MAX_CONTENTS_IN_A_BATCH: usize = 10_000;
+
+/// Where a run's lines are kept, in the order of the calls.
+#[async_trait]
+pub trait Journal: Send + Sync {
+    /// When this succeeds, the lines survive a crash of the machine.
+    async fn store(&self, lines: Vec<Line>) -> anyhow::Result<()>;
+
+    /// For lines that may be lost in a crash. They are dropped if nothing has been stored yet.
+    fn append(&self, lines: &mut dyn Iterator<Item = Line>) -> anyhow::Result<()>;
+}
+
+#[derive(Clone, Default)]
+pub struct Backup {
+    journal: Option<Arc<dyn Journal>>,
+    /// `None` for `--no-backup`, which journals the steps alone, and only if it can.
+    source: Option<Arc<dyn Source>>,
+}
+
+/// Proof that a step's target, at the judged version, is on disk or need not be.
+#[derive(Debug)]
+pub struct Receipt {
+    step: StepId,
+    version: Box<str>,
+    /// The UIDs of what was known to go with it.
+    contents: BTreeSet<Box<str>>,
+}
+
+#[derive(Debug, Clone)]
+pub enum SaveError {
+    /// The target is gone, or is not the version that was judged.
+    Changed,
+    Failed(Failure),
+}
+
+pub type Batch = Vec<(Approved, Result<Receipt, SaveError>)>;
+pub type Batches = BoxStream<'static, Batch>;
+
+/// A step's target, or `None` if the step alone is journalled.
+type ToSave = Result<Option<Box<RawValue>>, SaveError>;
+
+/// A backup that is under way. Steps are known by their number in `steps`.
+struct Saving {
+    backup: Backup,
+    steps: Vec<Approved>,
+    found: Vec<(usize, ToSave)>,
+    searches: Vec<Search>,
+}
+
+impl Backup {
+    pub fn new(journal: Option<Arc<dyn Journal>>, source: Option<Arc<dyn Source>>) -> Self {
+        Self { journal, source }
+    }
+
+    /// Answers once for each step. A batch holds a page of each list, so that the first writes
+    /// need not wait for the last page.
+    pub fn save(&self, steps: Vec<Approved>) -> Batches {
+        let (mut found, mut by_list) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        for (number, approved) in steps.iter().enumerate() {
+            let step = approved.step();
+            if self.source.is_none() || step.action.verb() == Verb::Create {
+                found.push((number, Ok(None)));
+            } else if step.needs_secrets() && !approved.may_save_secrets() {
+                found.push((number, Err(SaveError::Failed(secrets_need_consent()))));
+            } else {
+                by_list.entry(&step.target.origin.query).or_default().push((number, &step.target));
+            }
+        }
+        let searches = by_list.into_iter().filter_map(|(list, targets)| {
+            Some(Search::start(self.source.as_deref()?, list, &targets))
+        });
+        let saving = Saving { backup: self.clone(), searches: searches.collect(), steps, found };
+        stream::unfold(saving, Saving::next_batch).boxed()
+    }
+
+    /// Records how steps ended, in a run that has begun to write.
+    pub fn record(&self, endings: impl Iterator<Item = Ending>) -> Result<(), Failure> {
+        let Some(journal) = &self.journal else { return Ok(()) };
+        self.if_needed(journal.append(&mut endings.map(Line::Outcome)))
+    }
+
+    fn if_needed(&self, written: anyhow::Result<()>) -> Result<(), Failure> {
+        match written {
+            Err(error) if self.source.is_some() => Err(Failure::from(error).hint(DISK_HINT)),
+            _ => Ok(()),
+        }
+    }
+
+    /// Costs one flush, and one fetch for each type of what goes with the steps.
+    async fn save_batch(&self, steps: Vec<(Approved, ToSave)>) -> Batch {
+        let saved = steps.iter().filter(|(_, object)| matches!(object, Ok(Some(_))));
+        let wanted: Vec<_> =
+            saved.flat_map(|(approved, _)| contents_to_save(approved)).cloned().collect();
+        let contents = match &self.source {
+            Some(source) => originals::contents(&**source, &wanted).await,
+            None => Ok(HashMap::new()),
+        };
+        let (mut results, mut lines) = (Vec::with_capacity(steps.len()), Vec::new());
+        for (approved, object) in steps {
+            let line = object.and_then(|object| line_for(&approved, object, &contents));
+            results.push((approved, line.map(|line| lines.push(line))));
+        }
+        let on_disk = match &self.journal {
+            Some(journal) if !lines.is_empty() => self.if_needed(journal.store(lines).await),
+            _ => Ok(()),
+        };
+        let on_disk = on_disk.map_err(SaveError::Failed);
+        let answers = results.into_iter().map(|(approved, result)| {
+            let receipt = result.and(on_disk.clone()).map(|()| Receipt::of(approved.step()));
+            (approved, receipt)
+        });
+        answers.collect()
+    }
+}
+
+fn contents_to_save(approved: &Approved) -> impl Iterator<Item = &Target> {
+    let may_save =
+        |it: &&Target| approved.may_save_secrets() || !it.api_type().is(ApiType::SECRETS);
+    approved.step().contents().iter().filter(may_save)
+}
+
+fn line_for(
+    approved: &Approved,
+    object: Option<Box<RawValue>>,
+    fetched: &Result<originals::Contents, SaveError>,
+) -> Result<Line, SaveError> {
+    let mut contents = Vec::new();
+    for target in contents_to_save(approved).filter(|_| object.is_some()) {
+        let whole = fetched.as_ref().map_err(SaveError::clone)?.get(&key(target)).cloned();
+        contents.extend(whole.map(|object| Content { of: ObjectRecord::of(target), object }));
+    }
+    Ok(Line::Backup { step: approved.step().record(Outcome::Planned), object, contents })
+}
+
+impl Saving {
+    async fn next_batch(mut self) -> Option<(Batch, Self)> {
+        if self.found.is_empty() && self.searches.is_empty() {
+            return None;
+        }
+        if self.found.is_empty() {
+            let originals = join_all(self.searches.iter_mut().map(Search::advance)).await;
+            self.searches.retain(|search| !search.is_over());
+            self.found
+                .extend(originals.into_iter().flatten().map(|(number, it)| (number, it.map(Some))));
+            self.found.sort_by_key(|(number, _)| *number);
+        }
+        let mut room = MAX_CONTENTS_IN_A_BATCH;
+        let fitting = self.found.iter().take_while(|(number, _)| {
+            let contents = self.steps[*number].step().contents().len();
+            let left = room.saturating_sub(contents);
+            std::mem::replace(&mut room, left) > 0
+        });
+        let found = self.found.drain(..fitting.count());
+        let steps = found.map(|(number, it)| (self.steps[number].clone(), it)).collect();
+        Some((self.backup.save_batch(steps).await, self))
+    }
+}
+
+impl SaveError {
+    pub(super) fn unread(failure: Failure) -> Self {
+        Self::Failed(failure.during("cannot back it up"))
+    }
+}
+
+impl Receipt {
+    fn of(step: &Guarded) -> Self {
+        let contents = step.contents().iter().map(|inside| inside.object.uid.clone()).collect();
+        Self { step: step.id, version: step.target.object.version.clone(), contents }
+    }
+
+    pub fn covers(&self, step: &Guarded) -> bool {
+        self.step == step.id
+            && self.version == step.target.object.version
+            && step.contents().iter().all(|inside| self.contents.contains(&inside.object.uid))
+    }
+}

@@ -1,0 +1,288 @@
+//! Decides which proposed steps may become writes. It is pure: all it knows is in its arguments.
+
+mod filters;
+mod guarded;
+mod marks;
+mod ties;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::cascade::{Cascade, Graph, key};
+use super::survey::{REFUSAL_STANDS, Surroundings};
+use crate::model::{ApiType, Step, StepId, Target, Verb};
+use crate::policy::Kept;
+use crate::record::CascadeCheck;
+pub use filters::{Exclusion, Filters};
+pub use guarded::Guarded;
+pub use marks::{Protection, foreign_marks};
+
+#[derive(Debug, Default)]
+pub struct Guard {
+    /// `None` for a restore, which only takes back what this tool did.
+    pub protection: Option<Protection>,
+    pub filters: Filters,
+    /// Replaces each step's own time to settle.
+    pub settle: Option<Duration>,
+    pub cascade_check: CascadeCheck,
+}
+
+#[derive(Default)]
+pub struct Verdict {
+    pub passed: Vec<Arc<Guarded>>,
+    pub protected: Vec<Kept>,
+    pub filtered: Vec<Kept>,
+    pub held_steps: Vec<StepId>,
+    /// Why some steps could not be judged, which is a failure of the run.
+    pub problems: Vec<String>,
+    /// When a step that is held back may no longer be.
+    pub wake_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Hold {
+    Protected(String),
+    Filtered(String),
+    TooYoung(String, Timestamp),
+    /// What it takes with it cannot be seen, for this cause, which may be a failure of the run.
+    Unseen {
+        reason: String,
+        problem: Option<String>,
+    },
+}
+
+impl Guard {
+    /// The labels and annotations that it looks at.
+    pub fn keys(&self) -> BTreeSet<String> {
+        marks::keys().map(str::to_owned).chain(self.filters.keys()).collect()
+    }
+
+    /// Judges the plans of several parts as one, since what a delete takes with it depends on what
+    /// else goes. `elsewhere` is what the run's other parts delete.
+    pub fn judge(
+        &self,
+        plans: Vec<Vec<Step>>,
+        around: &Surroundings,
+        elsewhere: &[Target],
+        now: Timestamp,
+    ) -> Vec<Verdict> {
+        let sizes: Vec<_> = plans.iter().map(Vec::len).collect();
+        let steps = plans
+            .into_iter()
+            .reduce(|mut all, plan| {
+                all.extend(plan);
+                all
+            })
+            .unwrap_or_default();
+        let groups = ties::groups(&steps);
+        let rulings = self.rule(&steps, &groups, around, elsewhere, now);
+        let mut settling: HashMap<usize, Duration> = HashMap::new();
+        for (step, group) in steps.iter().zip(&groups).filter(|(step, _)| !step.settle.is_zero()) {
+            let longest = settling.entry(*group).or_default();
+            *longest = step.settle.max(*longest);
+        }
+
+        let mut ruled = steps.into_iter().zip(groups).zip(rulings);
+        let verdicts = sizes.into_iter().map(|size| {
+            let mut verdict = Verdict::default();
+            for ((mut step, group), ruling) in ruled.by_ref().take(size) {
+                step.settle = self.settle.or(settling.get(&group).copied()).unwrap_or_default();
+                match ruling {
+                    Ok(cascade) => {
+                        verdict.passed.push(Arc::new(Guarded::new(step, group, cascade)))
+                    }
+                    Err(hold) => verdict.hold(step, *hold, now),
+                }
+            }
+            verdict
+        });
+        verdicts.collect()
+    }
+
+    /// Whether a step is held back whatever its surroundings, so that they need not be read.
+    pub fn rules_out(&self, step: &Step, now: Timestamp) -> bool {
+        self.own_hold(step, &Surroundings::default(), &Graph::default(), now).is_some()
+    }
+
+    fn rule(
+        &self,
+        steps: &[Step],
+        groups: &[usize],
+        around: &Surroundings,
+        elsewhere: &[Target],
+        now: Timestamp,
+    ) -> Vec<Ruling> {
+        // Steps on one type, with nothing around them, have no twins and take nothing along.
+        let is_plain = around.objects.is_empty()
+            && around.twins.is_empty()
+            && steps.iter().all(|it| {
+                it.takes.is_empty() && Arc::ptr_eq(&it.target.origin, &steps[0].target.origin)
+            });
+        let targets = steps
+            .iter()
+            .map(|step| &step.target)
+            .filter(|it| !is_plain && !it.object.uid.is_empty());
+        let graph = Graph::new(&around.objects, targets.chain(&around.twins));
+        let own =
+            |step| self.own_hold(step, around, &graph, now).map_or(Ok(None), |it| Err(it.into()));
+        let mut rulings: Vec<Ruling> = steps.iter().map(own).collect();
+
+        // An owner that is held back keeps what it shares with others, so those are judged again.
+        loop {
+            spread_holds(steps, groups, &mut rulings);
+            let takes_others = |at: &usize| rulings[*at].is_ok() && steps[*at].may_take_others();
+            let roots: Vec<_> = (0..steps.len())
+                .filter(|_| self.protection.is_some())
+                .filter(takes_others)
+                .collect();
+            let cascades = match is_plain {
+                true => Vec::new(),
+                false => {
+                    graph.cascades(&Vec::from_iter(roots.iter().map(|at| &steps[*at])), elsewhere)
+                }
+            };
+            let (mut cascades, mut is_settled) = (cascades.into_iter(), true);
+            for at in roots {
+                let cascade = cascades.next().unwrap_or_default();
+                rulings[at] = match self.cascade_hold(&steps[at], &cascade, around, &graph) {
+                    Some(hold) => Err(hold.into()),
+                    None => Ok((!cascade.objects.is_empty()).then(|| cascade.into())),
+                };
+                is_settled &= rulings[at].is_ok();
+            }
+            if is_settled {
+                return rulings;
+            }
+        }
+    }
+
+    /// Of an object that is served under several types, the strictest hold on any.
+    fn own_hold<'a>(
+        &self,
+        step: &'a Step,
+        around: &Surroundings,
+        graph: &Graph<'a>,
+        now: Timestamp,
+    ) -> Option<Hold> {
+        let Step { target, action, .. } = step;
+        let unconditional = target.object.uid.is_empty() || target.object.version.is_empty();
+        let excluded = || {
+            graph
+                .twins(target)
+                .skip(1)
+                .filter(|_| step.may_delete())
+                .find_map(|it| self.filters.excludes(it))
+        };
+        let protected = || graph.twins(target).find_map(|it| self.protects(it, around));
+        match action.verb() {
+            Verb::Await => None,
+            Verb::Delete | Verb::Patch if unconditional => Some(Hold::Protected(
+                "it has no UID or no version to make the write conditional on".into(),
+            )),
+            _ => (self.filters.hold(step, now))
+                .or_else(|| excluded().map(Hold::Filtered))
+                .or_else(|| protected().map(Hold::Protected)),
+        }
+    }
+
+    fn cascade_hold<'a>(
+        &self,
+        step: &'a Step,
+        cascade: &'a Cascade,
+        around: &Surroundings,
+        graph: &Graph<'a>,
+    ) -> Option<Hold> {
+        let taken = || cascade.objects.iter().flat_map(|it| graph.twins(it));
+        let is_container = graph.twins(&step.target).any(|it| it.api_type().is_container());
+        let verb = if is_container { "holds" } else { "would take along" };
+        for taken in taken() {
+            if let Some(reason) =
+                self.protects(taken, around).or_else(|| self.filters.excludes(taken))
+            {
+                return Some(Hold::Protected(format!("it {verb} {taken}, which stays: {reason}")));
+            }
+        }
+
+        let going = || graph.twins(&step.target).chain(taken());
+        let is_strict = self.cascade_check == CascadeCheck::Strict;
+        let searches = self.cascade_check != CascadeCheck::Off;
+        let may_have_dependents = |it: &&Target| {
+            !step.orphans() || key(it) != key(&step.target) || it.api_type().is(ApiType::CLAIMS)
+        };
+        let containers: Vec<_> = going().filter(|it| it.api_type().is_container()).collect();
+        let mut blocking = around.gaps.iter().filter(|gap| {
+            containers.iter().any(|it| gap.hides_contents_of(it))
+                || (searches
+                    && (is_strict || gap.is_passing)
+                    && going().filter(may_have_dependents).any(|it| gap.hides_dependents_of(it)))
+        });
+        let gap = blocking.clone().find(|gap| gap.is_passing).or_else(|| blocking.next())?;
+        let problem = match gap.is_passing {
+            true => Some("some objects are kept, since what they take along is not known"),
+            false => is_strict
+                .then_some("`--cascade-check=strict` refuses to delete what it cannot see all of"),
+        };
+        Some(Hold::Unseen {
+            reason: format!("what it {verb} is not known: {}", gap.why),
+            problem: problem.map(|problem| format!("{problem}: {}", gap.why)),
+        })
+    }
+
+    fn protects(&self, target: &Target, around: &Surroundings) -> Option<String> {
+        let namespace =
+            target.namespace().and_then(|name| around.namespaces.get(target.cluster())?.get(name));
+        self.protection.as_ref()?.reason(target, namespace.map(Arc::as_ref))
+    }
+}
+
+/// What goes with a step that passes, if anything does, or why it does not pass.
+type Ruling = Result<Option<Box<Cascade>>, Box<Hold>>;
+
+/// Steps that are tied together are held back together.
+fn spread_holds(steps: &[Step], groups: &[usize], rulings: &mut [Ruling]) {
+    let mut first_held = HashMap::new();
+    for at in (0..steps.len()).filter(|at| rulings[*at].is_err()) {
+        first_held.entry(groups[at]).or_insert(at);
+    }
+    for (at, held) in (0..steps.len()).filter_map(|at| Some((at, *first_held.get(&groups[at])?))) {
+        if let (Ok(_), Err(hold)) = (&rulings[at], &rulings[held]) {
+            rulings[at] = Err(hold.spread_from(&steps[held].target).into());
+        }
+    }
+}
+
+impl Hold {
+    /// The hold on the steps that are tied to a held one.
+    fn spread_from(&self, held: &Target) -> Self {
+        let spread = |reason| format!("it goes only together with {held}, which stays: {reason}");
+        match self {
+            Self::Protected(reason) | Self::Unseen { reason, .. } => {
+                Self::Protected(spread(reason))
+            }
+            Self::Filtered(reason) | Self::TooYoung(reason, _) => Self::Filtered(spread(reason)),
+        }
+    }
+}
+
+impl Verdict {
+    fn hold(&mut self, Step { id, target, .. }: Step, hold: Hold, now: Timestamp) {
+        self.held_steps.push(id);
+        let (list, reason, until) = match hold {
+            Hold::Protected(reason) => (&mut self.protected, reason, None),
+            Hold::Filtered(reason) => (&mut self.filtered, reason, None),
+            Hold::TooYoung(reason, until) => (&mut self.filtered, reason, Some(until)),
+            Hold::Unseen { reason, problem } => {
+                self.problems.extend(problem.filter(|_| self.problems.is_empty()));
+                (&mut self.protected, reason, now.checked_add(REFUSAL_STANDS).ok())
+            }
+        };
+        list.push(Kept { target, reason });
+        self.wake_at = self.wake_at.into_iter().chain(until).min();
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,192 @@
+//! The smallest roles that a run needs: its policy's grants, and the host's own reads.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+
+use crate::model::{ApiType, Discovery};
+use crate::policy::manifest::{ANY, Grant, NamespaceUse, Right};
+use crate::policy::{Grants, Manifest, Resolved};
+use crate::support::failure::Failure;
+
+const GROUP: &str = "rbac.authorization.k8s.io";
+
+pub struct Needs<'a> {
+    /// Of the roles and their bindings.
+    pub name: &'a str,
+    pub manifest: &'a Manifest,
+    pub arguments: &'a Resolved,
+    pub namespace: Option<&'a str>,
+    /// The cluster that the roles are for.
+    pub role: &'a str,
+    pub read_only: bool,
+    /// Tells which types are namespaced, and what the user's names for them mean.
+    pub types: &'a Discovery,
+}
+
+/// Verbs by `resource.group`, and by the one name that they are limited to.
+#[derive(Default)]
+struct Rules(BTreeMap<(String, Option<String>), BTreeSet<&'static str>>);
+
+impl Needs<'_> {
+    /// A ClusterRole, a Role where `-n` narrows some of it, and their bindings to an account.
+    pub fn objects(&self, account: Option<(&str, &str)>) -> Result<Vec<Value>> {
+        let (mut everywhere, mut local) = (Rules::default(), Rules::default());
+        for grant in Grants::new(&self.manifest.grants, self.arguments)
+            .iter()
+            .filter(|grant| grant.is_for(self.role))
+        {
+            if let Some(proxy) = grant.prefix.as_deref().and_then(proxy_subresource) {
+                // The server that is proxied to has rules of its own.
+                everywhere.allow(
+                    &proxy,
+                    None,
+                    self.verbs(grant)
+                        .map(|verb| if matches!(verb, "list" | "watch") { "get" } else { verb }),
+                );
+                continue;
+            }
+            for resource in self.resources(grant)? {
+                self.allow(grant, &resource, &mut everywhere, &mut local);
+            }
+        }
+
+        let name = self.name;
+        let mut roles = vec![("ClusterRole", json!({"name": name}), everywhere)];
+        roles.extend(
+            (!local.0.is_empty())
+                .then(|| ("Role", json!({"name": name, "namespace": self.namespace}), local)),
+        );
+        let objects = roles.into_iter().flat_map(|(kind, metadata, rules)| {
+            let api_version = format!("{GROUP}/v1");
+            let binding = account.map(|(namespace, account)| {
+                let subject =
+                    json!({"kind": "ServiceAccount", "namespace": namespace, "name": account});
+                json!({
+                    "apiVersion": api_version,
+                    "kind": format!("{kind}Binding"),
+                    "metadata": metadata,
+                    "roleRef": {"apiGroup": GROUP, "kind": kind, "name": name},
+                    "subjects": [subject],
+                })
+            });
+            let role = json!({
+                "apiVersion": api_version,
+                "kind": kind,
+                "metadata": metadata,
+                "rules": rules.to_json(),
+            });
+            std::iter::once(role).chain(binding)
+        });
+        Ok(objects.collect())
+    }
+
+    fn allow(&self, grant: &Grant, resource: &str, everywhere: &mut Rules, local: &mut Rules) {
+        // `None` for a type that is not known, which must be allowed everywhere to be sure.
+        let namespaced =
+            self.types.types.iter().find(|it| it.api_type.is(resource)).map(|it| it.namespaced);
+        let only_namespace =
+            self.namespace.filter(|_| self.manifest.namespace == NamespaceUse::Targets);
+        let is_local = self.namespace.is_some()
+            && !grant.cluster_wide
+            && (resource == ANY || namespaced == Some(true));
+        let is_out_of_scope = only_namespace.is_some() && namespaced == Some(false);
+        let verbs =
+            self.verbs(grant).filter(|verb| !is_out_of_scope || matches!(*verb, "list" | "watch"));
+        if is_local { local } else { &mut *everywhere }.allow(resource, None, verbs);
+
+        let writes = grant.verbs.iter().any(|right| *right != Right::Read);
+        if writes && namespaced != Some(false) {
+            // For the keep marks on Namespaces.
+            everywhere.allow(ApiType::NAMESPACES, only_namespace, ["list", "watch"]);
+        }
+        if grant.verbs.contains(&Right::Delete)
+            && !is_out_of_scope
+            && [ApiType::NAMESPACES, ApiType::DEFINITIONS].contains(&resource)
+        {
+            // For what they hold.
+            everywhere.allow(ANY, None, ["list", "watch"]);
+        }
+    }
+
+    fn verbs(&self, grant: &Grant) -> impl Iterator<Item = &'static str> {
+        let rights = grant.verbs.iter().filter(|right| !self.read_only || **right == Right::Read);
+        rights
+            .flat_map(|right| match right {
+                Right::Read => &["list", "watch"][..],
+                Right::Delete => &["delete"],
+                Right::Patch | Right::ClearFinalizers => &["patch"],
+                Right::Create => &["create"],
+            })
+            .copied()
+    }
+
+    fn resources(&self, grant: &Grant) -> Result<Vec<String>> {
+        let named = grant
+            .narrowed_by
+            .as_ref()
+            .and_then(|parameter| self.arguments.get(parameter)?.as_array());
+        let Some(named) = named.filter(|named| !named.is_empty()) else {
+            return Ok(grant.resources.clone());
+        };
+        let mut resources = Vec::new();
+        for name in named.iter().filter_map(Value::as_str) {
+            resources.push(match self.types.called(name).next() {
+                Some(served) => served.api_type.to_string(),
+                None if name.contains('.') => name.to_owned(),
+                None => bail!(
+                    Failure::new(format!("no type is called `{name}`"))
+                        .hint("write it in full, as in `deployments.apps`")
+                        .usage()
+                ),
+            });
+        }
+        resources.retain(|resource| {
+            grant.resources.iter().any(|granted| granted == ANY || granted == resource)
+        });
+        Ok(resources)
+    }
+}
+
+/// For a prefix like `/apis/GROUP/VERSION/gateways/*/proxy`, the rule's `gateways/proxy.GROUP`.
+fn proxy_subresource(prefix: &str) -> Option<String> {
+    match prefix.split('/').collect::<Vec<_>>()[..] {
+        ["", "apis", group, _, resource, _, subresource] => {
+            Some(format!("{resource}/{subresource}.{group}"))
+        }
+        _ => None,
+    }
+}
+
+impl Rules {
+    fn allow(
+        &mut self,
+        resource: &str,
+        name: Option<&str>,
+        verbs: impl IntoIterator<Item = &'static str>,
+    ) {
+        for verb in verbs {
+            self.0.entry((resource.to_owned(), name.map(str::to_owned))).or_default().insert(verb);
+        }
+    }
+
+    fn to_json(&self) -> Vec<Value> {
+        let on_everything = self.0.get(&(ANY.to_owned(), None));
+        let mut merged: BTreeMap<_, Vec<&str>> = BTreeMap::new();
+        for ((resource, name), verbs) in &self.0 {
+            let (plural, group) = resource
+                .split_once('.')
+                .unwrap_or((resource, if resource == ANY { ANY } else { "" }));
+            if resource == ANY || on_everything.is_none_or(|all| !verbs.is_subset(all)) {
+                merged.entry((group, verbs, name)).or_default().push(plural);
+            }
+        }
+        let rules = merged.into_iter().map(|((group, verbs, name), resources)| {
+            let mut rule = json!({"apiGroups": [group], "resources": resources, "verbs": verbs});
+            name.iter().for_each(|name| rule["resourceNames"] = json!([name]));
+            rule
+        });
+        rules.collect()
+    }
+}

@@ -1,0 +1,139 @@
+//! Planning and executing as a library call: a [`Spec`] and a [`Site`] go in, and a [`Report`]
+//! comes out. Nothing here reads a command line or prints.
+
+pub mod filters;
+mod site;
+pub mod slips;
+mod spec;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::engine::{Engine, Interruption, Job, Mode, Observer, Outlet, Report, Throttle};
+use crate::gate::approval::{Approvals, Consent};
+use crate::gate::backup::Backup;
+use crate::gate::guard::Guard;
+use crate::model::StepId;
+use crate::policy::Policy;
+use crate::record::{PolicyRecord, RunRecord};
+use crate::undo::journal::JournalFile;
+use crate::view::{Subscription, View};
+pub use site::Site;
+pub use spec::{Scope, Spec};
+
+/// A run that is ready to start.
+pub struct Run {
+    pub record: RunRecord,
+    pub max_deletes: Option<usize>,
+    /// With a saved plan, the only steps that may be approved.
+    pub only: Option<HashSet<StepId>>,
+    /// Said before the plan.
+    pub warnings: Vec<String>,
+    site: Site,
+    job: Job,
+    view: Subscription,
+}
+
+/// How a run acts on its plan.
+pub struct Conduct {
+    pub consent: Consent,
+    pub mode: Mode,
+    /// The folder of the journals.
+    pub journal: Option<PathBuf>,
+    pub copies: Copies,
+}
+
+/// Which objects the journal may hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Copies {
+    None,
+    /// Secrets too only if the user agrees at a prompt.
+    Usual,
+    WithSecrets,
+}
+
+impl Run {
+    /// Reads through a view of its own, unless it is given a place in a shared one.
+    pub async fn new(spec: Spec, site: &Site, view: Option<Subscription>) -> Result<Self> {
+        let namespace =
+            spec.scope.namespace(&spec.entry.manifest, site.default_namespace.as_deref());
+        let guard = filters::guard(&spec, site, namespace.clone()).await?;
+        let record = RunRecord {
+            arguments: spec.arguments.given().clone(),
+            namespace: namespace.clone(),
+            filters: serde_json::to_value(&spec.filters)?,
+            ..site.record(spec.policy_record())
+        };
+        let Spec { entry, policy, arguments, filters, .. } = spec;
+        let mut run = Self::assemble(policy, guard, record, site, view);
+        (run.job.grants, run.job.arguments) = (entry.manifest.grants, arguments);
+        (run.job.namespace, run.max_deletes) = (namespace, filters.max_deletes);
+        Ok(run)
+    }
+
+    /// For a policy of the host's own, which has no manifest and needs no guarding.
+    pub fn native(name: &str, policy: Arc<dyn Policy>, site: &Site) -> Self {
+        let record = site.record(PolicyRecord { name: name.to_owned(), ..PolicyRecord::default() });
+        Self::assemble(policy, Guard::default(), record, site, None)
+    }
+
+    fn assemble(
+        policy: Arc<dyn Policy>,
+        guard: Guard,
+        record: RunRecord,
+        site: &Site,
+        view: Option<Subscription>,
+    ) -> Self {
+        let view = view.unwrap_or_else(|| View::new(site.source.clone(), guard.keys()).subscribe());
+        let (grants, arguments, namespace, max_deletes, only, warnings) = Default::default();
+        let (run, roles) = (site.run.clone(), site.roles.clone());
+        let job = Job {
+            policy,
+            grants,
+            arguments,
+            namespace,
+            run,
+            roles,
+            guard,
+            surveyor: Default::default(),
+        };
+        Self { record, max_deletes, only, warnings, site: site.clone(), job, view }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.site.live.is_some()
+    }
+
+    /// A dry run.
+    pub async fn plan(self, observer: &mut dyn Observer) -> (RunRecord, Report) {
+        let (consent, mode) = (Consent::DryRun, Mode::Once { wait: false, timeout: None });
+        let conduct = Conduct { consent, mode, journal: None, copies: Copies::None };
+        let record = RunRecord { dry_run: consent.dry_run(), ..self.record.clone() };
+        (record, self.execute(conduct, observer, tokio::sync::watch::channel(None).1).await)
+    }
+
+    pub async fn execute(
+        self,
+        Conduct { consent, mode, journal, copies }: Conduct,
+        observer: &mut dyn Observer,
+        interruption: Interruption,
+    ) -> Report {
+        let (in_all, each_minute) = mode.delete_limits(self.max_deletes);
+        let approvals = Approvals::new(consent)
+            .limited_to(self.only, in_all)
+            .with_secrets_settled(copies != Copies::Usual);
+        let journal = journal.map(|folder| Arc::new(JournalFile::new(folder, self.record)) as _);
+        let backup = Backup::new(journal, (copies != Copies::None).then_some(self.site.source));
+        let (sink, traffic) = self.site.live.unzip();
+        let throttle = match traffic {
+            Some(traffic) => Throttle::new(traffic.concurrency, traffic.rate, each_minute),
+            None => Throttle::new(1, Arc::default(), None),
+        };
+        let outlet = Outlet { approvals, backup, throttle, sink: sink.map(|it| it as _) };
+        let engine = Engine::new(self.job, self.view, mode, outlet, observer, interruption);
+        engine.run(self.warnings).await
+    }
+}

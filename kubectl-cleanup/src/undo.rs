@@ -1,0 +1,5 @@
+//! Journals on disk: writing them, reading them, and taking back what they record.
+
+pub mod history;
+pub mod journal;
+pub mod restore;
