@@ -1,4 +1,4 @@
-//! Vela's controller cannot run here, so the tests write what it would.
+//! The tests write what Vela's controller would.
 
 mod legacy;
 mod modern;

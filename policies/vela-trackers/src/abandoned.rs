@@ -1,25 +1,30 @@
 //! With its application gone, nothing handles a modern tracker's finalizer. It is cleared here, but
 //! only once nothing is left that the tracker is the record of.
 
-use std::collections::BTreeMap;
-
 use kubectl_cleanup_sdk::prelude::*;
 
-use crate::wire::{Abandoned, Reference};
-use crate::{clusters, compression, references};
-
-/// Starts the name of a part that judges one tracker, so that a member that is down holds back only
-/// the trackers that reach it.
-pub const PART: &str = "tracker ";
+use crate::managed;
+use crate::references::Finder;
+use crate::wire::Managing;
 
 const FINALIZER: &str = "resourcetracker.core.oam.dev/finalizer";
 const MOST_NAMED: usize = 20;
 
-pub fn release(run: &Run, trackers: Query, name: &str) -> Result<()> {
-    let Some(tracker) = run.get::<Abandoned>(trackers, name)? else { return Ok(()) };
-    let mut left = still_existing(run, &tracker)?;
+pub fn release(finder: &Finder, tracker: &Object<Managing>) -> Result<()> {
+    let (run, mut left) = (finder.run, Vec::new());
+    let managed = managed::only_by(finder, tracker, &[])?;
+    for managed in &managed {
+        match &managed.let_go {
+            Some(why) => run.keep(&managed.found.object, why),
+            None => left.push(managed.to_string()),
+        }
+    }
     if left.is_empty() {
-        delete(run, &tracker);
+        let rest = match managed.len() {
+            0 => "so is all that it managed",
+            _ => "Vela would let go of all that is left",
+        };
+        delete(run, tracker, &format!("its application is gone, and {rest}"));
         return Ok(());
     }
 
@@ -29,30 +34,13 @@ pub fn release(run: &Run, trackers: Query, name: &str) -> Result<()> {
     }
     let why = format!("it still manages {}", left.join(", "));
     run.warn(format!("{tracker} stays: {why}"));
-    run.keep(&tracker, why);
+    run.keep(tracker, why);
     Ok(())
 }
 
-fn still_existing(run: &Run, tracker: &Abandoned) -> Result<Vec<String>> {
-    let compressed = compression::unpack(&tracker.spec.compression)
-        .context("cannot tell what it manages from its spec.compression")?;
-    let mut by_cluster = BTreeMap::<_, Vec<&Reference>>::new();
-    for reference in tracker.spec.managed_resources.iter().chain(&compressed) {
-        by_cluster.entry(clusters::canonical(&reference.cluster)).or_default().push(reference);
-    }
-
-    let mut left = Vec::new();
-    for (name, managed) in by_cluster {
-        let found = references::find(run, &clusters::reach(run, name), managed)
-            .with_context(|| format!("cannot tell what is left in cluster {name}"))?;
-        left.extend(found.iter().map(|found| format!("{found} in cluster {name}")));
-    }
-    Ok(left)
-}
-
 /// Only Vela's finalizer is taken off. Any other is its owner's to remove.
-fn delete(run: &Run, tracker: &Object<Abandoned>) {
-    let step = Step::delete(tracker, "its application is gone, and so is all that it managed");
+fn delete(run: &Run, tracker: &Object<Managing>, reason: &str) {
+    let step = Step::delete(tracker, reason);
     let (velas, others): (Vec<_>, Vec<_>) =
         tracker.metadata.finalizers.iter().partition(|finalizer| *finalizer == FINALIZER);
     run.propose(if velas.is_empty() {

@@ -6,9 +6,9 @@ use std::collections::{HashMap, HashSet};
 
 use kubectl_cleanup_sdk::prelude::*;
 
-use crate::Goal;
-use crate::references::{self, Found};
+use crate::references::{Finder, Found};
 use crate::wire::{Application, Tracker};
+use crate::{Fate, Goal};
 
 /// A tracker that is to go.
 struct Doomed<'a> {
@@ -22,12 +22,12 @@ struct Doomed<'a> {
 type ByUid<'a> = HashMap<&'a str, Doomed<'a>>;
 
 pub fn collect(
-    run: &Run,
+    finder: &Finder,
     cluster: &Cluster,
     goal: Goal,
     trackers: &[&Object<Tracker>],
 ) -> Result<()> {
-    let (mut doomed, mut staying) = (ByUid::new(), Vec::new());
+    let (run, mut doomed, mut staying) = (finder.run, ByUid::new(), Vec::new());
     for &tracker in trackers {
         match judge(goal, tracker) {
             Fate::Goes(reason) => {
@@ -44,9 +44,9 @@ pub fn collect(
     }
 
     let listed = doomed.values().flat_map(|doomed| &doomed.tracker.status.tracked_resources);
-    let objects = references::find(run, cluster, listed)?;
+    let objects = finder.find(cluster, listed)?;
     for tracker in staying {
-        spare_owners_of_what_it_lists(run, cluster, goal, tracker, &mut doomed)?;
+        spare_owners_of_what_it_lists(finder, cluster, goal, tracker, &mut doomed)?;
     }
     for found in &objects {
         deal_with(run, found, &mut doomed);
@@ -59,15 +59,10 @@ pub fn collect(
     Ok(())
 }
 
-enum Fate {
-    Goes(String),
-    Stays(&'static str),
-}
-
 fn judge(goal: Goal, tracker: &Object<Tracker>) -> Fate {
     let app = match goal {
         Goal::Outdated(app) => app,
-        Goal::Terminating => return Fate::Goes("its application is being deleted".into()),
+        Goal::Terminating(_) => return Fate::Goes("its application is being deleted".into()),
         Goal::Abandoned => return Fate::Goes("its application is gone".into()),
     };
     if tracker.metadata.annotations.life_long.is_some() {
@@ -93,7 +88,7 @@ fn compare_with_latest(app: &Object<Application>, tracker: &Object<Tracker>) -> 
 /// An object that a staying tracker lists must not fall with an old owner. While the current
 /// tracker has not wholly taken it over, the old one stays even if the object has both as owners.
 fn spare_owners_of_what_it_lists(
-    run: &Run,
+    finder: &Finder,
     cluster: &Cluster,
     goal: Goal,
     staying: &Object<Tracker>,
@@ -101,13 +96,13 @@ fn spare_owners_of_what_it_lists(
 ) -> Result<()> {
     let is_current = matches!(goal, Goal::Outdated(app)
         if compare_with_latest(app, staying) == Some(Ordering::Equal));
-    for found in references::find(run, cluster, &staying.status.tracked_resources)? {
+    for found in finder.find(cluster, &staying.status.tracked_resources)? {
         let owners: HashSet<_> = found.object.owner_uids().collect();
         if is_current || !owners.contains(staying.uid.as_str()) {
             for old in owners.into_iter().filter_map(|uid| doomed.remove(uid)) {
                 let why = format!("it still owns {found}, which {staying} lists");
-                run.note(format!("{} stays: {why}", old.tracker));
-                run.keep(old.tracker, why);
+                finder.run.note(format!("{} stays: {why}", old.tracker));
+                finder.run.keep(old.tracker, why);
             }
         }
     }

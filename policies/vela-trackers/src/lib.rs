@@ -4,8 +4,10 @@ mod abandoned;
 mod clusters;
 mod compression;
 mod legacy;
+mod managed;
 mod modern;
 mod references;
+mod rollout;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -13,6 +15,7 @@ mod wire;
 use kubectl_cleanup_sdk::prelude::*;
 
 use clusters::{GATEWAY, HUB};
+use references::Finder;
 use wire::{APPLICATIONS, Application, TRACKERS, Tracker};
 
 const HELP: &str = "\
@@ -35,13 +38,17 @@ parameters! {
         all: bool,
         /// A member cluster to visit besides those that the application names
         cluster_name: Vec<String> [value_name("NAME")],
+        /// The only types that the application deploys, so that `policy rbac` grants no others
+        resource: Vec<String> [value_name("TYPE")],
     }
 }
 
 impl Policy for VelaTrackers {
     fn manifest() -> Manifest {
         // An application may deploy objects of any type, and its trackers own them.
-        let tracked = || Grant::on_all().cluster_wide().read().delete().patch();
+        let tracked =
+            || Grant::on_all().narrowed_by("resource").cluster_wide().read().delete().patch();
+        let trackers = || Grant::on([TRACKERS]).cluster_wide();
         Manifest::new("vela-trackers", "1.0.0", "Delete a KubeVela application's outdated trackers")
             .help(HELP)
             .namespace(NamespaceUse::One)
@@ -49,10 +56,13 @@ impl Policy for VelaTrackers {
                 "*",
                 "A member cluster, to reach it directly and not through the gateway",
             )
+            .grant(Grant::on([APPLICATIONS]).read())
+            .grant(trackers().read().delete())
+            .grant(trackers().read().delete().role("*"))
+            .grant(trackers().patch().clear_finalizers().when("all", true))
             .grant(tracked())
             .grant(tracked().under(GATEWAY))
             .grant(tracked().role("*"))
-            .grant(Grant::on([TRACKERS]).cluster_wide().clear_finalizers().when("all", true))
     }
 
     fn evaluate(&self, run: &Run) -> Result<Answer> {
@@ -66,14 +76,13 @@ impl Policy for VelaTrackers {
             query.labelled("app.oam.dev/namespace", namespace)
         };
 
+        let finder = Finder { run, types: &self.resource };
         match run.part() {
             None => self.visit_clusters(run, app.as_ref())?,
-            Some(part) => match part.strip_prefix(abandoned::PART) {
-                Some(name) if matches!(goal, Goal::Abandoned) => {
-                    abandoned::release(run, trackers(&Cluster::main()), name)?;
-                }
-                Some(_) => {}
-                None => collect(run, goal, part, trackers)?,
+            Some(part) => match part.strip_prefix(modern::PART) {
+                Some(_) if goal.why_not_yet().is_some() => {}
+                Some(name) => modern::delete(&finder, goal, &trackers(&Cluster::main()), name)?,
+                None => collect(&finder, goal, part, trackers)?,
             },
         }
         Ok(Answer::Done)
@@ -86,16 +95,31 @@ enum Goal<'a> {
     /// Those of this application's earlier revisions.
     Outdated(&'a Object<Application>),
     /// All, while Vela's controller still looks after them.
-    Terminating,
+    Terminating(&'a Object<Application>),
     /// All, with nobody to look after them.
     Abandoned,
+}
+
+impl Goal<'_> {
+    fn why_not_yet(self) -> Option<String> {
+        match self {
+            Self::Outdated(app) => rollout::why_unfinished(app),
+            Self::Terminating(_) | Self::Abandoned => None,
+        }
+    }
+}
+
+/// What becomes of a tracker, and why.
+enum Fate {
+    Goes(String),
+    Stays(&'static str),
 }
 
 impl VelaTrackers {
     fn goal<'a>(&self, namespace: &str, app: Option<&'a Object<Application>>) -> Result<Goal<'a>> {
         match (app, self.all) {
             (Some(app), false) => Ok(Goal::Outdated(app)),
-            (Some(app), true) if app.terminating => Ok(Goal::Terminating),
+            (Some(app), true) if app.terminating => Ok(Goal::Terminating(app)),
             (Some(app), true) => {
                 bail!("--all would take down the live application {app}: delete it first")
             }
@@ -127,15 +151,19 @@ impl VelaTrackers {
 }
 
 /// Collects the trackers of the cluster with this name.
-fn collect(run: &Run, goal: Goal, name: &str, query: impl Fn(&Cluster) -> Query) -> Result<()> {
+fn collect(
+    finder: &Finder,
+    goal: Goal,
+    name: &str,
+    query: impl Fn(&Cluster) -> Query,
+) -> Result<()> {
+    let run = finder.run;
     let cluster = clusters::reach(run, name);
     if name != HUB && !serves_trackers(run, &cluster)? {
         return Ok(());
     }
     let trackers = run.list::<Tracker>(query(&cluster))?;
-    if let Goal::Outdated(app) = goal
-        && let Some(why) = why_rollout_is_unfinished(app)
-    {
+    if let Some(why) = goal.why_not_yet() {
         keep_all(run, &trackers, &why);
         return Ok(());
     }
@@ -152,21 +180,7 @@ fn collect(run: &Run, goal: Goal, name: &str, query: impl Fn(&Cluster) -> Query)
         keep_all(run, legacy, "trackers of the 2021 layout stay once Vela has made newer ones");
         return Ok(());
     }
-    legacy::collect(run, &cluster, goal, &legacy)
-}
-
-/// Until the new revision runs, the old one may be what serves.
-fn why_rollout_is_unfinished(app: &Object<Application>) -> Option<String> {
-    let status = &app.status;
-    let own_collection_failed =
-        status.conditions.iter().any(|it| it.is("GCAfterWorkflow", "False"));
-    if ![0, app.metadata.generation].contains(&status.observed_generation) {
-        Some(format!("Vela has not yet seen the latest change to {app}"))
-    } else if status.status != "running" && !own_collection_failed {
-        Some(format!("the rollout of {app} has not succeeded: its status is {:?}", status.status))
-    } else {
-        None
-    }
+    legacy::collect(finder, &cluster, goal, &legacy)
 }
 
 fn serves_trackers(run: &Run, cluster: &Cluster) -> Result<bool> {

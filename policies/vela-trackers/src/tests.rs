@@ -2,6 +2,7 @@
 
 mod clusters;
 mod legacy;
+mod managed;
 mod modern;
 
 use kubectl_cleanup_sdk::prelude::*;
@@ -68,10 +69,17 @@ fn delete(tracker: &str) -> String {
 #[test]
 fn trackers_are_outdated_only_once_the_rollout_has_succeeded() {
     let status = |status| with(app(), ["status", "status"], status);
+    let step = |name, phase| json!({"name": name, "phase": phase});
     let collection = |outcome| {
         let conditions = json!([{"type": "GCAfterWorkflow", "status": outcome}]);
-        with(status("runningWorkflow"), ["status", "conditions"], conditions)
+        let workflow = json!({"appRevision": "shop-v3:1f", "steps": [step("deploy", "succeeded")]});
+        let app = with(status("runningWorkflow"), ["status", "workflow"], workflow);
+        with(app, ["status", "conditions"], conditions)
     };
+    let failed =
+        |field, value: Value| with(collection("False"), ["status", "workflow", field], value);
+    let asks_for =
+        |name| with(collection("False"), ["spec", "workflow", "steps"], [json!({"name": name})]);
     for (app, goes) in [
         (app(), true),
         (with(app(), ["status", "observedGeneration"], 3), true),
@@ -80,6 +88,17 @@ fn trackers_are_outdated_only_once_the_rollout_has_succeeded() {
         (status(""), false),
         (collection("False"), true),
         (collection("True"), false),
+        (with(collection("False"), ["status", "status"], "workflowSuspending"), false),
+        (with(collection("False"), ["status", "status"], "rendering"), false),
+        (failed("steps", json!([])), false),
+        (failed("steps", json!([step("deploy", "succeeded"), step("check", "running")])), false),
+        (failed("steps", json!([step("deploy", "failed")])), false),
+        (failed("suspend", json!(true)), false),
+        (failed("terminated", json!(true)), false),
+        (failed("appRevision", json!("shop-v2:0e")), false),
+        (failed("appRevision", json!("beta")), true),
+        (asks_for("deploy"), true),
+        (asks_for("approve"), false),
         (with(collection("False"), ["status", "observedGeneration"], 2), false),
     ] {
         let plan = plan(hub([app.clone(), tracker("shop-v1-prod")]));

@@ -7,8 +7,8 @@ pub const TRACKERS: Type = Type::new("core.oam.dev/v1beta1", "resourcetrackers")
 
 fields! {
     pub struct Application { metadata: AppMetadata, spec: AppSpec, status: AppStatus }
-    pub struct AppMetadata { generation: i64, annotations: Annotations }
-    pub struct AppSpec { policies: Vec<AppPolicy> }
+    pub struct AppMetadata { generation: i64, annotations: Annotations, finalizers: Vec<String> }
+    pub struct AppSpec { policies: Vec<AppPolicy>, workflow: Workflow }
     pub struct AppPolicy { r#type: String, properties: Properties }
     /// Every type of policy has properties of its own, so none may fail to parse.
     pub struct Properties { keep_legacy_resource: Value }
@@ -17,9 +17,18 @@ fields! {
         observed_generation: i64,
         conditions: Vec<Condition>,
         latest_revision: Revision,
+        workflow: Workflow,
         policy: Vec<PolicyStatus>,
         applied_resources: Vec<Applied>,
     }
+    /// As the spec asks for it, or as the status reports it.
+    pub struct Workflow {
+        app_revision: String,
+        suspend: bool,
+        terminated: bool,
+        steps: Vec<WorkflowStep>,
+    }
+    pub struct WorkflowStep { name: String, phase: String }
     pub struct Revision { name: String }
     pub struct Applied { cluster: String }
     pub struct PolicyStatus { r#type: String, status: Value }
@@ -34,18 +43,29 @@ fields! {
         life_long: Option<String>,
         #[serde(rename = "app.oam.dev/skipGC")]
         skip_gc: Option<String>,
+        #[serde(rename = "app.oam.dev/shared-by")]
+        shared_by: String,
+    }
+
+    /// These name the application that a tracker or an object belongs to.
+    pub struct Labels {
+        #[serde(rename = "app.oam.dev/namespace")]
+        namespace: String,
+        #[serde(rename = "app.oam.dev/name")]
+        name: String,
+        #[serde(rename = "app.oam.dev/uid")]
+        application_uid: String,
     }
 
     pub struct Tracker { metadata: TrackerMetadata, spec: TrackerSpec, status: TrackerStatus }
-    pub struct TrackerMetadata { labels: TrackerLabels, annotations: Annotations }
-    pub struct TrackerLabels { #[serde(rename = "app.oam.dev/uid")] application_uid: String }
+    pub struct TrackerMetadata { labels: Labels, annotations: Annotations }
     pub struct TrackerSpec { r#type: String, application_generation: i64 }
     pub struct TrackerStatus { tracked_resources: Vec<Reference> }
 
-    /// A modern tracker whose application is gone.
-    pub struct Abandoned { metadata: Finalizers, spec: AbandonedSpec }
-    pub struct Finalizers { finalizers: Vec<String> }
-    pub struct AbandonedSpec { managed_resources: Vec<Reference>, compression: Compression }
+    /// A modern tracker with its list of objects, which may be large.
+    pub struct Managing { metadata: ManagingMetadata, spec: ManagingSpec }
+    pub struct ManagingMetadata { labels: Labels, finalizers: Vec<String> }
+    pub struct ManagingSpec { managed_resources: Vec<Reference>, compression: Compression }
     pub struct Compression { r#type: String, data: String }
 
     pub struct Reference {
@@ -54,12 +74,18 @@ fields! {
         kind: String,
         namespace: String,
         name: String,
+        #[serde(rename = "skipGC")]
+        skip_gc: bool,
     }
 
     /// An object that a tracker lists.
     pub struct Tracked { metadata: TrackedMetadata }
     /// The owners are read whole, since a patch writes them back.
-    pub struct TrackedMetadata { annotations: Annotations, owner_references: Vec<Value> }
+    pub struct TrackedMetadata {
+        labels: Labels,
+        annotations: Annotations,
+        owner_references: Vec<Value>,
+    }
 }
 
 impl Tracker {
@@ -69,6 +95,19 @@ impl Tracker {
 
     pub fn is_versioned(&self) -> bool {
         self.spec.r#type == "versioned"
+    }
+
+    /// Whether Vela spares an object because this tracker lists it.
+    pub fn holds_workloads(&self) -> bool {
+        self.is_versioned() || self.spec.r#type == "root"
+    }
+}
+
+impl Labels {
+    /// `namespace/name`, as in the annotation that lists an object's sharers.
+    pub fn application(&self) -> Option<String> {
+        let Self { namespace, name, .. } = self;
+        (!namespace.is_empty() && !name.is_empty()).then(|| format!("{namespace}/{name}"))
     }
 }
 

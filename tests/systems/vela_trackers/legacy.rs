@@ -142,7 +142,19 @@ fn nothing_is_outdated_until_the_rollout_has_succeeded() {
     hub().patch(&stored, json!({"spec": {"components": [{"name": "web", "type": "webservice"}]}}));
     cli.run(app.command("--yes")).succeeds().has_no_steps().stderr_has("not yet seen");
 
-    hub().set_status(&stored, json!({"observedGeneration": 2}));
+    // The condition may be left from an earlier rollout.
+    let workflow = |phase| {
+        let steps = json!([{"id": "1", "name": "deploy", "phase": phase}]);
+        json!({"mode": "DAG", "suspend": false, "terminated": false, "finished": false, "steps": steps})
+    };
+    for (status, phase) in [("workflowSuspending", "succeeded"), ("runningWorkflow", "running")] {
+        let status =
+            json!({"observedGeneration": 2, "status": status, "workflow": workflow(phase)});
+        hub().set_status(&stored, status);
+        cli.run(app.command("--yes")).succeeds().has_no_steps().stderr_has("has not succeeded");
+    }
+
+    hub().set_status(&stored, json!({"workflow": workflow("succeeded")}));
     cli.run(app.command("--yes")).succeeds().has_steps("done", [name(&old)]);
 }
 

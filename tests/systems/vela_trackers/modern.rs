@@ -3,6 +3,7 @@
 use super::*;
 
 const FINALIZER: &str = "resourcetracker.core.oam.dev/finalizer";
+const SHARED_BY: &str = "app.oam.dev/shared-by";
 const VERSION: &str = "app.oam.dev/publishVersion";
 
 /// `[{"apiVersion":"v1","kind":"Namespace","name":"NAME"}]`, as the gzip and zstd programs pack it.
@@ -65,6 +66,73 @@ fn an_outdated_tracker_is_deleted_and_left_to_velas_finalizer() {
 }
 
 #[test]
+fn what_vela_deletes_with_a_tracker_is_shown_guarded_and_backed_up() {
+    let (hub, app) = (modern_hub(), App::new(&[modern_hub(), member()]));
+    app.deploy();
+    let map = |name| config_map(&app.namespace, name);
+    let data = json!({"data": {"orders": "many"}});
+    let taken = [(hub, "on-hub"), (member(), "on-east")]
+        .map(|(cluster, name)| (cluster, cluster.create(&merged(map(name), data.clone()))));
+    hub.create_all(
+        [map("serving"), map("skipped"), annotated(map("shared"), SHARED_BY, "prod/blog")]
+            .map(|spared| annotated(spared, "kubectl-cleanup/keep", "true")),
+    );
+    let listing = |generation, references: Value| {
+        let spec = json!({"spec": {"managedResources": references}});
+        hub.create(&merged(app.versioned(generation), spec))
+    };
+    listing(2, json!([app.reference("serving")]));
+    let old = listing(
+        1,
+        json!([
+            app.reference("on-hub"),
+            merged(app.reference("on-east"), json!({"cluster": "east"})),
+            app.reference("serving"),
+            merged(app.reference("skipped"), json!({"skipGC": true})),
+            app.reference("shared"),
+        ]),
+    );
+
+    let proxy = Proxy::start(hub);
+    proxy.route(&gateway("east"), member());
+    let cli = proxy.cli();
+    for (cluster, object) in &taken {
+        cluster.patch(object, annotated(json!({}), "kubectl-cleanup/keep", "true"));
+        let out = cli.run(app.command("--yes")).succeeds().has_no_steps();
+        assert!(out.kept_reason(name(&old)).contains(name(object)), "{out}");
+        cluster.patch(object, json!({"metadata": {"annotations": null}}));
+    }
+
+    let running = cli.spawn(app.command("--yes"));
+    eventually("the tracker terminates", || !hub.is_alive(&old));
+    taken.iter().for_each(|(cluster, object)| cluster.delete(object));
+    hub.patch(&old, no_finalizers());
+    let out = running.wait().succeeds().has_steps("done", [name(&old)]);
+    assert_eq!(out.step(name(&old))["contents"], json!({"ConfigMap": 2}), "{out}");
+
+    cli.run("restore last --yes").succeeds();
+    assert!(taken.iter().all(|(cluster, object)| cluster.get(object)["data"] == object["data"]));
+}
+
+#[test]
+fn named_types_narrow_the_generated_roles() {
+    let (hub, app) = (modern_hub(), App::new(&[modern_hub()]));
+    app.deploy();
+    hub.create(&config_map(&app.namespace, "settings"));
+    let listing = json!({"spec": {"managedResources": [app.reference("settings")]}});
+    let old = hub.create(&merged(merged(app.versioned(1), listing), no_finalizers()));
+    hub.create(&app.versioned(2));
+
+    let policy = format!("vela-trackers shop -n {} --resource cm --name narrow", app.namespace);
+    let account = least_privileged(hub, &policy);
+    assert!(!hub.allows(&account, "list", "", "secrets", None));
+    assert!(!hub.allows(&account, "delete", "core.oam.dev", "applications", Some(&app.namespace)));
+    let cli = account.cli();
+    cli.run(app.command("--resource pods --yes")).exits(1).has_no_steps().stderr_has("leaves out");
+    cli.run(app.command("--resource cm --yes")).succeeds().has_steps("done", [name(&old)]);
+}
+
+#[test]
 fn a_publish_version_decides_and_any_doubt_keeps_every_tracker() {
     let (hub, app) = (modern_hub(), App::new(&[modern_hub()]));
     let stored = app.deploy();
@@ -75,8 +143,11 @@ fn a_publish_version_decides_and_any_doubt_keeps_every_tracker() {
 
     hub.patch(&stored, published.clone());
     plan().has_no_steps().stderr_has("no current tracker");
-    hub.patch(&first, published);
-    plan().has_steps("planned", [name(&second)]);
+    hub.patch(&first, published.clone());
+    plan().has_no_steps().stderr_has("later generation than the current");
+    hub.patch(&first, annotated(json!({}), VERSION, "alpha"));
+    hub.patch(&second, published);
+    plan().has_steps("planned", [name(&first)]);
 
     hub.patch(&second, json!({"metadata": {"labels": {"app.oam.dev/uid": "another"}}}));
     plan().has_no_steps().stderr_has("another application");
@@ -102,6 +173,11 @@ fn with_the_application_gone_a_tracker_is_released_only_if_nothing_that_it_manag
     };
     let mut released = vec![managing("empty", "east", "on-hub"), managing("hanging", "", "gone")];
     hub.delete(&released[1]);
+    let skipped = merged(app.reference("on-hub"), json!({"skipGC": true}));
+    released.push(with_spec("skipping", json!({"managedResources": [skipped]})));
+    let blogs = annotated(config_map(&app.namespace, "blogs"), SHARED_BY, "prod/blog");
+    let let_go = [hub.create(&blogs), hub.get(&config_map(&app.namespace, "on-hub"))];
+    released.push(managing("sharing", "", "blogs"));
     let shared = json!({"metadata": {"finalizers": [FINALIZER, "example.com/audit"]}});
     let audited = hub.patch(&managing("audited", "", "gone"), shared);
     let mut kept = vec![
@@ -130,6 +206,7 @@ fn with_the_application_gone_a_tracker_is_released_only_if_nothing_that_it_manag
     let done = released.iter().chain([&audited, &audited]).map(name);
     let out = running.wait().exits(1).has_steps("done", done).stderr_has("cluster cut-off");
     assert!(released.iter().all(|tracker| !hub.exists(tracker)) && hub.get(&unknown) == unknown);
+    assert!(let_go.iter().all(|object| hub.get(object) == *object));
     for (tracker, left) in kept {
         assert!(
             hub.get(&tracker) == tracker && out.kept_reason(name(&tracker)).contains(left),

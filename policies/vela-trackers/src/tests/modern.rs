@@ -9,12 +9,12 @@ use crate::compression::MOST_MIB;
 const FINALIZER: &str = "resourcetracker.core.oam.dev/finalizer";
 const VERSION: &str = "app.oam.dev/publishVersion";
 
-fn typed(name: &str, r#type: &str, generation: i64) -> Value {
+pub fn typed(name: &str, r#type: &str, generation: i64) -> Value {
     let spec = json!({"type": r#type, "applicationGeneration": generation});
     with(with(tracker(name), ["spec"], spec), ["metadata", "finalizers"], [FINALIZER])
 }
 
-fn versioned(generation: i64) -> Value {
+pub fn versioned(generation: i64) -> Value {
     typed(&format!("v{generation}"), "versioned", generation)
 }
 
@@ -22,7 +22,7 @@ fn abandoned(field: &str, value: Value) -> Scenario {
     hub([with(versioned(1), ["spec", field], value), config_map("web")]).argument("all", true)
 }
 
-fn packed(r#type: &str, json: impl ToString) -> Scenario {
+pub fn compression(r#type: &str, json: impl ToString) -> Value {
     let json = json.to_string();
     let mut data = Vec::new();
     if r#type == "gzip" {
@@ -31,7 +31,11 @@ fn packed(r#type: &str, json: impl ToString) -> Scenario {
     } else {
         data = compress_to_vec(json.as_bytes(), CompressionLevel::Fastest);
     }
-    abandoned("compression", json!({"type": r#type, "data": BASE64_STANDARD.encode(data)}))
+    json!({"type": r#type, "data": BASE64_STANDARD.encode(data)})
+}
+
+fn packed(r#type: &str, json: impl ToString) -> Scenario {
+    abandoned("compression", compression(r#type, json))
 }
 
 #[test]
@@ -47,15 +51,19 @@ fn versioned_trackers_other_than_the_current_one_go() {
 #[test]
 fn a_publish_version_decides_over_the_generation() {
     let published = |object| annotated(object, VERSION, "beta");
-    let plan = plan(hub([published(app()), published(versioned(2)), versioned(3)]));
-    assert_eq!(plan.summary(), [delete("v3")]);
+    let plan = plan(hub([published(app()), published(versioned(2)), versioned(1)]));
+    assert_eq!(plan.summary(), [delete("v1")]);
 }
 
 #[test]
 fn in_doubt_every_tracker_stays() {
     let policy = json!([{"type": "garbage-collect", "properties": {"keepLegacyResource": true}}]);
     let foreign = with(versioned(3), ["metadata", "labels", "app.oam.dev/uid"], "another");
+    let published = |object| annotated(object, VERSION, "beta");
     for (objects, because) in [
+        (vec![published(app()), published(versioned(2)), versioned(3)], "v3 is of a later"),
+        (vec![published(app()), published(versioned(2)), published(versioned(3))], "both"),
+        (vec![app(), terminating(versioned(3))], "no current tracker"),
         (vec![app(), typed("root", "root", 3)], "no current tracker"),
         (vec![annotated(app(), VERSION, "beta"), versioned(3)], "no current tracker"),
         (vec![app(), foreign], "another application"),
