@@ -1,10 +1,18 @@
 //! Live clusters. Only this module speaks HTTP, and only `write` sends anything but a GET.
 
+mod body;
 mod connection;
+mod credentials;
+mod dial;
 mod discovery;
 mod error;
 mod kubeconfig;
 mod list;
+mod notices;
+mod pool;
+mod proxy;
+mod read;
+mod splitter;
 mod url;
 mod watch;
 mod write;
@@ -34,6 +42,8 @@ pub struct Traffic {
     pub run: String,
     pub concurrency: usize,
     pub rate: Arc<RateLimit>,
+    /// Tells the user of a long wait, or of what the server warns of.
+    pub warn: fn(&str),
 }
 
 impl Clusters {

@@ -9,4 +9,3 @@ mod limits;
 mod litter;
 mod output;
 mod rights;
-mod transport;

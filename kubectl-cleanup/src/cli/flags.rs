@@ -276,7 +276,8 @@ impl ClusterFlags {
 
     pub fn traffic(&self, run: &str) -> Traffic {
         let rate = Arc::new(self.qps.map(RateLimit::per_second).unwrap_or_default());
-        Traffic { run: run.to_owned(), concurrency: self.concurrency.into(), rate }
+        let warn = |text: &str| crate::report::terminal::warn(text);
+        Traffic { run: run.to_owned(), concurrency: self.concurrency.into(), rate, warn }
     }
 
     /// Only this crate logs, at any level: kube's own messages can quote a Secret.

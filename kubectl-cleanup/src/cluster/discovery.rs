@@ -3,18 +3,17 @@
 use std::collections::HashSet;
 
 use futures::future::{join_all, try_join};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
+use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscovery};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use super::connection::{Connection, JSON, SHORT_WAIT};
+use super::connection::{Connection, JSON};
 use super::error::HttpError;
 use super::url;
 use crate::model::source::ReadError;
 use crate::model::{ApiType, Cluster, Discovery, Query, ServedType, UnavailableGroup};
-
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
-    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
 /// An API version, and its types or why they are unknown.
 type Answer = (String, Result<Vec<ServedType>, String>);
@@ -24,52 +23,11 @@ type Answer = (String, Result<Vec<ServedType>, String>);
 #[serde(tag = "kind")]
 enum Index {
     #[serde(rename = "APIGroupDiscoveryList")]
-    Aggregated { items: Vec<Group> },
+    Aggregated { items: Vec<APIGroupDiscovery> },
     #[serde(rename = "APIVersions")]
     Core { versions: Vec<String> },
     #[serde(rename = "APIGroupList")]
     Groups { groups: Vec<APIGroup> },
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Group {
-    metadata: Named,
-    versions: Vec<Version>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Named {
-    name: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Version {
-    version: String,
-    freshness: String,
-    resources: Vec<Resource>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Resource {
-    resource: String,
-    response_kind: Option<Kind>,
-    scope: String,
-    verbs: Option<Vec<String>>,
-    short_names: Vec<String>,
-}
-
-#[derive(Deserialize)]
-struct Kind {
-    kind: String,
-}
-
-#[derive(Deserialize)]
-struct ResourceList {
-    resources: Vec<APIResource>,
 }
 
 impl Connection {
@@ -124,13 +82,14 @@ impl Connection {
     }
 
     async fn index(&self, cluster: &Cluster, path: &str) -> Result<Vec<Answer>, HttpError> {
-        let api_versions = match self.get_json(&url::root(cluster, path), AGGREGATED).await? {
-            Index::Aggregated { items } => {
-                return Ok(items.into_iter().flat_map(Group::answers).collect());
-            }
-            Index::Core { versions } => versions,
-            Index::Groups { groups } => groups.into_iter().flat_map(preferred_first).collect(),
-        };
+        let api_versions =
+            match self.get_json(url::root(cluster, path), ACCEPT_AGGREGATED_DISCOVERY_V2).await? {
+                Index::Aggregated { items } => {
+                    return Ok(items.into_iter().flat_map(answers).collect());
+                }
+                Index::Core { versions } => versions,
+                Index::Groups { groups } => groups.into_iter().flat_map(preferred_first).collect(),
+            };
         let answers = api_versions.into_iter().map(|api_version| async {
             let types = self.types_of(cluster, &api_version).await;
             (api_version, types.map_err(|error| error.to_string()))
@@ -143,8 +102,11 @@ impl Connection {
         cluster: &Cluster,
         api_version: &str,
     ) -> Result<Vec<ServedType>, HttpError> {
-        let list: ResourceList =
-            self.get_json(&url::group_version(cluster, api_version), JSON).await?;
+        let list: APIResourceList =
+            self.get_json(url::group_version(cluster, api_version), JSON).await?;
+        if list.group_version.is_empty() {
+            return Err(HttpError::Unintelligible);
+        }
         let types = list.resources.into_iter().map(|it| {
             let api_type = ApiType::new(api_version, &it.name);
             let short_names = it.short_names.unwrap_or_default();
@@ -158,44 +120,73 @@ impl Connection {
 
     async fn get_json<T: DeserializeOwned>(
         &self,
-        path: &str,
+        path: String,
         accept: &str,
     ) -> Result<T, HttpError> {
-        serde_json::from_slice(&self.get(path, accept, SHORT_WAIT).await?)
-            .map_err(|_| HttpError::Unintelligible)
+        parse(&self.get(path, accept).await?).map_err(|_| HttpError::Unintelligible)
     }
 }
 
-impl Group {
-    fn answers(self) -> impl Iterator<Item = Answer> {
-        self.versions.into_iter().map(move |Version { version, freshness, resources }| {
-            let api_version = match self.metadata.name.as_str() {
-                "" => version,
-                group => format!("{group}/{version}"),
-            };
-            let types = resources.into_iter().filter_map(|it| {
-                let api_type = ApiType::new(&api_version, &it.resource);
-                let served = ServedType::new(
-                    api_type,
-                    &it.response_kind?.kind,
-                    it.scope == "Namespaced",
-                    &it.short_names,
-                );
-                Some(ServedType { verbs: it.verbs.unwrap_or_default(), ..served })
-            });
-            let stale = freshness == "Stale";
-            let answer = if stale {
-                Err("its API service does not answer".to_owned())
-            } else {
-                Ok(types.collect())
-            };
-            (api_version, answer)
-        })
+/// Go writes an empty list as null, which kube's types refuse.
+fn parse<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
+    fn drop_nulls(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+            Value::Object(fields) => {
+                fields.retain(|_, field| !field.is_null());
+                fields.values_mut().for_each(drop_nulls);
+            }
+            _ => {}
+        }
     }
+    let mut document = serde_json::from_slice(json)?;
+    drop_nulls(&mut document);
+    serde_json::from_value(document)
+}
+
+fn answers(group: APIGroupDiscovery) -> impl Iterator<Item = Answer> {
+    let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
+    group.versions.into_iter().map(move |served| {
+        let version = served.version.unwrap_or_default();
+        let api_version = if name.is_empty() { version } else { format!("{name}/{version}") };
+        if served.freshness.as_deref() == Some("Stale") {
+            return (api_version, Err("its API service does not answer".to_owned()));
+        }
+        let types = served.resources.into_iter().filter_map(|it| {
+            let api_type = ApiType::new(&api_version, &it.resource?);
+            let namespaced = it.scope.as_deref() == Some("Namespaced");
+            let served =
+                ServedType::new(api_type, &it.response_kind?.kind?, namespaced, &it.short_names);
+            Some(ServedType { verbs: it.verbs, ..served })
+        });
+        let types = Ok(types.collect());
+        (api_version, types)
+    })
 }
 
 fn preferred_first(group: APIGroup) -> Vec<String> {
     let mut versions = group.versions;
     versions.sort_by_key(|version| Some(version) != group.preferred_version.as_ref());
     versions.into_iter().map(|version| version.group_version).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_type_without_verbs_does_not_spoil_its_group() {
+        let resources = json!([
+            {"resource": "consoles", "verbs": null, "responseKind": null},
+            {"resource": "disks", "verbs": ["list"], "responseKind": {"kind": "Disk"}},
+        ]);
+        let versions = json!([{"version": "v1", "resources": resources}]);
+        let group = json!({"metadata": {"name": "a.example.com"}, "versions": versions});
+        let (api_version, types) =
+            answers(parse(group.to_string().as_bytes()).unwrap()).next().unwrap();
+        assert_eq!(api_version, "a.example.com/v1");
+        assert_eq!(Vec::from_iter(types.unwrap().into_iter().map(|it| it.kind)), ["Disk"]);
+    }
 }

@@ -8,6 +8,7 @@ use http::header::{HeaderMap, RETRY_AFTER};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 
 use super::connection::Connection;
+use super::credentials::OIDC_HINT;
 use crate::model::source::{Cause, ReadError};
 use crate::model::{ApiType, Target};
 use crate::support::duration;
@@ -16,19 +17,25 @@ use crate::support::failure::Failure;
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 const MAX_QUOTED_CHARS: usize = 200;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum HttpError {
     Refused(Refusal),
     /// No connection could be made, so the request was not sent.
     Unreachable(String),
+    /// Its socket had closed, or its time had passed.
+    Unsent,
+    /// No socket can be spared for one more watch.
+    Crowded,
     /// The answer was lost or cut short.
     Broken(String),
+    /// A first page was cut short after some of it had been passed on.
+    SnapshotLost(String),
     TimedOut(Duration),
     /// A successful status, with a body that is not what was asked for.
     Unintelligible,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Refusal {
     pub code: StatusCode,
     pub retry_after: Option<Duration>,
@@ -58,14 +65,11 @@ impl Refusal {
 
 impl HttpError {
     pub fn of_transport(error: impl Into<anyhow::Error>) -> Self {
-        let error = error.into();
-        let cause = error.root_cause().to_string();
-        // An exec plugin's output, which its parse error quotes, may hold a credential.
-        let cause = cause.lines().next().unwrap_or_default().to_owned();
-        let connecting = error.chain().any(|cause| {
-            cause.downcast_ref().is_some_and(hyper_util::client::legacy::Error::is_connect)
-        });
-        if connecting { Self::Unreachable(cause) } else { Self::Broken(cause) }
+        Self::Broken(error.into().root_cause().to_string())
+    }
+
+    pub fn of_dialling(error: anyhow::Error) -> Self {
+        Self::Unreachable(error.root_cause().to_string())
     }
 
     pub fn code(&self) -> Option<u16> {
@@ -93,7 +97,7 @@ impl HttpError {
 
     /// Whether the same request may well get another answer in a moment.
     pub fn is_passing(&self) -> bool {
-        matches!(self, Self::Unreachable(_) | Self::Broken(_))
+        matches!(self, Self::Unreachable(_) | Self::Unsent | Self::Broken(_))
             || matches!(self.code(), Some(429 | 500..))
     }
 }
@@ -106,7 +110,11 @@ impl fmt::Display for HttpError {
             }
             Self::Refused(Refusal { code, message, .. }) => write!(f, "{message} ({code})"),
             Self::Unreachable(cause) => write!(f, "the server cannot be reached: {cause}"),
-            Self::Broken(cause) => write!(f, "the connection broke: {cause}"),
+            Self::Unsent => f.write_str("the request could not be sent in time"),
+            Self::Crowded => f.write_str("there are too few sockets to watch everything"),
+            Self::Broken(cause) | Self::SnapshotLost(cause) => {
+                write!(f, "the connection broke: {cause}")
+            }
             Self::TimedOut(after) => write!(f, "no answer within {}", duration::exact(*after)),
             Self::Unintelligible => f.write_str("the answer is not what a Kubernetes API sends"),
         }
@@ -118,6 +126,7 @@ impl Connection {
     pub(super) fn explain(&self, error: &HttpError, verb: &str, of: Option<&ApiType>) -> Failure {
         let server = &self.endpoint.server;
         let hint = match (error, error.code(), of) {
+            (_, Some(401), _) if self.uses_oidc => OIDC_HINT.to_owned(),
             (_, Some(401), _) => format!("log in again, or check the credentials for {server}"),
             (HttpError::Refused(refusal), Some(403), _)
                 if !refusal.message.contains(" cannot ") && verb != "list" =>
@@ -156,6 +165,8 @@ impl Connection {
         of: Option<&ApiType>,
     ) -> ReadError {
         let cause = match error.code() {
+            _ if matches!(error, HttpError::Crowded) => Cause::Forbidden,
+            _ if matches!(error, HttpError::SnapshotLost(_)) => Cause::Expired,
             Some(403 | 405) => Cause::Forbidden,
             Some(404) => Cause::NotServed,
             Some(410) => Cause::Expired,

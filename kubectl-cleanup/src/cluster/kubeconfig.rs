@@ -1,7 +1,6 @@
 //! kubectl's connection flags and kubeconfig rules. A mistake here is an error, never a reason to
 //! try another cluster.
 
-use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -13,6 +12,7 @@ use kube::config::{
     AuthInfo, Cluster, Context, Kubeconfig, NamedAuthInfo, NamedCluster, NamedContext,
 };
 
+use super::proxy;
 use crate::record::Endpoint;
 use crate::support::failure::Failure;
 
@@ -62,7 +62,7 @@ pub struct ConnectionFlags {
     /// The name to expect in the server's certificate
     #[arg(long, value_name = "NAME", hide_short_help = true)]
     tls_server_name: Option<String>,
-    /// How long to wait for one answer; 0 is no limit [default: 10s for a first page, else 60s]
+    /// How long to wait for one answer; 0 is no limit [default: 40s for a first page, else 60s]
     #[arg(long, value_name = "DURATION", value_parser = request_timeout, hide_short_help = true)]
     pub(super) request_timeout: Option<Duration>,
 }
@@ -111,7 +111,6 @@ impl ConnectionFlags {
             kubeconfig => self.select(&kubeconfig.unwrap_or_default(), &mut endpoint)?,
         };
         self.override_credentials(&mut config.auth_info)?;
-        trim_token_file(&mut config.auth_info)?;
         endpoint.user = config.auth_info.impersonate.clone().or(endpoint.user);
         endpoint.server = without_credentials(&config.cluster_url);
         Ok((config, endpoint))
@@ -187,11 +186,9 @@ impl ConnectionFlags {
         })
         .context("cannot use the kubeconfig")?;
 
-        // As in kubectl, HTTPS_PROXY is neither for loopback nor for plain HTTP.
-        let local = is_loopback(&config.cluster_url);
-        let takes_proxy = !local && config.cluster_url.scheme_str() == Some("https");
+        let takes_proxy = proxy::variable_applies(&config.cluster_url);
         config.proxy_url = explicit_proxy.or(config.proxy_url.filter(|_| takes_proxy));
-        config.disable_compression |= local;
+        config.disable_compression |= proxy::is_loopback(&config.cluster_url);
         Ok(config)
     }
 
@@ -239,18 +236,6 @@ impl ConnectionFlags {
     }
 }
 
-/// kube sends a token file as it is, and a line end is no valid header. Such a file is read here
-/// instead, and so again whenever the server rejects the token.
-fn trim_token_file(user: &mut AuthInfo) -> Result<()> {
-    if let (None, Some(path)) = (&user.token, given(&user.token_file)) {
-        let text = std::fs::read_to_string(path)
-            .with_context(|| format!("cannot read the token file {path}"))?;
-        let token = text.trim_start_matches('\u{feff}').trim();
-        user.token = (token != text).then(|| token.into());
-    }
-    Ok(())
-}
-
 fn given(value: &Option<String>) -> Option<&String> {
     value.as_ref().filter(|text| !text.is_empty())
 }
@@ -276,11 +261,6 @@ fn in_cluster() -> Result<Config> {
         bail!(failure.hint("pass `--kubeconfig`, set KUBECONFIG, or judge files with `-f`"));
     }
     Config::incluster().context("cannot use the Pod's service account")
-}
-
-fn is_loopback(url: &http::Uri) -> bool {
-    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 fn without_credentials(url: &http::Uri) -> String {

@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use http::{HeaderMap, StatusCode};
-use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio_util::codec::{FramedRead, LinesCodec};
-use tokio_util::io::StreamReader;
 
-use super::connection::{Connection, JSON, SHORT_WAIT};
+use super::body::MAX_PIECE_BYTES;
+use super::connection::{Connection, JSON};
 use super::error::{HttpError, Refusal};
+use super::read::Answer;
 use super::url;
 use crate::model::Query;
 use crate::model::source::{Cause, Change, Changes, ReadError};
@@ -20,7 +20,8 @@ use crate::support::failure::Failure;
 
 const METADATA: &str =
     "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
-const MAX_EVENT_BYTES: usize = 64 << 20;
+const CROWDED: &str = "there are too few sockets to watch every list, so changes to some are noticed \
+    late; raise `ulimit -n`, or reach the server by HTTP/2";
 
 #[derive(Deserialize)]
 struct Event {
@@ -49,14 +50,19 @@ impl Connection {
             ("timeoutSeconds", &seconds),
         ];
         let accept = if query.needs_only_metadata() { METADATA } else { JSON };
-        let body = self.open_stream(&url::list(query, &parameters), accept, SHORT_WAIT).await;
-        let body = body.map_err(|error| {
+        let answer = self.open_watch(url::list(query, &parameters), accept).await;
+        let Answer { body, ticket, .. } = answer.map_err(|error| {
+            if matches!(error, HttpError::Crowded) {
+                self.notices.once(CROWDED.to_owned());
+            }
             self.read_error(&error, "watch", &query.describe(), Some(&query.api_type))
         })?;
 
-        let bytes = StreamReader::new(body.into_data_stream().map_err(std::io::Error::other));
-        let lines = FramedRead::new(bytes, LinesCodec::new_with_max_length(MAX_EVENT_BYTES));
-        let changes = lines.map(|line| parse(&line.map_err(HttpError::of_transport)?));
+        let lines = FramedRead::new(body.bytes, LinesCodec::new_with_max_length(MAX_PIECE_BYTES));
+        let changes = lines.map(move |line| {
+            let _held_to_the_end = &ticket;
+            parse(&line.map_err(HttpError::of_transport)?)
+        });
         Ok(changes.map_err(|error| Cause::Unavailable.with(Failure::new(error))).boxed())
     }
 }

@@ -1,22 +1,28 @@
 //! The only requests that change a cluster. Each needs an [`Order`].
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::FutureExt;
+use http::Method;
 use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{Method, Request};
+use kube::api::{DeleteParams, Preconditions, PropagationPolicy};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
-use super::connection::{Connection, JSON, LONG_WAIT};
+use super::connection::{Connection, JSON, LONG_WAIT, Ticket};
 use super::error::HttpError;
+use super::pool::Purpose;
 use super::{Clusters, url};
 use crate::gate::order::{Order, Readiness, Setback, Sink, Wire, WriteError, Written};
 use crate::model::Metadata;
-use crate::model::source::ReadError;
 use crate::model::{Action, Cluster, Propagation, Target, Verb};
 
 const MERGE_PATCH: &str = "application/merge-patch+json";
+/// No request leaves later than this after its step's last check.
+const PROMPT: Duration = Duration::from_secs(2);
 
 /// An object or a Status.
 #[derive(Deserialize)]
@@ -28,20 +34,47 @@ struct Reply {
     details: Metadata,
 }
 
+struct Open {
+    connection: Arc<Connection>,
+    ticket: Ticket,
+    checked: Instant,
+}
+
+/// A write that is known to fail.
+struct Cut(WriteError);
+
 impl Sink for Clusters {
     fn wire(&self, cluster: &Cluster) -> Readiness {
-        Readiness::Now(Box::new(Place(self.to(cluster).cloned())))
+        let cut = |error| Readiness::Now(Box::new(Cut(error)));
+        let connection = match self.to(cluster) {
+            Ok(connection) => connection.clone(),
+            Err(error) => return cut(Setback::Refused.with(error.failure)),
+        };
+        match connection.try_ticket() {
+            Ok(Some(ticket)) => {
+                Readiness::Now(Box::new(Open { connection, ticket, checked: Instant::now() }))
+            }
+            Ok(None) => Readiness::Later(
+                async move { drop(connection.ticket(Purpose::Request).await) }.boxed(),
+            ),
+            Err(error) => cut(Setback::NotYet.with(connection.explain(&error, "write", None))),
+        }
     }
 }
 
-struct Place(Result<Arc<Connection>, ReadError>);
+#[async_trait]
+impl Wire for Cut {
+    async fn write(self: Box<Self>, _: &Order) -> Result<Written, WriteError> {
+        Err(self.0)
+    }
+}
 
 #[async_trait]
-impl Wire for Place {
+impl Wire for Open {
     async fn write(self: Box<Self>, order: &Order) -> Result<Written, WriteError> {
         let step = order.step();
-        let connection = &self.0.map_err(|error| Setback::Refused.with(error.failure))?;
-        let writer = Writer { connection, target: &step.target, rehearsal: order.is_rehearsal() };
+        let mut writer =
+            Writer { wire: *self, target: &step.target, rehearsal: order.is_rehearsal() };
         let (judged, verb) = (&step.target.object, step.action.verb());
         let written = match &step.action {
             Action::Delete { propagation, clear_finalizers: true }
@@ -66,25 +99,29 @@ impl Wire for Place {
 }
 
 struct Writer<'a> {
-    connection: &'a Connection,
+    wire: Open,
     target: &'a Target,
     rehearsal: bool,
 }
 
 impl Writer<'_> {
-    async fn delete(&self, propagation: Propagation, version: &str) -> Result<Written, HttpError> {
+    async fn delete(&mut self, how: Propagation, version: &str) -> Result<Written, HttpError> {
         let uid = &*self.target.object.uid;
-        let mut options = json!({
-            "apiVersion": "v1",
-            "kind": "DeleteOptions",
-            "propagationPolicy": propagation,
-            "preconditions": {"uid": uid, "resourceVersion": version},
-        });
-        if self.rehearsal {
+        let options = DeleteParams {
             // The server ignores the query of a DELETE that has a body.
-            options["dryRun"] = json!(["All"]);
-        }
-        let reply = self.send(Method::DELETE, self.object_path(), JSON, &options).await?;
+            dry_run: self.rehearsal,
+            propagation_policy: Some(match how {
+                Propagation::Background => PropagationPolicy::Background,
+                Propagation::Foreground => PropagationPolicy::Foreground,
+                Propagation::Orphan => PropagationPolicy::Orphan,
+            }),
+            preconditions: Some(Preconditions {
+                uid: Some(uid.to_owned()),
+                resource_version: Some(version.to_owned()),
+            }),
+            ..DeleteParams::default()
+        };
+        let reply = self.send(Method::DELETE, self.object_path(), JSON, &json!(options)).await?;
         let about = if reply.kind == "Status" { reply.details } else { reply.metadata };
         // An answer that does not show this object removed proves nothing; the view will.
         let removed = about.uid == uid && !about.is_terminating();
@@ -92,7 +129,7 @@ impl Writer<'_> {
     }
 
     async fn delete_cleared(
-        &self,
+        &mut self,
         propagation: Propagation,
         cleared: &Reply,
     ) -> Result<Written, WriteError> {
@@ -103,41 +140,43 @@ impl Writer<'_> {
         // The new version is the judged one, but for the change just made.
         let version =
             if self.rehearsal { &*judged.version } else { &cleared.metadata.resource_version };
-        let deleted = self
-            .delete(propagation, version)
-            .await
-            .or_else(|error| self.classify(error, Verb::Delete));
+        let deleted = if self.wire.ticket.place.is_reusable().await {
+            self.wire.connection.traffic.rate.take_on_credit();
+            self.delete(propagation, version).await
+        } else {
+            Err(HttpError::Unsent)
+        };
+        let deleted = deleted.or_else(|error| self.classify(error, Verb::Delete));
         deleted.map_err(|error| WriteError { finalizers_cleared: !self.rehearsal, ..error })
     }
 
-    async fn patch(&self, mut patch: Value) -> Result<Reply, HttpError> {
+    async fn patch(&mut self, mut patch: Value) -> Result<Reply, HttpError> {
         patch["metadata"]["uid"] = json!(self.target.object.uid);
         patch["metadata"]["resourceVersion"] = json!(self.target.object.version);
         self.send(Method::PATCH, self.object_path(), MERGE_PATCH, &patch).await
     }
 
-    async fn create(&self, object: &Value) -> Result<Written, HttpError> {
+    async fn create(&mut self, object: &Value) -> Result<Written, HttpError> {
         self.send(Method::POST, self.collection_path(), JSON, object).await.map(Reply::stored)
     }
 
     async fn send(
-        &self,
+        &mut self,
         method: Method,
         mut path: String,
         content_type: &str,
         body: &Value,
     ) -> Result<Reply, HttpError> {
+        let Open { connection, ticket, checked } = &mut self.wire;
         if self.rehearsal {
             path.push_str("?dryRun=All");
+        } else if checked.elapsed() > PROMPT {
+            return Err(HttpError::Unsent);
         }
-        let head = Request::builder()
-            .method(method)
-            .uri(path)
-            .header(CONTENT_TYPE, content_type)
-            .header(ACCEPT, JSON);
-        let body = self.connection.send(head, body.to_string().into(), LONG_WAIT).await?;
-        let body = self.connection.read_body(body, LONG_WAIT).await?;
-        serde_json::from_slice(&body).map_err(|_| HttpError::Unintelligible)
+        let head = connection.request(method, &path);
+        let head = head.header(CONTENT_TYPE, content_type).header(ACCEPT, JSON);
+        let mut body = connection.send(ticket, head, body.to_string().into(), LONG_WAIT).await?;
+        serde_json::from_slice(&body.whole().await?).map_err(|_| HttpError::Unintelligible)
     }
 
     fn collection_path(&self) -> String {
@@ -152,13 +191,14 @@ impl Writer<'_> {
         if verb != Verb::Create && error.says_missing(self.target) {
             return Ok(Written::Gone);
         }
-        let failure =
-            self.connection.explain(&error, &verb.to_string(), Some(self.target.api_type()));
+        let of = Some(self.target.api_type());
+        let failure = self.wire.connection.explain(&error, &verb.to_string(), of);
         let setback = match (&error, error.code()) {
+            (HttpError::Unsent, _) => Setback::Unsent,
             (_, Some(409)) => Setback::Conflict,
             (_, Some(429)) => Setback::Throttled(error.retry_after()),
-            // Credentials may just have been renewed, and a new type takes a moment to be served.
-            (HttpError::Unreachable(_), _) | (_, Some(401)) => Setback::NotYet,
+            // The credentials are being renewed, and a new type takes a moment to be served.
+            (_, Some(401)) => Setback::NotYet,
             (_, Some(404)) if verb == Verb::Create => Setback::NotYet,
             (_, Some(..500)) => Setback::Refused,
             _ => Setback::Unanswered,

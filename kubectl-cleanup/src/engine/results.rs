@@ -65,7 +65,8 @@ impl Engine<'_> {
                 Setback::Conflict if verb == Verb::Create && was_unanswered => pending.done(None),
                 Setback::Conflict => conflict(&self.parts, pending, failure),
                 Setback::Unsent => pending.check_again(),
-                Setback::Throttled(_) | Setback::NotYet => pending.retry(failure),
+                Setback::Throttled(Some(_)) => pending.retry_as_invited(failure),
+                Setback::Throttled(None) | Setback::NotYet => pending.retry(failure),
                 Setback::Unanswered => {
                     pending.retry(failure.during("it is not known whether it took effect"))
                 }

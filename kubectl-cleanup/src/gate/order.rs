@@ -39,7 +39,6 @@ pub trait Sink: Send + Sync {
 pub enum Readiness {
     Now(Box<dyn Wire>),
     /// Ask again, after a new check, when this has ended. It may be dropped.
-    #[allow(dead_code)]
     Later(BoxFuture<'static, ()>),
 }
 

@@ -1,5 +1,12 @@
 //! The types that a cluster serves. Policies receive these structs as JSON.
 
+use std::any::TypeId;
+
+use k8s_openapi::api::apps::v1 as apps;
+use k8s_openapi::api::batch::v1 as batch;
+use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::{NamespaceResourceScope, Resource};
 use serde::{Deserialize, Serialize};
 
 use super::ApiType;
@@ -30,45 +37,29 @@ pub struct UnavailableGroup {
     pub reason: String,
 }
 
-/// The types that people name most, for when there is no cluster to ask: API version, resource,
-/// kind, short name, and whether it is namespaced.
-const WELL_KNOWN: [(&str, &str, &str, &str, bool); 17] = [
-    ("v1", "configmaps", "ConfigMap", "cm", true),
-    ("v1", "endpoints", "Endpoints", "ep", true),
-    ("v1", "namespaces", "Namespace", "ns", false),
-    ("v1", "nodes", "Node", "no", false),
-    ("v1", "persistentvolumeclaims", "PersistentVolumeClaim", "pvc", true),
-    ("v1", "persistentvolumes", "PersistentVolume", "pv", false),
-    ("v1", "pods", "Pod", "po", true),
-    ("v1", "secrets", "Secret", "secret", true),
-    ("v1", "serviceaccounts", "ServiceAccount", "sa", true),
-    ("v1", "services", "Service", "svc", true),
-    (
-        "apiextensions.k8s.io/v1",
-        "customresourcedefinitions",
-        "CustomResourceDefinition",
-        "crd",
-        false,
-    ),
-    ("apps/v1", "daemonsets", "DaemonSet", "ds", true),
-    ("apps/v1", "deployments", "Deployment", "deploy", true),
-    ("apps/v1", "replicasets", "ReplicaSet", "rs", true),
-    ("apps/v1", "statefulsets", "StatefulSet", "sts", true),
-    ("batch/v1", "cronjobs", "CronJob", "cj", true),
-    ("batch/v1", "jobs", "Job", "job", true),
-];
-
 impl Discovery {
+    /// The types that people name most, for when there is no cluster to ask.
     pub fn well_known() -> Self {
-        let types = WELL_KNOWN.map(|(api_version, resource, kind, short, namespaced)| {
-            ServedType::new(
-                ApiType::new(api_version, resource),
-                kind,
-                namespaced,
-                &[short.to_owned()],
-            )
-        });
-        Self { types: types.into(), unavailable: Vec::new(), partial: true }
+        let types = vec![
+            built_in::<core::ConfigMap>("cm"),
+            built_in::<core::Endpoints>("ep"),
+            built_in::<core::Namespace>("ns"),
+            built_in::<core::Node>("no"),
+            built_in::<core::PersistentVolumeClaim>("pvc"),
+            built_in::<core::PersistentVolume>("pv"),
+            built_in::<core::Pod>("po"),
+            built_in::<core::Secret>("secret"),
+            built_in::<core::ServiceAccount>("sa"),
+            built_in::<core::Service>("svc"),
+            built_in::<CustomResourceDefinition>("crd"),
+            built_in::<apps::DaemonSet>("ds"),
+            built_in::<apps::Deployment>("deploy"),
+            built_in::<apps::ReplicaSet>("rs"),
+            built_in::<apps::StatefulSet>("sts"),
+            built_in::<batch::CronJob>("cj"),
+            built_in::<batch::Job>("job"),
+        ];
+        Self { types, unavailable: Vec::new(), partial: true }
     }
 
     /// The types that a user may mean by `pv`, `Deployment` or `deployments.apps`, the one that
@@ -76,6 +67,12 @@ impl Discovery {
     pub fn called(&self, name: &str) -> impl Iterator<Item = &ServedType> {
         self.types.iter().filter(move |served| served.is_called(name))
     }
+}
+
+fn built_in<K: Resource<Scope: 'static>>(short_name: &str) -> ServedType {
+    let namespaced = TypeId::of::<K::Scope>() == TypeId::of::<NamespaceResourceScope>();
+    let api_type = ApiType::new(K::API_VERSION, K::URL_PATH_SEGMENT);
+    ServedType::new(api_type, K::KIND, namespaced, &[short_name.to_owned()])
 }
 
 impl ServedType {

@@ -1,43 +1,85 @@
 //! The cap that `--qps` puts on all requests of a run.
+//!
+//! Reads and writes each book one turn ahead at most, so they alternate when both want more.
 
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::sync::Mutex as Queue;
 use tokio::time::{Instant, sleep_until};
 
 #[derive(Debug, Default)]
 pub struct RateLimit {
     interval: Duration,
+    /// The first turn that nobody has booked.
     next: Mutex<Option<Instant>>,
+    booked_for_a_write: Mutex<Option<Instant>>,
+    reads: Queue<()>,
+    watches: Queue<()>,
 }
 
 impl RateLimit {
     pub fn per_second(requests: f64) -> Self {
-        Self { interval: Duration::from_secs_f64(requests.recip()), next: Mutex::default() }
+        Self { interval: Duration::from_secs_f64(requests.recip()), ..Self::default() }
     }
 
-    /// Takes a turn now, or says when the next one is. A write must not queue for its turn, since
-    /// its evidence would age meanwhile.
+    /// Takes a turn now, or books one and says when to come back for it. A write must not queue,
+    /// since its evidence would age meanwhile.
     pub fn try_take(&self) -> Result<(), Instant> {
-        let (mut next, now) = (self.next.lock(), Instant::now());
-        if let Some(next) = next.filter(|next| *next > now) {
-            return Err(next);
-        }
-        *next = Some(now + self.interval);
-        Ok(())
+        let mut booked = self.booked_for_a_write.lock();
+        let turn = booked.take().unwrap_or_else(|| self.book());
+        *booked = Some(turn).filter(|turn| *turn > Instant::now());
+        booked.map_or(Ok(()), Err)
+    }
+
+    /// Counts a request that cannot wait; later ones make up for it.
+    pub fn take_on_credit(&self) {
+        self.book();
     }
 
     /// Queues for a turn.
     pub async fn take(&self) {
         if !self.interval.is_zero() {
-            let now = Instant::now();
-            let turn = {
-                let mut next = self.next.lock();
-                let turn = next.map_or(now, |next| next.max(now));
-                *next = Some(turn + self.interval);
-                turn
-            };
-            sleep_until(turn).await;
+            let _first_in_line = self.reads.lock().await;
+            sleep_until(self.book()).await;
         }
+    }
+
+    /// Like [`take`](Self::take), but only one of these at a time stands in the way of a list.
+    pub async fn take_spare(&self) {
+        let _first_in_line = self.watches.lock().await;
+        self.take().await;
+    }
+
+    fn book(&self) -> Instant {
+        let (mut next, now) = (self.next.lock(), Instant::now());
+        let turn = next.map_or(now, |next| next.max(now));
+        *next = Some(turn + self.interval);
+        turn
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn writes_get_every_other_turn_however_many_reads_wait() {
+        let (rate, began) = (Arc::new(RateLimit::per_second(1.0)), Instant::now());
+        for _ in 0..100 {
+            let rate = rate.clone();
+            tokio::spawn(async move { rate.take().await });
+        }
+        tokio::task::yield_now().await;
+        let mut turns = Vec::new();
+        while turns.len() < 3 {
+            match rate.try_take() {
+                Ok(()) => turns.push(began.elapsed().as_secs()),
+                Err(turn) => sleep_until(turn).await,
+            }
+        }
+        assert_eq!(turns, [2, 4, 6]);
     }
 }

@@ -28,6 +28,8 @@ use crate::support::failure::Failure;
 
 const MAX_CONFLICTS: u8 = 5;
 const MAX_RETRIES: u8 = 5;
+/// When the server says when to come back; kubectl is as patient.
+const MAX_INVITED_RETRIES: u8 = 11;
 const MAX_BACKUPS: u32 = 20;
 /// A target that is newer than its evidence this many times in a row cannot be judged.
 const MAX_OUTRUNS: u8 = 10;
@@ -209,10 +211,18 @@ impl Pending<'_> {
         }
     }
 
-    pub fn retry(mut self, why: Failure) {
+    pub fn retry(self, why: Failure) {
+        self.retry_up_to(MAX_RETRIES, why);
+    }
+
+    pub fn retry_as_invited(self, why: Failure) {
+        self.retry_up_to(MAX_INVITED_RETRIES, why);
+    }
+
+    fn retry_up_to(mut self, most: u8, why: Failure) {
         self.entry().setbacks.retries += 1;
         let retries = self.setbacks.retries;
-        if retries >= MAX_RETRIES {
+        if retries >= most {
             return self.fail(why);
         }
         self.pause(backoff::pause(

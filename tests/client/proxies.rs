@@ -5,10 +5,11 @@ use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
-use e2e::{Cluster, Proxy, When, json};
+use e2e::{Cli, Cluster, Kubeconfig, When, json};
 
-use crate::kubeconfig;
-use crate::litter::Litter;
+use crate::scene::Scene;
+
+const FAR_AWAY: &str = "https://api.cluster.invalid:6443";
 
 /// A forward proxy that connects every client to one cluster, whatever it asks for.
 struct Tunnel {
@@ -60,42 +61,61 @@ fn socks5(client: &mut TcpStream) -> io::Result<String> {
     Ok("socks5".into())
 }
 
+/// The binary, with a server whose name only a tunnel can resolve.
+pub fn far_away(cluster: &Cluster) -> Cli {
+    let mut config = Kubeconfig::new().context("test", &cluster.admin().at(FAR_AWAY));
+    let entry = &mut config.0["clusters"][0]["cluster"];
+    entry["proxy-url"] = json!(Tunnel::start(cluster, "http", http_connect).url);
+    entry["tls-server-name"] = json!("localhost");
+    config.cli()
+}
+
 #[test]
 fn the_kubeconfigs_proxy_url_is_used() {
     for (scheme, handshake) in [("http", http_connect as Handshake), ("socks5", socks5)] {
-        let litter = Litter::new(1);
-        let tunnel = Tunnel::start(litter.cluster, scheme, handshake);
-        let mut config = kubeconfig::of(&litter.cluster.admin());
+        let scene = Scene::new(1);
+        let tunnel = Tunnel::start(scene.cluster, scheme, handshake);
+        let mut config = Kubeconfig::new().context("test", &scene.cluster.admin());
         config.0["clusters"][0]["cluster"]["proxy-url"] = json!(tunnel.url);
         // As in kubectl, NO_PROXY is about the variables alone.
-        config.cli().command(litter.policy("--yes")).env("NO_PROXY", "127.0.0.1").run().succeeds();
+        config.cli().command(scene.command("--yes")).env("NO_PROXY", "127.0.0.1").run().succeeds();
         assert!(tunnel.targets.try_recv().is_ok(), "the {scheme} proxy was not used");
-        litter.assert_cleaned();
+        assert_eq!(scene.left(), 0);
     }
 }
 
 #[test]
 fn https_proxy_is_used_except_for_loopback() {
-    let litter = Litter::new(1);
-    let tunnel = Tunnel::start(litter.cluster, "http", http_connect);
-    let plan = |flags: &str| {
-        let run = litter.cluster.cli().command(litter.policy(format!("--dry-run -o json {flags}")));
-        run.env("HTTPS_PROXY", &tunnel.url).run().succeeds().has_steps("planned", litter.names());
+    let scene = Scene::new(1);
+    let tunnel = Tunnel::start(scene.cluster, "http", http_connect);
+    let (address, far) = (tunnel.url.trim_start_matches("http://"), format!("--server {FAR_AWAY}"));
+    let plan = |flags: &str, proxy: &str, no_proxy: &str| {
+        let flags = format!("--dry-run {flags} --tls-server-name localhost");
+        let run = scene.cluster.cli().command(scene.command(&flags));
+        let run = run.env("HTTPS_PROXY", proxy).env("NO_PROXY", no_proxy).run();
+        (run, tunnel.targets.try_iter().last().unwrap_or_default())
     };
-    plan("");
-    assert!(tunnel.targets.try_recv().is_err());
-    plan("--server https://cluster.invalid:6443 --tls-server-name localhost");
-    assert!(tunnel.targets.try_recv().unwrap().starts_with("CONNECT cluster.invalid:6443 "));
+
+    let (run, asked) = plan("", &tunnel.url, "");
+    run.succeeds().has_steps("planned", scene.names());
+    assert_eq!(asked, "");
+    for (proxy, no_proxy) in [(&*tunnel.url, ""), (address, ""), (address, "other.invalid,")] {
+        let (run, asked) = plan(&far, proxy, no_proxy);
+        run.succeeds().has_steps("planned", scene.names());
+        assert!(asked.starts_with("CONNECT api.cluster.invalid:6443 "), "{asked}");
+    }
+    let (_, asked) = plan(&far, &format!("me:s%40fe@{address}"), "");
+    assert!(asked.contains("Basic bWU6c0BmZQ=="), "{asked}");
 }
 
 #[test]
 fn a_path_in_the_server_url_leads_every_request() {
     for path in ["/k8s/clusters/c-1", "/k8s/clusters/c-1/"] {
-        let litter = Litter::new(1);
-        let proxy = Proxy::start(litter.cluster);
-        proxy.route(path, litter.cluster);
-        proxy.admin().at(proxy.url() + path).cli().run(litter.policy("--yes")).succeeds();
+        let scene = Scene::new(1);
+        let proxy = &scene.proxy;
+        proxy.route(path, scene.cluster);
+        proxy.admin().at(proxy.url() + path).cli().run(scene.command("--yes")).succeeds();
         assert_eq!(proxy.count(When::under(path)), proxy.count(When::any()));
-        litter.assert_cleaned();
+        assert_eq!(scene.left(), 0);
     }
 }
