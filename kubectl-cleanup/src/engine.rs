@@ -9,6 +9,7 @@ mod evaluation;
 mod judging;
 mod ledger;
 mod mode;
+mod namespaces;
 mod observer;
 mod parts;
 mod recreation;

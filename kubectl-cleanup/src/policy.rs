@@ -31,6 +31,7 @@ pub trait Policy: Send + Sync {
 
 /// The JSON that `evaluate` receives.
 #[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Request {
     pub arguments: Resolved,
     pub namespace: Option<String>,
@@ -38,6 +39,7 @@ pub struct Request {
     pub run: String,
     pub part: Option<String>,
     pub roles: Vec<String>,
+    pub older_than_seconds: f64,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

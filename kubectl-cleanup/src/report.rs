@@ -3,6 +3,8 @@
 
 mod console;
 mod document;
+mod editor;
+mod fold;
 pub mod history;
 mod lines;
 mod log;
@@ -10,6 +12,7 @@ mod metrics;
 mod plan;
 pub mod policies;
 mod progress;
+mod prompt;
 pub mod scan;
 mod summary;
 pub mod terminal;

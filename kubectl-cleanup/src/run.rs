@@ -30,6 +30,8 @@ pub struct Run {
     pub max_deletes: Option<usize>,
     /// With a saved plan, the only steps that may be approved.
     pub only: Option<HashSet<StepId>>,
+    /// What the policy keeps is its result, and is always shown.
+    pub diagnoses: bool,
     /// Said before the plan.
     pub warnings: Vec<String>,
     site: Site,
@@ -69,6 +71,7 @@ impl Run {
         };
         let Spec { entry, policy, arguments, filters, .. } = spec;
         let mut run = Self::assemble(policy, guard, record, site, view);
+        run.diagnoses = entry.manifest.diagnoses;
         (run.job.grants, run.job.arguments) = (entry.manifest.grants, arguments);
         (run.job.namespace, run.max_deletes) = (namespace, filters.max_deletes);
         Ok(run)
@@ -100,7 +103,16 @@ impl Run {
             guard,
             surveyor: Default::default(),
         };
-        Self { record, max_deletes, only, warnings, site: site.clone(), job, view }
+        Self {
+            record,
+            max_deletes,
+            only,
+            diagnoses: false,
+            warnings,
+            site: site.clone(),
+            job,
+            view,
+        }
     }
 
     pub fn is_live(&self) -> bool {

@@ -33,7 +33,8 @@ pub async fn launch(
     };
     let presentation = Presentation {
         format: output.format.output,
-        show_kept: output.show_kept,
+        show_kept: output.show_kept || run.diagnoses,
+        diagnoses: run.diagnoses,
         consent: conduct.consent,
         watch,
         undo: (conduct.copies != Copies::None).then(|| undo_command(&run.record.run, action)),

@@ -18,7 +18,8 @@ use crate::view::Subscription;
 
 /// Flags that are no part of the command which would clean: how to print, what to judge instead
 /// of a cluster, and what must not be shown.
-const NOT_REPEATED: [&str; 8] = [
+const NOT_REPEATED: [&str; 9] = [
+    "fail_on_findings",
     "output",
     "show_kept",
     "verbosity",
@@ -32,6 +33,9 @@ const NOT_REPEATED: [&str; 8] = [
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
+    /// Exit 3 if anything is found
+    #[arg(long)]
+    fail_on_findings: bool,
     #[command(flatten)]
     scope: ScopeFlags,
     #[command(flatten)]
@@ -59,10 +63,12 @@ pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
         .filter(|_| !args.scope.all_namespaces);
     let scope = namespace.map_or(vec!["-A".to_owned()], |name| vec!["-n".to_owned(), name.clone()]);
     let flags = repeated_flags(matches);
-    let entries = catalog::all()
+    let entries: Vec<_> = catalog::all()
         .into_iter()
-        .filter_map(|entry| entry.inspect_err(|error| terminal::warn(format!("{error:#}"))).ok());
-    let sections = entries.filter_map(|entry| {
+        .filter_map(|entry| entry.inspect_err(|error| terminal::warn(format!("{error:#}"))).ok())
+        .collect();
+    let omitted = omissions(&entries, namespace.is_some());
+    let sections = entries.into_iter().filter_map(|entry| {
         let scope = scope.iter().filter(|_| entry.manifest.namespace != NamespaceUse::None);
         let words = entry
             .manifest
@@ -78,12 +84,29 @@ pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
     });
     let sections = with_spinner("scanning", futures::future::try_join_all(sections)).await?;
 
-    print(&sections, args.output.format.output, args.output.show_kept)?;
+    print(&sections, &omitted, args.output.format.output, args.output.show_kept)?;
     let code = sections.iter().map(|section| section.report.exit_code()).max().unwrap_or_default();
-    if code != 0 {
+    if sections.iter().any(|section| section.failed) {
         terminal::warn("some things could not be checked");
     }
-    Ok(code)
+    let has_findings = sections.iter().any(|section| section.found() > 0);
+    Ok(if code == 0 && args.fail_on_findings && has_findings { 3 } else { code })
+}
+
+/// What this scan does not look for.
+fn omissions(entries: &[Entry], in_one_namespace: bool) -> Vec<String> {
+    let manifests = || entries.iter().map(|entry| &entry.manifest);
+    let mut omitted = Vec::new();
+    if in_one_namespace {
+        omitted.push("other namespaces and cluster-scoped objects (`-A` scans those)".to_owned());
+    }
+    omitted.extend(manifests().filter_map(|manifest| {
+        Some(format!("{} (see `{}`)", manifest.scan.as_ref()?.omits.as_ref()?, manifest.name))
+    }));
+    omitted.push("whether workloads and custom resources are still wanted".to_owned());
+    let others: Vec<_> = manifests().filter(|it| it.scan.is_none()).map(|it| &*it.name).collect();
+    omitted.push(format!("the policies {}", others.join(", ")));
+    omitted
 }
 
 /// Judges exactly the command that the section will offer.
@@ -94,6 +117,8 @@ async fn section(
     view: Subscription,
 ) -> Result<Section> {
     let (name, summary) = (entry.manifest.name.clone(), entry.manifest.summary.clone());
+    let is_optional = entry.manifest.scan.as_ref().is_some_and(|scan| scan.optional);
+    let diagnoses = entry.manifest.diagnoses;
     let quoted = words.iter().map(|word| {
         if is_plain(word) { word.into() } else { shlex::try_quote(word).unwrap_or_default() }
     });
@@ -107,11 +132,17 @@ async fn section(
         Err(error) => Err(error),
     };
     // One policy that cannot start does not hide what the others find.
-    let (run, report) = judged.unwrap_or_else(|error| {
+    let (run, mut report) = judged.unwrap_or_else(|error| {
         let report = Report { remarks: vec![Remark::error(error.into())], ..Report::default() };
         (site.record(PolicyRecord { name, ..PolicyRecord::default() }), report)
     });
-    Ok(Section { run, summary, command, report })
+    let failed = report.exit_code() != 0;
+    for remark in report.remarks.iter_mut().filter(|_| is_optional) {
+        if let Remark::Error(problem) = remark {
+            *remark = Remark::Warning(problem.failure.message.clone());
+        }
+    }
+    Ok(Section { run, summary, command, diagnoses, failed, report })
 }
 
 async fn plan(

@@ -135,7 +135,7 @@ fn last_report(entry: &Entry, timed_out: bool) -> StepReport {
         State::Skipped(why) | State::Failed(why) => {
             return StepReport::new(&entry.step, entry.outcome(), Some((**why).clone()));
         }
-        State::Withheld => Some("it was not approved"),
+        State::Withheld => Some(StepReport::WITHHELD),
         _ if entry.unanswered => Some("it is not known whether it took effect"),
         _ => timed_out.then_some("an earlier step did not finish in time"),
     };

@@ -125,7 +125,9 @@ impl Job {
                 Session::new(view.clone(), Grants::new(&self.grants, &arguments), outcomes);
             let (namespace, run, roles) =
                 (self.namespace.clone(), self.run.clone(), self.roles.clone());
-            let request = Request { arguments, namespace, now, run, part, roles };
+            let older_than_seconds = self.guard.filters.older_than.as_secs_f64();
+            let request =
+                Request { arguments, namespace, now, run, part, roles, older_than_seconds };
             let (mut session, answer) = self.policy.evaluate(&request, session).await;
             if answer.is_err() {
                 session.abandon_open_lists();

@@ -11,7 +11,7 @@ use serde::Serialize;
 use tokio::time::Instant;
 
 use super::{Interruption, Mode};
-use crate::gate::approval::Question;
+use crate::gate::approval::{Question, Reply};
 use crate::gate::guard::Guarded;
 use crate::model::Outcome;
 use crate::policy::Kept;
@@ -26,7 +26,7 @@ pub trait Observer {
     fn event(&mut self, event: Event<'_>);
 
     /// Asks whether to go on with the plan that was last shown.
-    async fn confirm(&mut self, question: Question<'_>) -> bool;
+    async fn confirm(&mut self, question: Question<'_>) -> Reply;
 }
 
 pub enum Event<'a> {
@@ -197,6 +197,8 @@ impl Remark {
 }
 
 impl StepReport {
+    pub(super) const WITHHELD: &str = "it was not approved";
+
     pub fn new(step: &Arc<Guarded>, outcome: Outcome, detail: Option<Failure>) -> Self {
         Self {
             step: step.clone(),
@@ -204,6 +206,10 @@ impl StepReport {
             detail: detail.map(Box::new),
             finalizers: Box::default(),
         }
+    }
+
+    pub fn is_withheld(&self) -> bool {
+        self.detail.as_ref().is_some_and(|detail| detail.message == Self::WITHHELD)
     }
 
     pub fn record(&self) -> StepRecord {

@@ -4,7 +4,7 @@ use futures::StreamExt;
 
 use super::ledger::Seq;
 use super::{Engine, Event, Held, Remark};
-use crate::gate::approval::{Consent, Decision, Question};
+use crate::gate::approval::{Consent, Decision, Question, Reply};
 use crate::gate::order::{Order, Readiness, Setback, Sink, WriteError};
 
 impl Engine<'_> {
@@ -35,8 +35,8 @@ impl Engine<'_> {
             asked = true;
             tokio::select! {
                 biased;
-                yes = observer.confirm(question) => yes,
-                Ok(_) = interruption.wait_for(Option::is_some) => false,
+                reply = observer.confirm(question) => reply,
+                Ok(_) = interruption.wait_for(Option::is_some) => Reply::No,
             }
         };
         match (self.outlet.approvals.decide(&steps, ask).await, self.outlet.approvals.consent()) {
@@ -71,8 +71,8 @@ impl Engine<'_> {
         } else if step.only_waits() || self.outlet.approvals.release(step).is_some() {
             pending.admit();
         } else {
+            self.voice.report.unapproved |= !self.outlet.approvals.was_struck(step);
             pending.withhold();
-            self.voice.report.unapproved = true;
         }
     }
 

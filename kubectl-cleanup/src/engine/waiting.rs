@@ -1,8 +1,8 @@
 //! What the view says of a step's target: that it is gone, or that it is still there.
 
 use super::ledger::{Departure, Doubt, Entry, Seq, State};
-use super::{Engine, StepReport};
-use crate::model::{Outcome, Query, Target, Tick, Verb};
+use super::{Engine, Remark, StepReport, namespaces};
+use crate::model::{ApiType, Outcome, Query, Target, Tick, Verb};
 use crate::support::failure::Failure;
 use crate::view::{Presence, Subject, View};
 
@@ -12,7 +12,9 @@ impl Engine<'_> {
         let target = &pending.step.target;
         let query = &target.origin.query;
         // An object also leaves a list by ceasing to match its selector.
-        let query = if query.labels.is_empty() {
+        let query = if let Some(with_conditions) = namespaces::query_for(target) {
+            with_conditions
+        } else if query.labels.is_empty() {
             query.clone()
         } else {
             Query::new(&query.cluster, &query.api_type).in_namespace(query.namespace.as_deref())
@@ -50,6 +52,21 @@ impl Engine<'_> {
     pub(super) fn notice_gone(&mut self) {
         if self.timers.take_sweep() {
             self.sweep();
+            self.say_what_holds_namespaces();
+        }
+    }
+
+    fn say_what_holds_namespaces(&mut self) {
+        for entry in self.ledger.leaving().iter().map(|seq| &self.ledger[*seq]) {
+            let (State::Leaving(departure), target) = (&entry.state, &entry.step.target) else {
+                continue;
+            };
+            if target.api_type().is(ApiType::NAMESPACES)
+                && let Presence::Present(object) = departure.list.presence_of(target)
+                && let Some(hold) = namespaces::hold(&object).filter(|hold| hold.may_last)
+            {
+                self.voice.remark(Remark::Note(format!("waiting for {target}: {}", hold.text)));
+            }
         }
     }
 
@@ -115,11 +132,18 @@ pub fn lingering(entry: &Entry, departure: &Departure, timed_out: bool) -> StepR
         (false, true) => (Outcome::Failed, Box::default()),
         (false, false) => (Outcome::Planned, Box::default()),
     };
+    let hold =
+        namespaces::hold(&object).filter(|_| entry.step.target.api_type().is(ApiType::NAMESPACES));
     let detail = match doubt {
         Some(error) => error.failure.during("it has not been seen gone"),
         None if !is_going => Failure::new("it still exists, and is not being deleted"),
-        None if finalizers.is_empty() => Failure::new("it has not been seen gone yet"),
-        None => Failure::new(format!("held by {}", finalizers.join(", "))),
+        None => {
+            let own =
+                (!finalizers.is_empty()).then(|| format!("held by {}", finalizers.join(", ")));
+            let causes = own.into_iter().chain(hold.map(|hold| hold.text));
+            let causes = causes.reduce(|all, next| format!("{all}; {next}"));
+            Failure::new(causes.as_deref().unwrap_or("it has not been seen gone yet"))
+        }
     };
     StepReport { finalizers, ..StepReport::new(&entry.step, outcome, Some(detail)) }
 }

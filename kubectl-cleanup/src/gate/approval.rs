@@ -43,6 +43,8 @@ pub struct Approvals {
     /// Whether a backup may hold a Secret's data, or there is no backup.
     secrets_settled: bool,
     granted: HashSet<StepId>,
+    /// The steps that the user took out of a plan, and approved the rest.
+    struck: HashSet<StepId>,
     deletes_granted: usize,
 }
 
@@ -60,6 +62,11 @@ pub struct Question<'a> {
     pub saves_secrets: bool,
 }
 
+pub enum Reply {
+    No,
+    Yes { except: HashSet<StepId> },
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Decision {
     /// Those that need approval and are eligible have it.
@@ -70,9 +77,9 @@ pub enum Decision {
 
 impl Approvals {
     pub fn new(consent: Consent) -> Self {
-        let (saved_plan, max_deletes, secrets_settled, granted, deletes_granted) =
+        let (saved_plan, max_deletes, secrets_settled, granted, struck, deletes_granted) =
             Default::default();
-        Self { consent, saved_plan, max_deletes, secrets_settled, granted, deletes_granted }
+        Self { consent, saved_plan, max_deletes, secrets_settled, granted, struck, deletes_granted }
     }
 
     pub fn limited_to(
@@ -111,7 +118,7 @@ impl Approvals {
     pub async fn decide(
         &mut self,
         steps: &[Arc<Guarded>],
-        ask: impl AsyncFnOnce(Question<'_>) -> bool,
+        ask: impl AsyncFnOnce(Question<'_>) -> Reply,
     ) -> Decision {
         let steps: Vec<_> =
             steps.iter().filter(|it| !it.only_waits() && self.is_eligible(it)).cloned().collect();
@@ -135,15 +142,22 @@ impl Approvals {
             Consent::Given if needs_secrets => return Decision::Refused(secrets_need_consent()),
             Consent::Given | Consent::Standing | Consent::Rehearsal => {}
             Consent::Asked => {
-                if !ask(Question { steps: &steps, saves_secrets }).await {
-                    return Decision::NotApproved;
+                match ask(Question { steps: &steps, saves_secrets }).await {
+                    Reply::No => return Decision::NotApproved,
+                    Reply::Yes { except } => self.struck.extend(except),
                 }
                 self.secrets_settled |= saves_secrets;
             }
         }
-        self.granted.extend(steps.iter().map(|step| step.id));
-        self.deletes_granted = deletes;
+        for step in steps.iter().filter(|step| !self.struck.contains(&step.id)) {
+            self.granted.insert(step.id);
+            self.deletes_granted += usize::from(step.may_delete());
+        }
         Decision::Approved
+    }
+
+    pub fn was_struck(&self, step: &Guarded) -> bool {
+        self.struck.contains(&step.id)
     }
 
     pub fn release(&self, step: &Arc<Guarded>) -> Option<Approved> {

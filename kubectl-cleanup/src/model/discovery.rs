@@ -2,10 +2,18 @@
 
 use std::any::TypeId;
 
+use k8s_openapi::api::admissionregistration::v1 as admission;
 use k8s_openapi::api::apps::v1 as apps;
+use k8s_openapi::api::autoscaling::v2::HorizontalPodAutoscaler;
 use k8s_openapi::api::batch::v1 as batch;
 use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::api::networking::v1 as networking;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::api::rbac::v1 as rbac;
+use k8s_openapi::api::scheduling::v1::PriorityClass;
+use k8s_openapi::api::storage::v1 as storage;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::kube_aggregator::pkg::apis::apiregistration::v1::APIService;
 use k8s_openapi::{NamespaceResourceScope, Resource};
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +66,21 @@ impl Discovery {
             built_in::<apps::StatefulSet>("sts"),
             built_in::<batch::CronJob>("cj"),
             built_in::<batch::Job>("job"),
+            built_in::<core::ReplicationController>("rc"),
+            built_in::<admission::MutatingWebhookConfiguration>("mutatingwebhookconfiguration"),
+            built_in::<admission::ValidatingWebhookConfiguration>("validatingwebhookconfiguration"),
+            built_in::<APIService>("apiservice"),
+            built_in::<HorizontalPodAutoscaler>("hpa"),
+            built_in::<networking::Ingress>("ing"),
+            built_in::<networking::NetworkPolicy>("netpol"),
+            built_in::<PodDisruptionBudget>("pdb"),
+            built_in::<rbac::ClusterRole>("clusterrole"),
+            built_in::<rbac::ClusterRoleBinding>("clusterrolebinding"),
+            built_in::<rbac::Role>("role"),
+            built_in::<rbac::RoleBinding>("rolebinding"),
+            built_in::<PriorityClass>("pc"),
+            built_in::<storage::StorageClass>("sc"),
+            built_in::<storage::VolumeAttachment>("volumeattachment"),
         ];
         Self { types, unavailable: Vec::new(), partial: true }
     }

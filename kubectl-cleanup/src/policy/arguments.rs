@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::manifest::{Manifest, Parameter};
 use crate::files::documents;
+use crate::model::Discovery;
 
 /// Every parameter that has a value, with defaults filled in and files read.
 pub type Resolved = BTreeMap<String, Value>;
@@ -68,21 +69,35 @@ impl Arguments {
     }
 }
 
-fn check(parameter: &Parameter, value: Value) -> Result<Value> {
-    let items = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+fn check(parameter: &Parameter, mut value: Value) -> Result<Value> {
     // Usually the command that made it failed; and to an optional list, none means "all".
-    ensure!(!items.is_empty() && value != "", "{} is empty", spelling(parameter));
+    let is_empty = value == "" || value.as_array().is_some_and(Vec::is_empty);
+    ensure!(!is_empty, "{} is empty", spelling(parameter));
+    let items = match &mut value {
+        Value::Array(items) => items,
+        one => std::slice::from_mut(one),
+    };
     let choices = &parameter.choices;
-    for item in items.iter().filter_map(Value::as_str).filter(|_| !choices.is_empty()) {
-        let known = choices.iter().any(|choice| choice == item);
-        ensure!(
-            known,
-            "{} cannot be `{item}`; choose from {}",
-            spelling(parameter),
-            choices.join(", ")
-        );
+    for item in items.iter_mut().filter(|_| !choices.is_empty()) {
+        let Value::String(word) = item else { continue };
+        let Some(choice) = choice_meant(word, choices) else {
+            bail!("{} cannot be `{word}`; choose from {}", spelling(parameter), choices.join(", "));
+        };
+        word.clone_from(choice);
     }
     Ok(value)
+}
+
+/// A choice that names a type may be written in any way that kubectl takes: `cm` is `configmaps`.
+fn choice_meant<'a>(word: &str, choices: &'a [String]) -> Option<&'a String> {
+    choices.iter().find(|choice| *choice == word).or_else(|| {
+        let types = Discovery::well_known();
+        // Such as `pvcs`, which kubectl does not know.
+        let plural = |name: &str| types.called(name.strip_suffix('s')?).next();
+        let type_of = |name| Some(&types.called(name).next().or_else(|| plural(name))?.api_type);
+        let meant = type_of(word)?;
+        choices.iter().find(|choice| type_of(choice) == Some(meant))
+    })
 }
 
 fn spelling(parameter: &Parameter) -> String {

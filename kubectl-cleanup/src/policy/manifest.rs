@@ -30,6 +30,9 @@ pub struct Manifest {
     pub namespace: NamespaceUse,
     pub older_than_seconds: Option<u32>,
     pub scan: Option<Scan>,
+    /// What it keeps is its result.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub diagnoses: bool,
     pub grants: Vec<Grant>,
 }
 
@@ -90,6 +93,12 @@ pub enum NamespaceUse {
 pub struct Scan {
     #[serde(default)]
     pub arguments: Vec<String>,
+    /// What it cannot check is only a warning.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+    /// What it could look for with other arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub omits: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 //!
 //! An `Err` of `anyhow` from any call means that the policy broke a rule, and must be stopped.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,12 +10,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use parking_lot::RwLock;
+use serde_json::{Map, Value};
 use tokio::time::Instant;
 
 use super::manifest::Right;
 use super::proposal::Proposal;
 use super::{Grants, parse_json};
-use crate::model::source::ReadError;
+use crate::model::source::{Cause, ReadError};
 use crate::model::{Cluster, Discovery, Outcome, Query, Step, StepId, Target};
 use crate::view::{Read, Reader, View};
 
@@ -35,6 +36,8 @@ pub struct Session {
     grants: Grants,
     outcomes: Outcomes,
     readers: Vec<Reader>,
+    /// The lists that the policy can do without, by number.
+    optional: HashSet<u32>,
     /// Indexed by handle.
     objects: Vec<Target>,
     step_numbers: HashMap<StepId, u32>,
@@ -80,6 +83,7 @@ impl Session {
             grants,
             outcomes,
             readers,
+            optional: HashSet::new(),
             objects,
             step_numbers,
             said,
@@ -95,6 +99,17 @@ impl Session {
         self.grants.check(Right::Read, &query.cluster, &query.api_type)?;
         let list = self.add_reader(self.view.list(&query))?;
         self.said.looked_at.insert(list, (query.describe(), 0));
+        Ok(list)
+    }
+
+    /// Like [`open`](Self::open), for a query as a policy writes it.
+    pub fn open_json(&mut self, json: &str) -> Result<u32> {
+        let mut query: Map<String, Value> = parse_json("query", json)?;
+        let optional = query.remove("optional").unwrap_or(false.into());
+        let list = self.open(parse_json("query", &Value::from(query).to_string())?)?;
+        if optional.as_bool().context("a query's `optional` is not a boolean")? {
+            self.optional.insert(list);
+        }
         Ok(list)
     }
 
@@ -197,11 +212,19 @@ impl Session {
     /// For a policy that broke down: the lists that it left unfinished no longer matter.
     pub fn abandon_open_lists(&mut self) {
         self.readers.retain(Reader::has_ended);
+        self.optional.clear();
     }
 
-    /// Waits for every list that was opened, so that no failure goes unnoticed.
+    /// Waits for every list that was opened, so that no failure goes unnoticed. The only one
+    /// that does not count is the lasting refusal of an optional list.
     pub async fn finish(self) -> (Vec<Read>, Said) {
-        (futures::future::join_all(self.readers.into_iter().map(Reader::finish)).await, self.said)
+        let reads = futures::future::join_all(self.readers.into_iter().map(Reader::finish)).await;
+        let counts = |(read, list): &(Read, u32)| {
+            let cause = read.result.as_ref().err().map(|error| error.cause);
+            !(self.optional.contains(list)
+                && matches!(cause, Some(Cause::Forbidden | Cause::NotServed)))
+        };
+        (reads.into_iter().zip(0..).filter(counts).map(|(read, _)| read).collect(), self.said)
     }
 
     pub(super) fn grants(&self) -> &Grants {

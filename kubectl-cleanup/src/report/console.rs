@@ -2,19 +2,22 @@
 
 use std::collections::HashSet;
 use std::io::{self, IsTerminal};
+use std::mem::take;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use console::Term;
 use jiff::Timestamp;
 use tokio::sync::watch;
 
 use super::document::{Document, Format};
+use super::fold::fold;
 use super::progress::Progress;
 use super::summary::summarise;
-use super::terminal::{self, safe};
-use super::{Metrics, lines, log, plan};
+use super::terminal::{self, Screen, safe};
+use super::{Metrics, lines, log, plan, prompt};
 use crate::engine::{Event, Held, Observer, Remark, Report, Status, StepReport};
-use crate::gate::approval::{Consent, Question};
+use crate::gate::approval::{Consent, Question, Reply};
 use crate::gate::guard::Guarded;
 use crate::model::Outcome;
 use crate::record::{RunRecord, StepRecord};
@@ -26,6 +29,8 @@ const STOPPING: &str =
 pub struct Presentation {
     pub format: Format,
     pub show_kept: bool,
+    /// What is kept is the result.
+    pub diagnoses: bool,
     pub consent: Consent,
     pub watch: bool,
     /// The command that would undo the run, if it keeps backups.
@@ -42,8 +47,13 @@ pub struct Console {
     /// Lines are written once for each turn of the loop.
     unwritten: String,
     stdout_error: Option<io::Error>,
+    /// These wait for others like them, to be folded into one line.
+    warnings: Vec<String>,
+    errors: Vec<Failure>,
     hints_given: HashSet<String>,
     has_shown_plan: bool,
+    /// The user has struck steps from the plan, and need not hear of each again.
+    was_edited: bool,
 }
 
 /// For callers that want only the report.
@@ -57,8 +67,8 @@ impl Observer for Silent {
         }
     }
 
-    async fn confirm(&mut self, _: Question<'_>) -> bool {
-        false
+    async fn confirm(&mut self, _: Question<'_>) -> Reply {
+        Reply::No
     }
 }
 
@@ -73,24 +83,19 @@ impl Observer for Console {
             Event::Finished(step) => self.show_step(step),
             Event::Remark(Remark::Note(text)) => self.tell(&format!("{}\n", safe(text))),
             Event::Printed(text) => self.tell(&format!("{}\n", safe(text))),
-            Event::Remark(Remark::Warning(text)) => self.tell(&terminal::warning_line(text)),
-            Event::Remark(Remark::Error(problem)) => self.complain(problem.failure.clone()),
+            Event::Remark(Remark::Warning(text)) => self.warnings.push(text.clone()),
+            Event::Remark(Remark::Error(problem)) => self.errors.push(problem.failure.clone()),
             Event::Evaluated { took, .. } => tracing::debug!("evaluated in {took:.0?}"),
             Event::Stopping => self.tell(STOPPING),
             Event::Status(status) => self.show_status(status),
         }
     }
 
-    async fn confirm(&mut self, Question { steps, saves_secrets }: Question<'_>) -> bool {
-        if saves_secrets {
-            terminal::warn(
-                "the backup will write the data of Secrets to disk; `--no-backup` goes without it",
-            );
-        }
-        let what = lines::tally(steps.iter().map(|step| (step.action.verb(), Outcome::Planned)));
-        let clusters: Vec<_> = self.run.clusters.iter().map(lines::endpoint).collect();
-        let what = what + &plan::consequences(steps);
-        terminal::confirm(&format!("{what} on {}. Go on?", clusters.join(" and "))).await
+    async fn confirm(&mut self, question: Question<'_>) -> Reply {
+        self.release_complaints();
+        let reply = prompt::ask(&self.run, question).await;
+        self.was_edited |= matches!(&reply, Reply::Yes { except } if !except.is_empty());
+        reply
     }
 }
 
@@ -110,8 +115,11 @@ impl Console {
             progress,
             unwritten,
             stdout_error,
+            warnings: Vec::new(),
+            errors: Vec::new(),
             hints_given,
             has_shown_plan,
+            was_edited: false,
         }
     }
 
@@ -126,6 +134,7 @@ impl Console {
             planned.for_each(|step| self.add_line(&lines::name(&step.record())));
         }
         self.flush();
+        self.release_complaints();
         if self.how.format.is_document() && !self.how.watch {
             let written = self.how.format.write(&Document::new(
                 &self.run,
@@ -151,6 +160,7 @@ impl Console {
 
     fn show_plan(&mut self, steps: &[Arc<Guarded>], held: &Held) {
         self.progress.clear();
+        self.release_complaints();
         let is_first = !std::mem::replace(&mut self.has_shown_plan, true);
         if self.how.watch {
             return self.log_plan(steps, held, is_first);
@@ -171,16 +181,21 @@ impl Console {
                 .iter()
                 .for_each(|cluster| terminal::inform(format!("on {}", lines::endpoint(cluster))));
         }
-        let tables = [plan::steps(steps, Timestamp::now()), self.kept_table(held)];
-        let tables =
-            tables.into_iter().filter(|table| !table.is_empty()).collect::<Vec<_>>().join("\n");
         if to_stderr {
-            self.tell(&tables);
+            self.tell(&self.tables(steps, held, &Term::stderr()));
         }
         if to_stdout {
-            self.unwritten.push_str(&tables);
+            self.unwritten += &self.tables(steps, held, &Term::stdout());
             self.flush();
         }
+    }
+
+    fn tables(&self, steps: &[Arc<Guarded>], held: &Held, stream: &Term) -> String {
+        let counts = plan::counts(steps);
+        let tables =
+            [counts.clone(), plan::steps(steps, Timestamp::now()), self.kept_table(held), counts];
+        let tables = tables.into_iter().filter(|table| !table.is_empty());
+        tables.map(|table| terminal::fit(table, Screen::of(stream))).collect::<Vec<_>>().join("\n")
     }
 
     fn log_plan(&mut self, steps: &[Arc<Guarded>], held: &Held, is_first: bool) {
@@ -209,13 +224,17 @@ impl Console {
         if self.how.format.is_document() && !self.how.watch && failure.is_none() {
             return;
         }
+        if report.is_withheld() && self.was_edited {
+            return;
+        }
         let step = report.record();
         if self.how.watch {
             self.unwritten += &log::entry(&self.run, &step, self.how.format);
         }
         match (failure, self.how.format) {
             (Some(failure), _) => self
-                .complain(Failure { message: lines::outcome(&step), hint: failure.hint.clone() }),
+                .errors
+                .push(Failure { message: lines::outcome(&step), hint: failure.hint.clone() }),
             _ if self.how.watch => {}
             (None, Format::Name) if step.outcome.is_carried_out() => {
                 self.add_line(&lines::name(&step))
@@ -229,6 +248,11 @@ impl Console {
 
     fn show_status(&mut self, status: &Status) {
         self.flush();
+        // While parts are still answering, or writes still going out, more may fail alike.
+        if self.how.watch || (status.planned && (status.pending == 0 || status.settling.is_some()))
+        {
+            self.release_complaints();
+        }
         let is_busy = !status.stopping
             && (!status.planned
                 || status.pending + status.awaited > 0
@@ -240,10 +264,16 @@ impl Console {
         }
     }
 
-    /// A hint is given once, however many steps fail alike.
-    fn complain(&mut self, mut failure: Failure) {
-        failure.hint.take_if(|hint| !self.hints_given.insert(hint.clone()));
-        self.tell(&terminal::error_lines(&failure));
+    fn release_complaints(&mut self) {
+        let (warnings, errors) = (take(&mut self.warnings), take(&mut self.errors));
+        for (_, warning) in fold(&Vec::from_iter(warnings.iter().map(String::as_str))) {
+            self.tell(&terminal::warning_line(&warning));
+        }
+        for (at, message) in fold(&Vec::from_iter(errors.iter().map(|it| &*it.message))) {
+            // A hint is given once, however many steps fail alike.
+            let hint = errors[at].hint.clone().filter(|hint| self.hints_given.insert(hint.clone()));
+            self.tell(&terminal::error_lines(&Failure { message, hint }));
+        }
     }
 
     fn tell(&mut self, text: &str) {
@@ -257,7 +287,7 @@ impl Console {
     }
 
     fn flush(&mut self) {
-        let text = std::mem::take(&mut self.unwritten);
+        let text = take(&mut self.unwritten);
         if !text.is_empty() && self.stdout_error.is_none() {
             self.stdout_error = self.progress.suspend(|| terminal::write_stdout(&text)).err();
             if self.stdout_error.is_some() && (self.how.watch || !self.is_dry()) {

@@ -1,11 +1,13 @@
 //! A plan as tables.
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use bytesize::ByteSize;
 use jiff::Timestamp;
 
+use super::editor::BEFORE_REASON;
 use super::scan::quantity;
 use super::terminal::{counted, table};
 use crate::gate::cascade::{Cascade, key};
@@ -14,6 +16,10 @@ use crate::model::{Propagation, Target};
 use crate::policy::Kept;
 use crate::record::ObjectRecord;
 use crate::support::duration;
+
+/// A longer plan does not fit a screen, and gets a count.
+const MOST_STEPS_UNCOUNTED: usize = 40;
+const MOST_COUNTS: usize = 20;
 
 pub fn steps(steps: &[Arc<Guarded>], now: Timestamp) -> String {
     let rows = steps.iter().map(|step| {
@@ -29,6 +35,45 @@ pub fn steps(steps: &[Arc<Guarded>], now: Timestamp) -> String {
         ]
     });
     table(["ACTION", "CLUSTER", "NAMESPACE", "OBJECT", "AGE", "REASON"], rows)
+}
+
+/// The steps of a long plan by namespace and kind; past a screenful, the rest by kind alone.
+pub fn counts(steps: &[Arc<Guarded>]) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for step in steps.iter().filter(|_| steps.len() > MOST_STEPS_UNCOUNTED) {
+        let (namespace, kind) =
+            (step.target.namespace().unwrap_or_default(), &step.target.origin.kind);
+        *counts.entry((namespace, kind, step.action.verb())).or_default() += 1;
+    }
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|(_, count)| Reverse(*count));
+    let rest = counts.split_off(counts.len().min(MOST_COUNTS));
+    counts.sort();
+
+    let mut others = BTreeMap::<_, (usize, usize)>::new();
+    for ((_, kind, verb), count) in rest {
+        let (namespaces, total) = others.entry((kind, verb)).or_default();
+        (*namespaces, *total) = (*namespaces + 1, *total + count);
+    }
+    let named =
+        counts.into_iter().map(|((place, kind, verb), count)| (verb, place.into(), kind, count));
+    let others = others.into_iter().map(|((kind, verb), (namespaces, count))| {
+        (verb, format!("({namespaces} more)"), kind, count)
+    });
+    let rows = named.chain(others).map(|(verb, namespace, kind, count)| {
+        [format!("to {verb}"), namespace, kind.clone(), count.to_string()]
+    });
+    table(["IN ALL", "NAMESPACE", "KIND", "COUNT"], rows)
+}
+
+/// A line for each step, with no header.
+pub fn to_edit(steps: &[Arc<Guarded>]) -> String {
+    let rows = steps.iter().map(|step| {
+        let [cluster, namespace, object] = place(&step.target);
+        let reason = format!("{}{}", BEFORE_REASON.trim_start(), explain(step));
+        [step.action.verb().to_string(), cluster, namespace, object, reason]
+    });
+    table([""; 5], rows).split_inclusive('\n').skip(1).collect()
 }
 
 /// What the prompt repeats of all that goes with these steps.

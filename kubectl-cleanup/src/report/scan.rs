@@ -1,22 +1,30 @@
 //! What `scan` found, on one screen.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use console::style;
+use console::{Term, style};
 use serde::Serialize;
 
-use super::terminal::{self, counted, safe, table};
+use super::fold::fold;
+use super::terminal::{self, Screen, counted, safe, table};
 use super::{Document, Format, lines, plan};
 use crate::engine::{Remark, Report};
+use crate::gate::guard::Guarded;
 use crate::model::Step;
+use crate::policy::Kept;
 use crate::record::{FORMAT_VERSION, RunRecord};
 use crate::support::duration;
 
-const MAX_ROWS: usize = 6;
+/// The height that a table may have where there is no screen, and on the smallest.
+const ROWS_OFF_SCREEN: usize = 50;
+const FEWEST_ROWS: usize = 20;
+const INDENT: &str = "  ";
+/// The tag of a step that gives one up.
+const LOAD_BALANCER: &str = "load-balancer";
 const MAX_REMARKS: usize = 3;
 
 pub struct Section {
@@ -24,6 +32,10 @@ pub struct Section {
     pub summary: String,
     /// The command that would carry this section out.
     pub command: String,
+    /// What the policy keeps is what it has found.
+    pub diagnoses: bool,
+    /// Also if that is only a warning.
+    pub failed: bool,
     pub report: Report,
 }
 
@@ -32,6 +44,7 @@ pub struct Section {
 struct Scan<'a> {
     format_version: u32,
     policies: Vec<SectionRecord<'a>>,
+    not_checked: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -39,6 +52,7 @@ struct Scan<'a> {
 struct SectionRecord<'a> {
     command: &'a str,
     storage_bytes: u64,
+    load_balancers: usize,
     #[serde(flatten)]
     report: Document<'a>,
 }
@@ -48,25 +62,28 @@ struct Row {
     count: usize,
     ages: Vec<Duration>,
     bytes: u64,
+    balancers: usize,
 }
 
-pub fn print(sections: &[Section], format: Format, show_kept: bool) -> Result<()> {
+pub fn print(
+    sections: &[Section],
+    omitted: &[String],
+    format: Format,
+    show_kept: bool,
+) -> Result<()> {
     match format {
         Format::Table => {
             for cluster in sections.iter().take(1).flat_map(|section| &section.run.clusters) {
                 terminal::inform(format!("on {}; nothing is changed", lines::endpoint(cluster)));
             }
-            terminal::print(
-                &sections
-                    .iter()
-                    .map(|section| section.render(show_kept))
-                    .collect::<Vec<_>>()
-                    .join("\n"),
-            )?;
-            if sections.iter().any(|section| section.run.namespace.is_some()) {
-                terminal::inform("`-A` scans all namespaces");
-            }
-            Ok(())
+            let screen = Screen::of(&Term::stdout());
+            let (with_body, bare): (Vec<_>, Vec<_>) = sections
+                .iter()
+                .map(|section| section.render(show_kept, screen))
+                .partition(|text| text.lines().count() > 1);
+            let closing = at_stake(sections) + &not_checked(omitted, screen);
+            let blocks = with_body.into_iter().chain([bare.concat(), closing]);
+            terminal::print(&Vec::from_iter(blocks.filter(|it| !it.is_empty())).join("\n"))
         }
         Format::Name => {
             let steps = sections.iter().flat_map(|section| &section.report.steps);
@@ -80,26 +97,72 @@ pub fn print(sections: &[Section], format: Format, show_kept: bool) -> Result<()
             let policies = sections.iter().map(|section| SectionRecord {
                 command: &section.command,
                 storage_bytes: section.steps().map(storage_bytes).fold(0, u64::saturating_add),
-                report: Document::new(&section.run, &section.report, &[], show_kept),
+                load_balancers: section.steps().filter(|it| is_load_balancer(it)).count(),
+                report: Document::new(
+                    &section.run,
+                    &section.report,
+                    &[],
+                    show_kept || section.diagnoses,
+                ),
             });
-            format.print(&Scan { format_version: FORMAT_VERSION, policies: policies.collect() })
+            let policies = policies.collect();
+            format.print(&Scan { format_version: FORMAT_VERSION, policies, not_checked: omitted })
         }
     }
 }
 
+/// What costs money, with each object counted once.
+fn at_stake(sections: &[Section]) -> String {
+    let mut seen = HashSet::new();
+    let steps = sections.iter().flat_map(Section::steps);
+    let steps: Vec<_> = steps.filter(|step| seen.insert(&step.target.object.uid)).collect();
+    let bytes = steps.iter().map(|step| storage_bytes(step)).fold(0, u64::saturating_add);
+    let balancers = steps.iter().filter(|step| is_load_balancer(step)).count();
+    let stakes = [
+        (bytes > 0).then(|| format!("{} of storage", ByteSize(bytes))),
+        (balancers > 0).then(|| counted(balancers, "load balancer")),
+    ];
+    match Vec::from_iter(stakes.into_iter().flatten()).join(", ") {
+        stakes if stakes.is_empty() => stakes,
+        stakes => format!("{}\n", style(format!("at stake: {stakes}")).bold()),
+    }
+}
+
+fn not_checked(omitted: &[String], screen: Option<Screen>) -> String {
+    let text = safe(&format!("this scan does not check: {}", omitted.join("; "))).into_owned();
+    screen.map_or(text.clone(), |screen| textwrap::fill(&text, screen.columns)) + "\n"
+}
+
 impl Section {
-    fn steps(&self) -> impl Iterator<Item = &Step> {
-        self.report.steps.iter().map(|report| &**report.step)
+    pub fn found(&self) -> usize {
+        self.report.steps.len() + self.diagnoses().len()
     }
 
-    fn render(&self, show_kept: bool) -> String {
-        let (held, found) = (&self.report.held, self.report.steps.len());
+    fn steps(&self) -> impl Iterator<Item = &Guarded> {
+        self.report.steps.iter().map(|report| &*report.step)
+    }
+
+    fn diagnoses(&self) -> &[Kept] {
+        if self.diagnoses { &self.report.held.by_policy } else { &[] }
+    }
+
+    fn render(&self, show_kept: bool, screen: Option<Screen>) -> String {
+        let (held, found, failed) = (&self.report.held, self.found(), self.failed);
+        let most_rows =
+            screen.map_or(ROWS_OFF_SCREEN, |it| it.rows.saturating_sub(3).max(FEWEST_ROWS));
+        let inside =
+            screen.map(|it| Screen { columns: it.columns.saturating_sub(INDENT.len()), ..it });
         let scope = self
             .run
             .namespace
             .as_ref()
             .map_or("all namespaces".to_owned(), |name| format!("namespace {name}"));
-        let mut body = self.findings();
+        let mut body = self.findings(most_rows);
+        if !show_kept {
+            body += &terminal::fit(plan::kept(self.diagnoses().iter().take(most_rows)), inside);
+            let unshown = self.diagnoses().len().saturating_sub(most_rows);
+            body.extend((unshown > 0).then(|| format!("and {unshown} more\n")));
+        }
         let held_back = held.protected.len() + held.filtered.len();
         if held_back > 0 && !show_kept {
             body += &format!(
@@ -107,18 +170,12 @@ impl Section {
                 counted(held_back, "object")
             );
         }
-        body += &plan::kept(
-            held.protected
-                .iter()
-                .chain(&held.filtered)
-                .chain(&held.by_policy)
-                .filter(|_| show_kept),
-        );
+        let kept = held.protected.iter().chain(&held.filtered).chain(&held.by_policy);
+        body += &terminal::fit(plan::kept(kept.filter(|_| show_kept)), inside);
         body += &self.remarks();
-        let failed = self.report.exit_code() != 0;
         if found > 0 || failed {
             // An error may ask for a flag that only the policy's own command takes.
-            let purpose = if found > 0 { "to clean" } else { "to try it alone" };
+            let purpose = if self.report.steps.is_empty() { "to try it alone" } else { "to clean" };
             body += &format!("{purpose}: {}\n", style(safe(&self.command)).cyan());
         }
         let result = match found {
@@ -127,23 +184,24 @@ impl Section {
             found => format!("{found} found"),
         };
         let title = format!("{}: {result} in {scope}", self.run.policy.name);
-        let indented: String = body.lines().map(|line| format!("  {line}\n")).collect();
+        let indented: String = body.lines().map(|line| format!("{INDENT}{line}\n")).collect();
         format!("{} ({})\n{indented}", style(safe(&title)).bold(), safe(&self.summary))
     }
 
-    fn findings(&self) -> String {
+    fn findings(&self, most_rows: usize) -> String {
         let mut rows: BTreeMap<(&str, &str), Row> = BTreeMap::new();
         for step in self.steps() {
             let row = rows
                 .entry((step.target.namespace().unwrap_or("(cluster)"), &step.target.origin.kind))
                 .or_default();
             row.count += 1;
+            row.balancers += usize::from(is_load_balancer(step));
             row.bytes = row.bytes.saturating_add(storage_bytes(step));
             row.ages.extend(step.aged_from().map(|since| duration::between(since, self.run.time)));
         }
         let mut rows: Vec<_> = rows.into_iter().collect();
         rows.sort_by_key(|(_, row)| Reverse((row.bytes, row.count)));
-        let rest = rows.split_off(rows.len().min(MAX_ROWS));
+        let rest = rows.split_off(rows.len().min(most_rows));
         rows.sort_by_key(|(place, _)| *place);
         let rest = (!rest.is_empty()).then(|| {
             let count = rest.iter().map(|(_, row)| row.count).sum();
@@ -153,6 +211,7 @@ impl Section {
                 Row {
                     count,
                     bytes,
+                    balancers: rest.iter().map(|(_, row)| row.balancers).sum(),
                     ages: rest.into_iter().flat_map(|(_, row)| row.ages).collect(),
                 },
             )
@@ -169,21 +228,28 @@ impl Section {
                 age(row.ages.iter().max()),
                 age(row.ages.iter().min()),
                 storage,
+                if row.balancers > 0 { row.balancers.to_string() } else { String::new() },
             ]
         });
-        table(["NAMESPACE", "KIND", "COUNT", "OLDEST", "NEWEST", "STORAGE"], cells)
+        table(
+            ["NAMESPACE", "KIND", "COUNT", "OLDEST", "NEWEST", "STORAGE", "LOAD BALANCERS"],
+            cells,
+        )
     }
 
     fn remarks(&self) -> String {
-        let errors = self.report.errors().map(|problem| {
-            let hint =
-                problem.failure.hint.as_ref().map(|hint| format!("  hint: {}\n", safe(hint)));
-            format!("not checked: {}\n{}", safe(&problem.failure.message), hint.unwrap_or_default())
+        let errors: Vec<_> = self.report.errors().map(|problem| &problem.failure).collect();
+        let messages: Vec<_> = errors.iter().map(|failure| &*failure.message).collect();
+        let errors = fold(&messages).into_iter().map(|(at, message)| {
+            let hint = errors[at].hint.as_ref().map(|hint| format!("  hint: {}\n", safe(hint)));
+            format!("not checked: {}\n{}", safe(&message), hint.unwrap_or_default())
         });
         let warnings = self.report.remarks.iter().filter_map(|remark| match remark {
-            Remark::Warning(text) => Some(format!("warning: {}\n", safe(text))),
+            Remark::Warning(text) => Some(text.as_str()),
             _ => None,
         });
+        let warnings = fold(&Vec::from_iter(warnings)).into_iter();
+        let warnings = warnings.map(|(_, text)| format!("warning: {}\n", safe(&text)));
         let mut remarks: Vec<_> = errors.chain(warnings).collect();
         // Parts end in any order. "not checked" sorts first.
         remarks.sort();
@@ -194,8 +260,15 @@ impl Section {
     }
 }
 
-fn storage_bytes(step: &Step) -> u64 {
-    step.storage.as_deref().and_then(quantity).unwrap_or_default()
+/// What the policy says that the target holds, or else the volumes that would go with it.
+fn storage_bytes(step: &Guarded) -> u64 {
+    let volumes = step.cascade().into_iter().flat_map(|cascade| &cascade.volumes);
+    let taken = volumes.filter_map(|volume| quantity(&volume.storage)).fold(0, u64::saturating_add);
+    step.storage.as_deref().and_then(quantity).unwrap_or(taken)
+}
+
+fn is_load_balancer(step: &Step) -> bool {
+    step.tag.as_deref() == Some(LOAD_BALANCER)
 }
 
 /// `10Gi`, `500M`, `1e9` or a number of bytes.

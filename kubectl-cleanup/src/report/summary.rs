@@ -7,9 +7,19 @@ use crate::gate::approval::Consent;
 use crate::record::StepRecord;
 
 pub fn summarise(how: &Presentation, report: &Report, lapsed: &[StepRecord]) {
-    let steps = report.steps.iter().map(|it| (it.step.action.verb(), it.outcome));
+    // With nothing unapproved, what is withheld was struck out in the editor.
+    let (struck, steps): (Vec<_>, Vec<_>) =
+        report.steps.iter().partition(|it| it.is_withheld() && !report.unapproved);
+    let steps = steps.iter().map(|it| (it.step.action.verb(), it.outcome));
     let mut summary =
         lines::tally(steps.chain(lapsed.iter().map(|step| (step.action, step.outcome))));
+    if !struck.is_empty() {
+        let comma = if summary.is_empty() { "" } else { ", " };
+        summary += &format!("{comma}{} left out", struck.len());
+    }
+    if summary.is_empty() && how.diagnoses && !report.held.by_policy.is_empty() {
+        summary = format!("{} found, nothing changed", report.held.by_policy.len());
+    }
     if summary.is_empty() {
         if report.exit_code() != 0 {
             return;

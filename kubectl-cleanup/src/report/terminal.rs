@@ -5,8 +5,9 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use anyhow::{Context, Result};
-use console::style;
+use console::{Term, style};
 use tabwriter::TabWriter;
+use textwrap::WordSplitter::NoHyphenation;
 
 use crate::support::failure::Failure;
 
@@ -87,13 +88,68 @@ pub fn can_ask() -> bool {
 
 /// Anything but a yes is a no.
 pub async fn confirm(question: &str) -> bool {
+    is_yes(&ask(question).await)
+}
+
+pub(super) fn is_yes(answer: &str) -> bool {
+    matches!(answer, "y" | "yes")
+}
+
+/// The answer, in lowercase.
+pub(super) async fn ask(question: &str) -> String {
     write_stderr(&format!("{} [y/N] ", style(safe(question)).for_stderr().bold()));
-    // Not the runtime's pool: a signal may end the run while this still waits.
-    let (answer, answered) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || answer.send(io::stdin().lines().next().and_then(Result::ok)));
-    answered.await.is_ok_and(|line| {
-        line.is_some_and(|line| matches!(&*line.trim().to_lowercase(), "y" | "yes"))
-    })
+    let line = wait_for_user(|| io::stdin().lines().next().and_then(Result::ok)).await;
+    line.flatten().unwrap_or_default().trim().to_lowercase()
+}
+
+/// Not in the runtime's pool: a signal may end the run while this still waits.
+pub(super) async fn wait_for_user<T: Send + 'static>(
+    wait: impl FnOnce() -> T + Send + 'static,
+) -> Option<T> {
+    let (result, ended) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || drop(result.send(wait())));
+    ended.await.ok()
+}
+
+/// The size of a stream that is a terminal.
+#[derive(Clone, Copy)]
+pub struct Screen {
+    pub rows: usize,
+    pub columns: usize,
+}
+
+impl Screen {
+    pub fn of(stream: &Term) -> Option<Self> {
+        let (rows, columns) = stream.size_checked()?;
+        Some(Self { rows: rows.into(), columns: columns.into() })
+    }
+}
+
+/// Wraps the last column of a [`table`] to fit the screen, or puts it under the others if they
+/// leave it no room. Nothing is cut, since whoever approves must see it all.
+pub fn fit(table: String, screen: Option<Screen>) -> String {
+    const NARROWEST_COLUMN: usize = 30;
+    let Some(Screen { columns, .. }) = screen else { return table };
+    let last_column =
+        table.lines().next().and_then(|header| header.rfind(' ')).map_or(0, |at| at + 1);
+    let has_room = last_column + NARROWEST_COLUMN <= columns;
+    let margin = " ".repeat(if has_room { last_column } else { 4 });
+    let wrap = |text: &str, indent: &str| {
+        let options = textwrap::Options::new(columns).word_splitter(NoHyphenation);
+        textwrap::fill(text, options.initial_indent(indent).subsequent_indent(&margin)) + "\n"
+    };
+    let fit_row = |row: &str| {
+        let split = row.char_indices().nth(last_column).map_or(row.len(), |(at, _)| at);
+        match row.split_at(split) {
+            _ if textwrap::core::display_width(row) <= columns => format!("{row}\n"),
+            (first, last) if has_room => wrap(last, first),
+            (first, last) => {
+                let cells: Vec<_> = first.split_whitespace().collect();
+                wrap(&cells.join("   "), "") + &wrap(last, &margin)
+            }
+        }
+    };
+    table.lines().map(fit_row).collect()
 }
 
 /// Aligns rows under a header, without the columns that are empty in every row.
@@ -127,6 +183,24 @@ mod tests {
     #[test]
     fn what_a_terminal_would_obey_is_shown_instead() {
         assert_eq!(safe("a\x1b[2J\r\n\t\u{9b}\u{202e}é"), r"a\u{1b}[2J\r\n\t\u{9b}\u{202e}é");
+    }
+
+    #[test]
+    fn a_table_is_wrapped_to_its_screen() {
+        let reason = "one two three four five six seven eight";
+        let fitted = |name: &str| {
+            let table = table(["OBJECT", "REASON"], [[name, reason].map(String::from)]);
+            fit(table, Some(Screen { rows: 24, columns: 40 }))
+        };
+        assert_eq!(
+            fitted("pod/a"),
+            "OBJECT   REASON\npod/a    one two three four five six\n         seven eight\n"
+        );
+        assert!(
+            fitted("pod/a-longer-name").ends_with(
+                "\npod/a-longer-name\n    one two three four five six seven\n    eight\n"
+            )
+        );
     }
 
     #[test]

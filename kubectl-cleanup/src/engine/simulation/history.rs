@@ -14,7 +14,7 @@ use super::oracle::Oracle;
 use super::policy::Careless;
 use super::world::{Faults, MAX_LAG_MS, Watches, World};
 use crate::engine::{Engine, Event, Job, Mode, Observer, Outlet, Report, Throttle};
-use crate::gate::approval::{Approvals, Consent, Question};
+use crate::gate::approval::{Approvals, Consent, Question, Reply};
 use crate::gate::backup::Backup;
 use crate::gate::guard::{Guard, Protection};
 use crate::support::rate::RateLimit;
@@ -223,7 +223,7 @@ impl Observer for User {
         }
     }
 
-    async fn confirm(&mut self, question: Question<'_>) -> bool {
+    async fn confirm(&mut self, question: Question<'_>) -> Reply {
         let reading = self.0.lock().random.u64(..12_000);
         sleep(Duration::from_millis(reading)).await;
         let mut state = self.0.lock();
@@ -234,6 +234,6 @@ impl Observer for User {
             .oracle
             .shown
             .extend(question.steps.iter().map(|step| (step.id, yes.then(Instant::now))));
-        yes
+        if yes { Reply::Yes { except: Default::default() } } else { Reply::No }
     }
 }

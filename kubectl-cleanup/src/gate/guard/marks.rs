@@ -19,9 +19,8 @@ const FOREIGN: [Mark; 4] = [
     Mark {
         key: "argocd.argoproj.io/sync-options",
         protects: |value| {
-            value
-                .split(',')
-                .any(|option| says(option, "Prune=false") || says(option, "Delete=false"))
+            let protecting = ["Prune=false", "Prune=confirm", "Delete=false", "Delete=confirm"];
+            value.split(',').any(|option| protecting.iter().any(|word| says(option, word)))
         },
     },
 ];

@@ -21,6 +21,7 @@ fn marks_and_system_namespaces_protect() {
         ("pods/web/a", json!({"kor/used": "false"}), true),
         ("pods/web/a", json!({"kustomize.toolkit.fluxcd.io/prune": "disabled"}), false),
         ("pods/web/a", json!({argo: "Replace=true, Delete=false"}), false),
+        ("pods/web/a", json!({argo: "Prune=confirm"}), false),
         ("pods/web/a", json!({argo: "PruneLast=false"}), true),
         ("pods/kube-system/a", json!({}), false),
         ("pods/default/a", json!({}), true),

@@ -83,7 +83,7 @@ fn message(error: ReadError) -> String {
 
 impl HostListing for Guest {
     fn new(&mut self, query: String) -> wasmtime::Result<Resource<Listing>> {
-        self.with(|session| session.open(parse_json("query", &query)?)).map(Resource::new_own)
+        self.with(|session| session.open_json(&query)).map(Resource::new_own)
     }
 
     async fn next_page(

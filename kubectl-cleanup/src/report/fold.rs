@@ -1,0 +1,103 @@
+//! Says the same thing about many objects or types in one line.
+
+use std::collections::{HashMap, HashSet};
+
+/// Up to this many alike are shown one by one.
+const MOST_APART: usize = 2;
+const MOST_NAMED: usize = 5;
+
+/// Folds the messages of the form `SUBJECT: CAUSE` whose causes differ only in what they quote, or
+/// repeat of their subjects. Each result has the position of the message that it shows.
+pub fn fold(messages: &[&str]) -> Vec<(usize, String)> {
+    let mut groups: Vec<Vec<usize>> = Vec::new();
+    let mut by_cause = HashMap::new();
+    for (at, message) in messages.iter().enumerate() {
+        let group = *by_cause.entry(bare_cause(message)).or_insert(groups.len());
+        groups.resize(groups.len().max(group + 1), Vec::new());
+        groups[group].push(at);
+    }
+
+    let mut lines = Vec::new();
+    for mut group in groups {
+        if group.len() <= MOST_APART {
+            lines.extend(group.into_iter().map(|at| (at, messages[at].to_owned())));
+            continue;
+        }
+        // They arrive in any order.
+        group.sort_by_key(|at| (subject(messages[*at]).len(), messages[*at]));
+        let subjects: Vec<_> = group.iter().map(|at| subject(messages[*at])).collect();
+        lines.push((group[0], format!("{} [{}]", messages[group[0]], count(&subjects))));
+    }
+    lines
+}
+
+fn subject(message: &str) -> &str {
+    message.split_once(": ").map_or("", |(subject, _)| subject)
+}
+
+fn bare_cause(message: &str) -> Vec<&str> {
+    let subject = subject(message);
+    let words = message[subject.len()..].split(' ');
+    let is_quoted = |word: &&str| word.starts_with('"');
+    let of_subject = subject.split(' ').filter_map(|word| word.rsplit('/').next());
+    let names: HashSet<_> = of_subject.chain(words.clone().filter(is_quoted)).map(stem).collect();
+    words.filter(|word| subject.is_empty() || !names.contains(stem(word))).collect()
+}
+
+/// `jobs`, of `"jobs"` and of `jobs.batch:`.
+fn stem(word: &str) -> &str {
+    let mut parts = word.split(|c: char| !c.is_alphanumeric() && c != '-');
+    parts.find(|part| !part.is_empty()).unwrap_or_default()
+}
+
+/// `27 times: v1/pods, v1/events and 25 more`, by the words that the subjects do not all have.
+fn count(subjects: &[&str]) -> String {
+    let is_own = |word: &&str| subjects.iter().any(|it| it.split(' ').all(|other| other != *word));
+    let name = |subject: &&str| subject.split(' ').filter(is_own).collect::<Vec<_>>().join(" ");
+    let mut names: Vec<_> = subjects.iter().take(MOST_NAMED).map(name).collect();
+    names.retain(|name| !name.is_empty());
+    match (subjects.len(), names.len()) {
+        (all, 0) => format!("{all} times"),
+        (all, named) if all == named => format!("{all} times: {}", names.join(", ")),
+        (all, named) => format!("{all} times: {} and {} more", names.join(", "), all - named),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    fn fold(messages: &[String]) -> Vec<String> {
+        let messages: Vec<_> = messages.iter().map(String::as_str).collect();
+        super::fold(&messages).into_iter().map(|(_, line)| line).collect()
+    }
+
+    #[test]
+    fn types_that_fail_alike_are_one_line() {
+        let failure = |part: &str, of: &str, why: &str| {
+            format!(r#"{part}: cannot list {of}: {of} is {why} in API group "{part}""#)
+        };
+        let messages = [
+            failure("apps/v1/deployments", "deployments.apps", "forbidden"),
+            failure("a.io/v1/widgets", "widgets.a.io", "broken"),
+            failure("v1/secrets", "secrets", "forbidden"),
+            failure("v1/pods", "pods", "forbidden"),
+        ];
+        let folded = format!("{} [3 times: v1/pods, v1/secrets, apps/v1/deployments]", messages[3]);
+        assert_eq!(fold(&messages), [folded, messages[1].clone()]);
+    }
+
+    #[test]
+    fn many_objects_are_counted_and_the_first_are_named() {
+        let messages: Vec<_> =
+            (0..2000).rev().map(|n| format!("pod p{n} failed: the hook denies p{n}")).collect();
+        let expected =
+            "pod p0 failed: the hook denies p0 [2000 times: p0, p1, p2, p3, p4 and 1995 more]";
+        assert_eq!(fold(&messages), [expected]);
+    }
+
+    #[test]
+    fn what_differs_or_is_rare_stays_as_it_is() {
+        let messages =
+            ["a: x", "b: x", "c: y", r#"no "1""#, r#"no "2""#, r#"no "3""#].map(String::from);
+        assert_eq!(fold(&messages), messages);
+    }
+}

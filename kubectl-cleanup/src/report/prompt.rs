@@ -1,0 +1,52 @@
+//! Asks whether to carry out a plan, or the part of it that the user leaves in an editor.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::{editor, lines, plan, terminal};
+use crate::gate::approval::{Question, Reply};
+use crate::gate::guard::Guarded;
+use crate::model::Outcome;
+use crate::record::RunRecord;
+use crate::support::failure::Failure;
+
+pub async fn ask(run: &RunRecord, Question { steps, saves_secrets }: Question<'_>) -> Reply {
+    if saves_secrets {
+        terminal::warn(
+            "the backup will write the data of Secrets to disk; `--no-backup` goes without it",
+        );
+    }
+    let what = lines::tally(steps.iter().map(|step| (step.action.verb(), Outcome::Planned)));
+    let what = what + &plan::consequences(steps);
+    let clusters: Vec<_> = run.clusters.iter().map(lines::endpoint).collect();
+    let question = format!("{what} on {}. Go on?", clusters.join(" and "));
+    if steps.len() > 1 {
+        terminal::inform("answer `e` to pick steps in your editor");
+    }
+    loop {
+        match &*terminal::ask(&question).await {
+            answer if terminal::is_yes(answer) => return Reply::Yes { except: HashSet::new() },
+            "e" | "edit" => match edit(steps).await {
+                Ok(Some(reply)) => return reply,
+                Ok(None) => terminal::inform("the file was not saved, so nothing is approved yet"),
+                Err(error) => {
+                    terminal::complain(&Failure::from(error));
+                    return Reply::No;
+                }
+            },
+            _ => return Reply::No,
+        }
+    }
+}
+
+async fn edit(steps: &[Arc<Guarded>]) -> Result<Option<Reply>> {
+    let lines = plan::to_edit(steps);
+    let edited = terminal::wait_for_user(move || editor::strike_from(&lines)).await;
+    Ok(edited.context("the editor was lost")??.map(|remains| {
+        let struck = steps.iter().zip(remains).filter(|(_, remains)| !remains);
+        let except: HashSet<_> = struck.map(|(step, _)| step.id).collect();
+        if except.len() == steps.len() { Reply::No } else { Reply::Yes { except } }
+    }))
+}
