@@ -44,7 +44,7 @@ fn an_api_that_is_down_or_hangs_costs_seconds() {
         cli.kubectl("api-resources").run().stdout.contains("gadgets")
     });
 
-    let runs = ["expired --yes -o json", "finished --yes -o json", &unused, "scan"];
+    let runs = ["expired --yes -o json", "finished --older-than 0s --yes -o json", &unused, "scan"];
     let [expired, finished, blind, scan] =
         runs.map(|command| start(command, &ns)).map(|run| run.wait_within(NOT_MINUTES));
     expired.succeeds().has_steps("done", ["stale"]).stderr_has("gadgets");

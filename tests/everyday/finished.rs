@@ -75,8 +75,35 @@ fn a_job_takes_along_what_else_it_owns() {
     let job = cluster.create(&complete_job(&ns, "job", LONG_AGO));
     let dependent = cluster.create(&owned_by(config_map(&ns, "dependent"), &job));
 
-    let out = cluster.cli().run(format!("finished jobs -n {ns} --yes -o json"));
+    let out = cluster.cli().run(format!("finished jobs -n {ns} --older-than 0s --yes -o json"));
     out.succeeds().has_steps("done", ["job"]);
     // Left to its default, the server would orphan it.
     cluster.wait_until_gone(&dependent);
+}
+
+#[test]
+fn a_job_that_a_workload_waits_for_stays_whatever_the_users_rights() {
+    let cluster = cluster();
+    let ns = cluster.namespace("awaited");
+    let gate = |job: &str| {
+        let container =
+            json!({"name": "gate", "image": "example.invalid/a", "args": ["wait", job]});
+        json!({"initContainers": [container]})
+    };
+    cluster
+        .create_all(["for-pod", "for-cron", "one-off"].map(|it| complete_job(&ns, it, LONG_AGO)));
+    cluster.create(&merged(pod(&ns, "web"), json!({"spec": gate("job/for-pod")})));
+    cluster.create(&cron_job(&ns, "nightly", gate("job/for-cron")));
+    let command = format!("finished job -n {ns} --older-than 0s --dry-run -o json");
+
+    cluster.cli().run(&command).succeeds().has_steps("planned", ["one-off"]);
+
+    let narrow = cluster.user_in(&ns, [rule("list", "", "pods"), rule("list", "batch", "jobs")]);
+    let out = narrow.cli().run(&command).succeeds().stderr_has("seen only by its Pods");
+    out.has_steps("planned", ["for-cron", "one-off"]);
+
+    // A list that fails for another reason may be there the next moment.
+    let proxy = Proxy::start(cluster);
+    proxy.on(When::list("cronjobs"), Fault::status(400));
+    proxy.cli().run(&command).exits(1).has_no_steps();
 }

@@ -29,6 +29,9 @@ pub fn aged(cluster: &Cluster) -> Proxy {
     let backdate = |_: &Request, object: &mut Value| {
         if object["metadata"]["name"].as_str().is_some_and(|name| !name.starts_with("young")) {
             object["metadata"]["creationTimestamp"] = LONG_AGO.into();
+            if let Some(time) = object.pointer_mut("/status/lastPhaseTransitionTime") {
+                *time = LONG_AGO.into();
+            }
         }
     };
     proxy.on(When::any().and(|request| request.verb != "discover"), Fault::edit_objects(backdate));
@@ -108,6 +111,30 @@ pub fn ended_pod(namespace: &str, name: &str, phase: &str, time: &str) -> Value 
         json!({"name": "main", "state": {"terminated": {"exitCode": 0, "finishedAt": time}}});
     let status = json!({"phase": phase, "startTime": LONG_AGO, "containerStatuses": [container]});
     merged(pod(namespace, name), json!({"spec": {"restartPolicy": "Never"}, "status": status}))
+}
+
+/// A retained volume, which the binder releases since its claim is gone.
+pub fn released_volume(name: &str, namespace: &str, claim: &str) -> Value {
+    let spec = json!({
+        "accessModes": ["ReadWriteOnce"], "capacity": {"storage": "100Gi"},
+        "csi": {"driver": "disks.example.com", "volumeHandle": format!("vol-{name}")},
+        "claimRef": {"namespace": namespace, "name": claim, "uid": "of-a-deleted-claim"},
+    });
+    let volume = object("v1 PersistentVolume", "", name, json!({"spec": spec}));
+    annotated(volume, "pv.kubernetes.io/provisioned-by", "disks.example.com")
+}
+
+pub fn replica_set(namespace: &str, name: &str, replicas: u32) -> Value {
+    let selector = json!({"matchLabels": {"app": "a"}});
+    let spec = json!({"replicas": replicas, "selector": selector, "template": template(json!({}))});
+    object("apps/v1 ReplicaSet", namespace, name, json!({"spec": spec}))
+}
+
+pub fn helm_revision(namespace: &str, number: u32, status: &str) -> Value {
+    let labels =
+        json!({"owner": "helm", "name": "web", "version": number.to_string(), "status": status});
+    let fields = json!({"type": "helm.sh/release.v1", "metadata": {"labels": labels}});
+    merged(secret(namespace, &format!("sh.helm.release.v1.web.v{number}")), fields)
 }
 
 /// A new namespace with `stale` for `expired`, `done` and its Pod for `finished`, and `orphan-…`

@@ -54,13 +54,31 @@ fn each_policy_runs_with_the_roles_that_it_prints() {
 }
 
 #[test]
+fn the_further_policies_run_with_the_roles_that_they_print() {
+    let cluster = cluster();
+    let ns = cluster.namespace("further");
+    let selects = json!({"spec": {"selector": {"app": "gone"}, "ports": [{"port": 80}]}});
+    let volume = cluster.create(&released_volume(&unique("disk"), &ns, "gone"));
+    cluster.create_all([object("v1 Service", &ns, "door", selects), replica_set(&ns, "empty", 0)]);
+    eventually("it is released", || cluster.get(&volume)["status"]["phase"] == "Released");
+
+    for (policy, litter) in
+        [("dangling", "door"), ("revisions", "empty"), ("released-pvs", name(&volume))]
+    {
+        let arguments = format!("{policy} -n {ns}");
+        let out = account_for(&ns, &arguments).cli().run(format!("{arguments} {AT_ONCE}"));
+        out.succeeds().has_steps("done", [litter]).never_says("forbidden");
+    }
+}
+
+#[test]
 fn read_only_roles_are_enough_for_a_dry_run_and_no_more() {
     let cluster = cluster();
     let ns = littered_namespace(cluster);
     let cli = account_for(&ns, "finished -A --read-only").cli();
 
-    cli.run("finished -A --dry-run").succeeds().stdout_has(&ns);
-    cli.run(format!("finished -n {ns} --yes")).exits(1).says("delete");
+    cli.run("finished -A --older-than 0s --dry-run").succeeds().stdout_has(&ns);
+    cli.run(format!("finished -n {ns} --older-than 0s --yes")).exits(1).says("delete");
     assert!(cluster.is_alive(&pod(&ns, "done-pod")));
 }
 
@@ -71,7 +89,9 @@ fn a_user_with_one_namespace_and_no_watch_can_run_all_three() {
     let cli = cluster.user_in(&ns, [rule("list delete", "*", "*")]).cli();
 
     cli.run("expired --yes -o json").succeeds().has_steps("done", ["stale"]);
-    cli.run("finished --yes -o json").succeeds().has_steps("done", ["done", "done-pod"]);
+    cli.run("finished --older-than 0s --yes -o json")
+        .succeeds()
+        .has_steps("done", ["done", "done-pod"]);
 
     let unused = format!("unused configmaps,secrets,pvcs {AT_ONCE}");
     cli.run(&unused).exits(1).has_no_steps().stderr_has("--local-evidence");

@@ -28,7 +28,7 @@ fn it_shows_what_each_policy_found_and_the_command_that_cleans_it() {
     let out = cli.run(format!("scan -n {ns} -o json")).succeeds();
     assert_eq!(found(&out, "expired"), ["stale"]);
     assert_eq!(found(&out, "finished"), ["done", "done-pod"]);
-    assert_eq!(found(&out, "unused"), [&["orphan-big"], &ORPHANS[..]].concat());
+    assert_eq!(found(&out, "unused"), [&["orphan-big"], &ORPHANS[..], &["stale"]].concat());
     assert_eq!(section(&out, "unused")["storageBytes"], 5_u64 << 30);
 
     let mut screen = cli.run(format!("scan -n {ns}")).succeeds();
@@ -52,7 +52,10 @@ fn it_shows_what_each_policy_found_and_the_command_that_cleans_it() {
         screen = screen.stdout_has(&command);
         let arguments = command.strip_prefix("kubectl cleanup ").unwrap();
         let cleaned = cli.run(format!("{arguments} --settle 0s --yes --no-backup -o json"));
-        cleaned.succeeds().has_steps("done", found(&out, policy));
+        // `expired` has come first to the account.
+        let left =
+            found(&out, policy).into_iter().filter(|it| policy == "expired" || it != "stale");
+        cleaned.succeeds().has_steps("done", left);
     }
 }
 
@@ -81,7 +84,7 @@ fn it_says_what_could_not_be_checked_and_shows_the_rest() {
     let ns = littered_namespace(cluster);
     let cli = cluster.user_in(&ns, [rule("list", "*", "*")]).cli();
 
-    cli.run("scan")
+    cli.run("scan --older-than 0s")
         .exits(1)
         .stdout_has("to clean: kubectl cleanup finished")
         .stdout_has("--local-evidence")
@@ -90,6 +93,19 @@ fn it_says_what_could_not_be_checked_and_shows_the_rest() {
     assert_eq!(found(&out, "expired"), ["stale"]);
     assert!(found(&out, "unused").is_empty());
     assert!(section(&out, "unused")["errors"].to_string().contains("cannot list"), "{out}");
+}
+
+#[test]
+fn what_only_a_further_policy_cannot_check_is_a_warning() {
+    let cluster = cluster();
+    let ns = cluster.namespace("narrow");
+    cluster.create(&object("v1 ServiceAccount", &ns, "idle", json!({})));
+    let rules = [rule("list", "", "configmaps secrets persistentvolumeclaims pods")];
+    let cli = cluster.user_in(&ns, rules.into_iter().chain([rule("list", "batch", "jobs")])).cli();
+
+    let out = cli.run("scan").succeeds().stdout_has("released-pvs: could not be checked");
+    assert_eq!(out.stdout.matches("times: v1/events").count(), 2, "for expired and stuck\n{out}");
+    cli.run("released-pvs").exits(1);
 }
 
 #[test]

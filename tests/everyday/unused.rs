@@ -68,7 +68,8 @@ fn all_namespaces_cost_one_list_of_each_type() {
     let [first, second] = [(); 2].map(|()| littered_namespace(cluster));
     let proxy = Proxy::start(cluster);
 
-    let out = proxy.cli().run("unused -A --older-than 0s --dry-run -o json").succeeds();
+    let command = "unused -A --older-than 0s --cascade-check=off --dry-run -o json";
+    let out = proxy.cli().run(command).succeeds();
 
     let planned = out.steps("planned");
     for ns in [first, second] {
@@ -81,5 +82,21 @@ fn all_namespaces_cost_one_list_of_each_type() {
     }
     for resource in ["events", "leases", "endpoints", "endpointslices"] {
         assert_eq!(proxy.count(When::resource(resource)), 0, "{resource}");
+    }
+}
+
+#[test]
+fn kinds_are_named_as_for_kubectl() {
+    let cluster = cluster();
+    let ns = littered_namespace(cluster);
+    let run = |kinds| {
+        cluster.cli().run(format!("unused {kinds} -n {ns} --older-than 0s --dry-run -o json"))
+    };
+    for kinds in ["cm,secret,pvc", "ConfigMap Secrets persistentvolumeclaims"] {
+        run(kinds).succeeds().has_steps("planned", ORPHANS);
+    }
+    run("sa,role.rbac.authorization.k8s.io").succeeds().has_steps("planned", ["stale"]);
+    for wrong in ["pods", "cm orphan-map", "roles.example.com"] {
+        run(wrong).exits(2).stderr_has("choose from");
     }
 }

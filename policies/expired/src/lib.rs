@@ -33,6 +33,8 @@ parameters! {
     pub struct Expired {
         /// The types to look at; by default, every type that can be listed and deleted
         types: Vec<String> [positional(), value_name("TYPE")],
+        /// Count a TTL from the time in this annotation, where that is later than the creation
+        deployment_time_annotation: Option<String> [value_name("KEY")],
     }
 }
 
@@ -47,7 +49,9 @@ impl Policy for Expired {
 
     fn evaluate(&self, run: &Run) -> Result<Answer> {
         match run.part() {
-            Some(part) => judge_type(run, &type_of(part)?)?,
+            Some(part) => {
+                judge_type(run, &type_of(part)?, self.deployment_time_annotation.as_deref())?
+            }
             None if self.types.is_empty() => split_all(run, &run.discover(&Cluster::main())?),
             None => split_named(run, &run.discover(&Cluster::main())?, &self.types),
         }
@@ -57,10 +61,12 @@ impl Policy for Expired {
 
 export!(Expired);
 
-/// Nobody asked for any one of these types, so one that cannot be read is only a warning.
+/// Nobody asked for any one of these types, so one that the user may not read is only a warning.
 fn split_all(run: &Run, discovery: &Discovery) {
     for down in &discovery.unavailable {
-        run.warn(format!("the API group {} was not checked: {}", down.group, down.reason));
+        let text = format!("the API group {} was not checked: {}", down.group, down.reason);
+        // The metrics APIs store nothing. Any other may have objects that are due.
+        if down.group.ends_with("metrics.k8s.io") { run.warn(text) } else { run.problem(text) }
     }
     for served in &discovery.types {
         let repeats_core_events = served.api_type.group() == "events.k8s.io";
@@ -109,10 +115,11 @@ fn type_of(part: &str) -> Result<Type> {
     Ok(Type { api_version: api_version.to_owned().into(), resource: resource.to_owned().into() })
 }
 
-fn judge_type(run: &Run, of: &Type) -> Result<()> {
-    for object in run.open::<Marked>(of.clone().in_namespace(run.namespace())) {
+fn judge_type(run: &Run, of: &Type, deployed: Option<&str>) -> Result<()> {
+    let query = of.clone().in_namespace(run.namespace()).fields(Marked::fields(deployed));
+    for object in run.open::<Marked>(query) {
         let object = object?;
-        if let Err(fault) = judge(run, of, &object) {
+        if let Err(fault) = judge(run, of, &object, deployed) {
             run.warn(format!("keeping {of} {object}: {fault}"));
             run.keep(&object, fault);
         }
@@ -121,8 +128,8 @@ fn judge_type(run: &Run, of: &Type) -> Result<()> {
 }
 
 /// Fails on a faulty mark: whoever wrote it may have meant a later time than the others give.
-fn judge(run: &Run, of: &Type, object: &Object<Marked>) -> Result<()> {
-    let Some(expiry) = marks::earliest(&object.metadata)? else { return Ok(()) };
+fn judge(run: &Run, of: &Type, object: &Object<Marked>, deployed: Option<&str>) -> Result<()> {
+    let Some(expiry) = marks::earliest(&object.metadata, deployed)? else { return Ok(()) };
     let (mark, propagation) = (expiry.mark, marks::propagation(&object.metadata)?);
     match (expiry.time, copied_from(of, &object.metadata)) {
         (_, Some(OwnerReference { kind, name, .. })) => {

@@ -60,19 +60,30 @@ pub struct Expiry {
 }
 
 /// Every label and annotation that has a say.
-pub fn keys() -> impl Iterator<Item = &'static str> {
+pub fn keys<'a>() -> impl Iterator<Item = &'a str> {
     MARKS.iter().map(|mark| mark.key).chain([PROPAGATION])
 }
 
 /// The earliest of an object's marks, if it has any. Fails if one of them is faulty.
-pub fn earliest(metadata: &Metadata) -> Result<Option<Expiry>> {
+pub fn earliest(metadata: &Metadata, deployed: Option<&str>) -> Result<Option<Expiry>> {
     let mut expiries = Vec::new();
     for mark in &MARKS {
         for value in mark.place.values(mark.key, metadata)? {
-            expiries.push(mark.expiry(value, metadata.creation_timestamp)?);
+            expiries.push(mark.expiry(value, || start(metadata, deployed))?);
         }
     }
     Ok(expiries.into_iter().min_by_key(|expiry| expiry.time.unwrap_or(Timestamp::MAX)))
+}
+
+/// When a TTL begins: at the creation, or at the time in the annotation `deployed` if that is later.
+fn start(metadata: &Metadata, deployed: Option<&str>) -> Result<Option<Timestamp>> {
+    let created = metadata.creation_timestamp;
+    let Some(key) = deployed else { return Ok(created) };
+    let Some(value) = metadata.annotation(key) else { return Ok(created) };
+    match values::time_or_date(value) {
+        Some(Lifetime::Until(deployed)) => Ok(created.max(Some(deployed))),
+        _ => bail!("{key}={value:.64} is not a time such as 2030-01-31T18:00:00Z"),
+    }
 }
 
 pub fn propagation(metadata: &Metadata) -> Result<Propagation> {
@@ -85,16 +96,16 @@ pub fn propagation(metadata: &Metadata) -> Result<Propagation> {
 }
 
 impl Mark {
-    fn expiry(&self, value: &str, created: Option<Timestamp>) -> Result<Expiry> {
+    fn expiry(&self, value: &str, start: impl Fn() -> Result<Option<Timestamp>>) -> Result<Expiry> {
         let mark = format!("{}={value:.64}", self.key);
         let time = match (self.parse)(value) {
             None => bail!("{mark} is not {}", self.expected),
             Some(Lifetime::Forever) => None,
             Some(Lifetime::Until(time)) => Some(time),
             Some(Lifetime::For(duration)) => {
-                let created = created.with_context(|| format!("{mark} needs a creation time"))?;
+                let start = start()?.with_context(|| format!("{mark} needs a creation time"))?;
                 // Past the year 9999 is as good as never.
-                created.checked_add(duration).ok()
+                start.checked_add(duration).ok()
             }
         };
         Ok(Expiry { mark, time })

@@ -155,6 +155,22 @@ fn a_ttl_without_a_creation_time_keeps_the_object() {
 }
 
 #[test]
+fn a_ttl_counts_from_the_last_deployment_on_request() {
+    let deployed_at = |time| {
+        let marks = [DUE, (ANNOTATION, "deployed", time)];
+        Scenario::new().object(object("v1", "ConfigMap", &marks))
+    };
+    let judge = |time| {
+        deployed_at(time).argument("deployment-time-annotation", "deployed").evaluate::<Expired>()
+    };
+    let lately = "2029-12-31T23:30:00Z";
+    assert_eq!(judge(lately).wake_at, "2030-01-01T00:30:00Z".parse().ok());
+    assert_eq!(deployed_at(lately).evaluate::<Expired>().steps.len(), 1);
+    assert!(judge("2020-01-01T00:00:00Z").steps[0].reason.ends_with("2029-12-31T01:00:00Z"));
+    assert_kept_with_warning(&judge("yesterday"), "deployed=yesterday is not a time");
+}
+
+#[test]
 fn the_propagation_mark_is_passed_on() {
     assert_eq!(judge(&[DUE]).steps[0].json["propagation"], "Background");
     for value in ["Foreground", "Background", "Orphan"] {
@@ -215,6 +231,9 @@ fn what_cannot_be_read_is_a_warning_unless_it_was_named() {
 
     let all = broken.evaluate::<Expired>();
     assert_eq!((all.steps.len(), all.warnings.len(), all.errors.len()), (2, 2, 0), "{all:?}");
+
+    let silent = broken.clone().unavailable(&Cluster::main(), "a.io").evaluate::<Expired>();
+    assert_eq!((silent.steps.len(), silent.errors.len()), (2, 1), "{silent:?}");
 
     let named = broken.argument("types", ["events", "Widget"]).evaluate::<Expired>();
     assert_eq!(named.summary(), ["delete Widget/shop/x"]);

@@ -2,20 +2,22 @@
 
 #[cfg(test)]
 mod tests;
+mod waiters;
 mod wire;
 
 use std::collections::BTreeMap;
 
 use kubectl_cleanup_sdk::prelude::*;
 
-use wire::{JOBS, Job, PODS, Pod};
+use waiters::Waiters;
+use wire::{JOBS, Job, PODS, Pod, WORKLOADS};
 
 const HELP: &str = "\
 Deletes Jobs that completed or failed, with their Pods, and other Pods that succeeded,
 failed or were evicted. --older-than counts from the finish.
 
-A Job stays if something else will delete it (a CronJob, ttlSecondsAfterFinished) or would
-run it again (Argo CD, Flux, an operator).
+A Job stays if something else will delete it (a CronJob, ttlSecondsAfterFinished), would
+run it again (Argo CD, Flux, an operator) or waits for it (an init container).
 
 Examples:
   kubectl cleanup finished --dry-run
@@ -28,6 +30,11 @@ const GITOPS_MARKS: [(&str, &str); 4] = [
     ("kustomize.toolkit.fluxcd.io/name", "Flux"),
     ("helm.toolkit.fluxcd.io/name", "Flux"),
 ];
+
+/// All that Argo CD 2 puts on what it manages, by default. Charts use it too.
+const INSTANCE: &str = "app.kubernetes.io/instance";
+const NOT_RUN_AGAIN: [&str; 3] =
+    ["argocd.argoproj.io/hook", "helm.sh/hook", "meta.helm.sh/release-name"];
 
 parameters! {
     pub struct Finished {
@@ -47,6 +54,7 @@ impl Policy for Finished {
             .scan(&[])
             .grant(Grant::on([JOBS]).read().delete().when("kinds", "jobs"))
             .grant(Grant::on([PODS]).read().delete())
+            .grant(Grant::on(WORKLOADS.map(|(of, _)| of)).read().when("kinds", "jobs"))
     }
 
     fn evaluate(&self, run: &Run) -> Result<Answer> {
@@ -54,17 +62,33 @@ impl Policy for Finished {
         let jobs: Vec<Object<Job>> =
             if wants("jobs") { run.list(JOBS.in_namespace(run.namespace()))? } else { Vec::new() };
 
+        let any_job_may_go =
+            jobs.iter().any(|job| end_of_job(job).is_some() && left_to_others(job).is_none());
+        let pods = run.open::<Pod>(PODS.in_namespace(run.namespace()));
+        let mut waiters = Waiters::default();
+        if any_job_may_go {
+            waiters.add_templates(run);
+            for job in jobs.iter().filter(|job| end_of_job(job).is_none()) {
+                waiters.add("Job", job, &job.spec.template.spec);
+            }
+        }
+
         let mut pods_by_job = BTreeMap::<String, Vec<_>>::new();
-        for pod in run.open::<Pod>(PODS.in_namespace(run.namespace())) {
-            let pod = pod?;
-            match batch_owner(&pod.metadata, "Job") {
+        for pod in pods {
+            let mut pod = pod?;
+            let spec = std::mem::take(&mut pod.fields.spec);
+            let job = batch_owner(&pod.metadata, "Job");
+            if any_job_may_go && job.is_none() && end_of_pod(&pod).is_none() {
+                waiters.add("Pod", &pod, &spec);
+            }
+            match job {
                 Some(job) => pods_by_job.entry(job.uid.clone()).or_default().push(pod),
                 None if wants("pods") => judge_pod(run, &pod),
                 None => {}
             }
         }
         for job in &jobs {
-            judge_job(run, job, &pods_by_job.remove(&job.uid).unwrap_or_default());
+            judge_job(run, job, &pods_by_job.remove(&job.uid).unwrap_or_default(), &waiters);
         }
         Ok(Answer::Done)
     }
@@ -89,12 +113,11 @@ impl End {
     }
 }
 
-fn judge_job(run: &Run, job: &Object<Job>, pods: &[Object<Pod>]) {
+fn judge_job(run: &Run, job: &Object<Job>, pods: &[Object<Pod>], waiters: &Waiters) {
     let Some(end) = end_of_job(job) else { return };
-    let stays = cleaned_up_by_others(job)
-        .or_else(|| run_again_by_owner(&job.metadata))
-        .or_else(|| run_again_by_gitops(&job.metadata))
-        .or_else(|| still_running(pods));
+    let stays = left_to_others(job)
+        .or_else(|| still_running(pods))
+        .or_else(|| Some(format!("{} may wait for it", waiters.of(job)?)));
     if let Some(why) = stays {
         return run.keep(job, why);
     }
@@ -107,7 +130,12 @@ fn judge_job(run: &Run, job: &Object<Job>, pods: &[Object<Pod>]) {
 
 fn judge_pod(run: &Run, pod: &Object<Pod>) {
     let Some(end) = end_of_pod(pod) else { return };
-    if let Some(why) = mirrored(pod).or_else(|| run_again_by_gitops(&pod.metadata)) {
+    // A Pod with an owner has the label from its template.
+    let is_bare = pod.metadata.owner_references.is_empty();
+    let stays = mirrored(pod)
+        .or_else(|| run_again_by_gitops(&pod.metadata))
+        .or_else(|| run_again_by_argo_cd_2(&pod.metadata).filter(|_| is_bare));
+    if let Some(why) = stays {
         return run.keep(pod, why);
     }
     run.propose(end.delete(pod, "it").tag("pod"));
@@ -149,6 +177,13 @@ fn failed(reason: &str) -> String {
     if reason.is_empty() { "failed".to_owned() } else { format!("failed ({reason})") }
 }
 
+fn left_to_others(job: &Job) -> Option<String> {
+    cleaned_up_by_others(job)
+        .or_else(|| run_again_by_owner(&job.metadata))
+        .or_else(|| run_again_by_gitops(&job.metadata))
+        .or_else(|| run_again_by_argo_cd_2(&job.metadata))
+}
+
 fn cleaned_up_by_others(job: &Job) -> Option<String> {
     if let Some(owner) = batch_owner(&job.metadata, "CronJob") {
         return Some(format!("the history limits of its CronJob {} decide", owner.name));
@@ -163,9 +198,14 @@ fn run_again_by_owner(metadata: &Metadata) -> Option<String> {
 }
 
 fn run_again_by_gitops(metadata: &Metadata) -> Option<String> {
-    let has = |key| metadata.label(key).or(metadata.annotation(key)).is_some();
-    let (key, tool) = GITOPS_MARKS.into_iter().find(|(key, _)| has(key))?;
+    let (key, tool) = GITOPS_MARKS.into_iter().find(|(key, _)| metadata.has(key))?;
     Some(format!("{tool} manages it ({key}) and would run it again"))
+}
+
+fn run_again_by_argo_cd_2(metadata: &Metadata) -> Option<String> {
+    let application = metadata.label(INSTANCE)?;
+    (!NOT_RUN_AGAIN.iter().any(|mark| metadata.has(mark)))
+        .then(|| format!("Argo CD may manage it ({INSTANCE}={application}) and would run it again"))
 }
 
 fn still_running(pods: &[Object<Pod>]) -> Option<String> {

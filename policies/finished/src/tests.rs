@@ -172,3 +172,107 @@ fn no_job_goes_while_its_pods_cannot_be_seen() {
     assert!(plan.steps.is_empty());
     assert_eq!(plan.errors, ["cannot list pods"]);
 }
+
+#[test]
+fn the_label_of_argo_cd_2_keeps_what_it_would_run_again() {
+    let labelled =
+        |object| with(object, "metadata", "labels", json!({"app.kubernetes.io/instance": "shop"}));
+    let annotated = |key: &str| with(complete_job(), "metadata", "annotations", json!({key: "x"}));
+    let cases = [
+        (complete_job(), true),
+        (pod_in("Succeeded"), true),
+        (annotated("argocd.argoproj.io/hook"), false),
+        (annotated("helm.sh/hook"), false),
+        (annotated("meta.helm.sh/release-name"), false),
+        (owned(pod_in("Failed"), "apps/v1", "ReplicaSet", "rs"), false),
+    ];
+    for (object, stays) in cases {
+        let plan = judge([labelled(object)]);
+        assert_eq!((plan.steps.is_empty(), plan.kept.len() == 1), (stays, stays), "{plan:?}");
+    }
+}
+
+fn in_shop(object: Value, name: &str) -> Value {
+    with(with(object, "metadata", "name", name.into()), "metadata", "namespace", "shop".into())
+}
+
+fn workload(api_version: &str, kind: &str, spec: Value) -> Value {
+    in_shop(json!({"apiVersion": api_version, "kind": kind, "spec": spec}), "web")
+}
+
+/// Why the Job `shop/db-setup` stays beside this object. Another Job must go either way.
+#[track_caller]
+fn awaited(scenario: Scenario, waiter: Value) -> Option<String> {
+    let setup = with(complete_job(), "metadata", "labels", json!({"a.io/step": "schema"}));
+    let jobs = [in_shop(setup, "db-setup"), in_shop(complete_job(), "one-off")];
+    let plan = scenario.objects(jobs).object(waiter).evaluate::<Finished>();
+    assert!(plan.summary().contains(&"delete Job/shop/one-off"), "{plan:?}");
+    plan.why_kept("Job/shop/db-setup").map(str::to_owned)
+}
+
+fn waiting_pod_spec() -> Value {
+    json!({"initContainers": [{"args": ["wait", "--for=condition=complete", "job/db-setup"]}]})
+}
+
+#[test]
+fn a_job_stays_while_any_live_workload_waits_for_it() {
+    let spec = json!({"replicas": 0, "template": {"spec": waiting_pod_spec()}});
+    let cases = [
+        ("apps/v1", "Deployment", spec.clone()),
+        ("apps/v1", "StatefulSet", spec.clone()),
+        ("apps/v1", "DaemonSet", spec.clone()),
+        ("batch/v1", "Job", spec.clone()),
+        ("batch/v1", "CronJob", json!({"jobTemplate": {"spec": spec}})),
+        ("v1", "Pod", waiting_pod_spec()),
+    ];
+    for (api_version, kind, spec) in cases {
+        let why = awaited(Scenario::new(), workload(api_version, kind, spec));
+        assert_eq!(why, Some(format!("{kind} shop/web may wait for it")));
+    }
+    let ended = with(workload("v1", "Pod", waiting_pod_spec()), "status", "phase", "Failed".into());
+    assert_eq!(awaited(Scenario::new(), ended), None);
+}
+
+#[test]
+fn a_wait_is_known_however_it_is_written() {
+    let variable = |name: &str, value: &str| json!([{"name": name, "value": value}]);
+    let script = |text: &str| json!({"command": ["sh", "-c", text], "env": variable("APP", "db")});
+    let (init, main) = ("initContainers", "containers");
+    let cases = [
+        (init, json!({"args": ["job-wr", "db-setup"]}), true),
+        (init, json!({"env": variable("DEPENDENCY_JOBS", "other,db-setup")}), true),
+        (init, json!({"args": ["db-setup"]}), true),
+        (init, json!({"args": ["job", "-la.io/step=schema"]}), true),
+        (init, script("kubectl wait jobs --selector='a.io/step==schema'"), true),
+        (init, script("kubectl wait job.batch/$(APP)-setup"), true),
+        (init, script("kubectl wait job/${APP}-setup"), true),
+        (init, script("kubectl wait job/$APP-setup"), true),
+        (main, script("until kubectl get job db-setup; do sleep 1; done; serve"), true),
+        (main, json!({"env": variable("WAIT_FOR", "db-setup")}), true),
+        (main, json!({"env": variable("DATABASE", "db-setup")}), false),
+        (init, json!({"args": ["job/db-setup-2"]}), false),
+        (init, json!({"args": ["job", "-l", "a.io/step=seed"]}), false),
+        (init, json!({"args": ["pod", "-l", "a.io/step=schema"]}), false),
+    ];
+    for (place, container, waits) in cases {
+        let pod = workload("v1", "Pod", json!({place: [&container]}));
+        assert_eq!(awaited(Scenario::new(), pod).is_some(), waits, "{container}");
+    }
+}
+
+#[test]
+fn a_wait_from_another_namespace_must_name_the_jobs() {
+    for (flag, waits) in [("--namespace=shop", true), ("-n shop", true), ("-n other", false)] {
+        let spec = json!({"initContainers": [{"args": ["wait", "job/db-setup", flag]}]});
+        let pod = with(workload("v1", "Pod", spec), "metadata", "namespace", "other".into());
+        assert_eq!(awaited(Scenario::new(), pod).is_some(), waits, "{flag}");
+    }
+}
+
+#[test]
+fn without_the_right_to_list_workloads_their_pods_are_heeded() {
+    let narrow = Scenario::new().unreadable(&Cluster::main(), Type::new("apps/v1", "deployments"));
+    assert!(awaited(narrow.clone(), workload("v1", "Pod", waiting_pod_spec())).is_some());
+    let plan = narrow.object(complete_job()).evaluate::<Finished>();
+    assert!(plan.warnings[0].starts_with("cannot list deployments.apps, so"), "{plan:?}");
+}

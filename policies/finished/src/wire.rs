@@ -1,16 +1,22 @@
-//! What is read of Jobs and Pods.
+//! What is read of Jobs, Pods and the workloads that may wait for a Job.
 
 use kubectl_cleanup_sdk::prelude::*;
 
 pub const JOBS: Type = Type::new("batch/v1", "jobs");
 pub const PODS: Type = Type::new("v1", "pods");
+pub const WORKLOADS: [(Type, &str); 4] = [
+    (Type::new("apps/v1", "deployments"), "Deployment"),
+    (Type::new("apps/v1", "statefulsets"), "StatefulSet"),
+    (Type::new("apps/v1", "daemonsets"), "DaemonSet"),
+    (Type::new("batch/v1", "cronjobs"), "CronJob"),
+];
 
 fields! {
     pub struct Job { metadata: Metadata, spec: JobSpec, status: JobStatus }
-    pub struct JobSpec { ttl_seconds_after_finished: Option<i64> }
+    pub struct JobSpec { ttl_seconds_after_finished: Option<i64>, template: Template }
     pub struct JobStatus { conditions: Vec<Condition>, completion_time: Option<Timestamp> }
 
-    pub struct Pod { metadata: Metadata, status: PodStatus }
+    pub struct Pod { metadata: Metadata, spec: PodSpec, status: PodStatus }
     pub struct PodStatus {
         phase: String,
         reason: String,
@@ -23,4 +29,18 @@ fields! {
     pub struct ContainerStatus { state: ContainerState }
     pub struct ContainerState { terminated: Terminated }
     pub struct Terminated { finished_at: Option<Timestamp> }
+
+    pub struct Workload { spec: WorkloadSpec }
+    pub struct WorkloadSpec { template: Template, job_template: Option<JobTemplate> }
+    pub struct JobTemplate { spec: JobSpec }
+    pub struct Template { spec: PodSpec }
+    pub struct PodSpec { init_containers: Vec<Container>, containers: Vec<Container> }
+    pub struct Container { command: Vec<String>, args: Vec<String>, env: Vec<Variable> }
+    pub struct Variable { name: String, value: String }
+}
+
+impl WorkloadSpec {
+    pub fn pod(&self) -> &PodSpec {
+        &self.job_template.as_ref().map_or(&self.template, |job| &job.spec.template).spec
+    }
 }

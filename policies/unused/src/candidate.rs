@@ -3,14 +3,8 @@
 use kubectl_cleanup_sdk::prelude::*;
 use kubectl_cleanup_sdk::{WholeJson, serde_json};
 
+use crate::kind::{Kind, Kinds};
 use crate::wire::Body;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
-    ConfigMap,
-    Secret,
-    Claim,
-}
 
 pub struct Candidate {
     pub kind: Kind,
@@ -19,35 +13,10 @@ pub struct Candidate {
     pub body: Body,
 }
 
-impl Kind {
-    pub const ALL: [Self; 3] = [Self::ConfigMap, Self::Secret, Self::Claim];
-
-    pub fn argument(self) -> &'static str {
-        match self {
-            Self::ConfigMap => "configmaps",
-            Self::Secret => "secrets",
-            Self::Claim => "pvcs",
-        }
-    }
-
-    pub fn api_type(self) -> Type {
-        match self {
-            Self::ConfigMap => Type::new("v1", "configmaps"),
-            Self::Secret => Type::new("v1", "secrets"),
-            Self::Claim => Type::new("v1", "persistentvolumeclaims"),
-        }
-    }
-
-    pub fn is_among(self, arguments: &[String]) -> bool {
-        arguments.iter().any(|argument| argument == self.argument())
-    }
-}
-
 /// Reads whole objects, because the candidates are evidence too and one list then serves twice.
-pub fn list(run: &Run, kinds: &[String]) -> impl Iterator<Item = Result<Candidate>> {
-    let listings: Vec<_> = Kind::ALL
-        .into_iter()
-        .filter(|kind| kind.is_among(kinds))
+pub fn list(run: &Run, kinds: Kinds) -> impl Iterator<Item = Result<Candidate>> {
+    let listings: Vec<_> = kinds
+        .iter()
         .map(|kind| (kind, run.open(kind.api_type().in_namespace(run.namespace()))))
         .collect();
     listings
@@ -66,10 +35,15 @@ impl Candidate {
         &self.object.name
     }
 
+    pub fn metadata(&self) -> &Metadata {
+        &self.body.metadata.common
+    }
+
     pub fn uid(&self) -> &str {
         &self.object.uid
     }
 
+    /// Empty for a cluster-scoped object.
     pub fn namespace(&self) -> &str {
         self.object.namespace.as_deref().unwrap_or_default()
     }

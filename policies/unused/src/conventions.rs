@@ -55,14 +55,65 @@ pub const FOUND_BY_MARK: Conventions = Conventions(&[
     ("Zalando's Postgres operator", &["application=spilo"]),
 ]);
 
-/// The marks of tools that put back what is deleted.
-pub const MANAGED: Conventions = Conventions(&[
-    ("Argo CD", &["argocd.argoproj.io/instance", "argocd.argoproj.io/tracking-id"]),
-    ("Flux", &["helm.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/name"]),
-    ("Helm", &["app.kubernetes.io/managed-by=Helm", "helm.sh/hook", "meta.helm.sh/release-name"]),
-]);
+/// What Kubernetes uses when nothing is named.
+pub const DEFAULT_MARKS: [&str; 2] = [
+    "storageclass.beta.kubernetes.io/is-default-class=true",
+    "storageclass.kubernetes.io/is-default-class=true",
+];
 
-/// Types whose `status` lists what those tools manage.
+/// Istio reads the clients' CA from `NAME-cacert`, beside the `NAME` that a Gateway gives.
+pub const BESIDE_A_NAME: [&str; 1] = ["-cacert"];
+
+/// What operators put after the name of a custom resource, to find its ConfigMaps and Secrets.
+pub const AFTER_A_RESOURCE: [&str; 16] = [
+    "-admin",
+    "-app",
+    "-auth",
+    "-ca",
+    "-cert",
+    "-certs",
+    "-config",
+    "-credentials",
+    "-default-user",
+    "-kubeconfig",
+    "-password",
+    "-secret",
+    "-secrets",
+    "-superuser",
+    "-tls",
+    "-token",
+];
+
+/// The labels that say which program an object belongs to.
+pub const NAMES_A_PROGRAM: [&str; 4] =
+    ["app", "app.kubernetes.io/name", "app.kubernetes.io/part-of", "k8s-app"];
+
+/// Labels, without their prefix, that objects have in common with no install in common.
+pub const SHARED_BY_STRANGERS: [&str; 12] = [
+    "component",
+    "cost-center",
+    "created-by",
+    "env",
+    "environment",
+    "heritage",
+    "managed-by",
+    "owner",
+    "stage",
+    "team",
+    "tier",
+    "version",
+];
+
+/// The domains of tools that label whatever they apply or restore.
+pub const LABEL_ANYTHING: [&str; 4] = ["argoproj.io", "fluxcd.io", "k14s.io", "velero.io"];
+
+/// First words of a name that do not say whose it is.
+pub const COMMON_WORDS: [&str; 12] = [
+    "app", "cluster", "config", "default", "dev", "k8s", "kube", "my", "old", "prod", "staging",
+    "test",
+];
+
+/// Types whose `status` lists what Argo CD and Flux manage.
 pub const INVENTORIES: [&str; 3] = [
     "applications.argoproj.io",
     "helmreleases.helm.toolkit.fluxcd.io",

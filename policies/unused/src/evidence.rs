@@ -3,10 +3,10 @@
 use kubectl_cleanup_sdk::prelude::*;
 use kubectl_cleanup_sdk::{Discovery, Fields, ServedType, WholeJson};
 
-use crate::Unused;
-use crate::candidate::Kind;
 use crate::conventions::{BUILT_IN_GROUPS, INVENTORIES, NO_REFERENCES};
+use crate::kind::Kind;
 use crate::wire::{Definition, OnlyMetadata};
+use crate::{Unused, access, programs};
 
 /// More unreadable types than this point to rights in one namespace only.
 const MOST_TYPES_NAMED: usize = 12;
@@ -14,10 +14,18 @@ const MOST_TYPES_NAMED: usize = 12;
 /// A type whose objects are searched.
 pub struct Source {
     pub served: ServedType,
-    /// Whether a bare name in it may mean an object of any namespace.
-    pub reaches_everywhere: bool,
+    /// `deployments.apps`.
+    pub name: String,
+    /// Whether it is a namespaced type of another project than Kubernetes.
+    pub is_custom: bool,
     /// A tree of field names, in which `true` marks a field that is not a use.
     pub not_a_use: Value,
+}
+
+pub struct Sources {
+    pub all: Vec<Source>,
+    /// Whether no type of role or binding is left out.
+    pub show_all_rights: bool,
 }
 
 /// An object that may refer to candidates.
@@ -30,7 +38,7 @@ pub struct Witness<'a> {
 }
 
 /// Every type that could hold a reference. Fails if some cannot be known.
-pub fn sources(run: &Run, policy: &Unused) -> Result<Vec<Source>> {
+pub fn sources(run: &Run, policy: &Unused) -> Result<Sources> {
     if policy.local_evidence {
         let namespace = run.namespace().context("--local-evidence needs one namespace, not -A")?;
         run.warn(format!("references from outside the namespace {namespace} are not looked for"));
@@ -45,7 +53,10 @@ pub fn sources(run: &Run, policy: &Unused) -> Result<Vec<Source>> {
             || (policy.local_evidence && !served.namespaced)
     };
     let types = discovery.types.iter().filter(|served| served.supports("list") && !ignored(served));
-    Ok(types.map(|served| Source::new(served.clone(), policy)).collect())
+    let mut all: Vec<_> = types.map(|served| Source::new(served.clone(), policy)).collect();
+    all.sort_by_key(programs::turn_of);
+    let mut of_rights = discovery.types.iter().filter(|it| it.api_type.group() == access::GROUP);
+    Ok(Sources { all, show_all_rights: !of_rights.any(ignored) })
 }
 
 pub fn check_complete(discovery: &Discovery, ignored: &[String]) -> Result<()> {
@@ -83,15 +94,16 @@ pub fn read(
     mut examine: impl FnMut(&Witness) -> Result<()>,
 ) -> Result<()> {
     let listings: Vec<_> = sources.iter().map(|source| source.open(run, policy)).collect();
-    let mut unreadable = Vec::new();
-    let mut first_error = None;
+    let mut failures = Vec::new();
     for (source, mut listing) in sources.iter().zip(listings) {
         if let Err(error) = listing.try_for_each(|witness| examine(&witness?)) {
-            unreadable.push(source.served.api_type.to_string());
-            first_error.get_or_insert(error);
+            failures.push((source, error));
         }
     }
-    first_error.map_or(Ok(()), |error| Err(error.context(advice(&unreadable, policy))))
+    failures.sort_by_key(|(source, _)| source.served.api_type.group());
+    let unreadable: Vec<_> = failures.iter().map(|(source, _)| source.name.clone()).collect();
+    let first = failures.into_iter().next();
+    first.map_or(Ok(()), |(_, error)| Err(error.context(advice(&unreadable, policy))))
 }
 
 fn advice(unreadable: &[String], policy: &Unused) -> String {
@@ -128,15 +140,20 @@ impl Source {
         if policy.include_managed && INVENTORIES.contains(&name.as_str()) {
             not_a_use["status"] = true.into();
         }
-        let custom = !BUILT_IN_GROUPS.contains(&served.api_type.group());
-        Self { reaches_everywhere: custom || !served.namespaced, not_a_use, served }
+        let is_custom = served.namespaced && !BUILT_IN_GROUPS.contains(&served.api_type.group());
+        Self { name, is_custom, not_a_use, served }
+    }
+
+    /// Whether a bare name in it may mean an object of any namespace.
+    pub fn reaches_everywhere(&self) -> bool {
+        self.is_custom || !self.served.namespaced
     }
 
     fn open(&self, run: &Run, policy: &Unused) -> Witnesses<'_> {
         let namespace = run.namespace().filter(|_| policy.local_evidence);
         let query = self.served.api_type.clone().in_namespace(namespace);
-        match self.served.api_type.to_string().as_str() {
-            "secrets" if !Kind::Secret.is_among(&policy.kinds) => {
+        match self.name.as_str() {
+            "secrets" if !policy.wants(Kind::Secret) => {
                 self.open_as(run, query, |secret: OnlyMetadata| json!(secret).to_string())
             }
             "customresourcedefinitions.apiextensions.k8s.io" => {
@@ -156,6 +173,13 @@ impl Source {
             let Object { name, namespace, uid, fields, .. } = object?;
             Ok(Witness { source: self, name, namespace, uid, json: to_json(fields) })
         }))
+    }
+}
+
+impl Witness<'_> {
+    /// Empty for a cluster-scoped object.
+    pub fn namespace(&self) -> &str {
+        self.namespace.as_deref().unwrap_or_default()
     }
 }
 

@@ -1,12 +1,16 @@
-//! Deletes ConfigMaps, Secrets and claims that no other object names.
+//! Deletes ConfigMaps, Secrets, claims, accounts, roles and classes that nothing uses.
 //!
 //! A list of the fields that hold references can never be complete, since any operator can name a
 //! Secret under any key. So every object of the cluster is searched for the candidates' names.
 
+mod access;
 mod candidate;
 mod conventions;
 mod evidence;
+mod kind;
+mod programs;
 mod search;
+mod selectors;
 mod strings;
 #[cfg(test)]
 mod tests;
@@ -15,17 +19,19 @@ mod wire;
 
 use kubectl_cleanup_sdk::prelude::*;
 
-use candidate::{Candidate, Kind};
-use conventions::{FIXED_NAMES, FOUND_BY_MARK, MANAGED, SECRET_TYPES};
+use candidate::Candidate;
+use conventions::{DEFAULT_MARKS, FIXED_NAMES, FOUND_BY_MARK, SECRET_TYPES};
+use kind::{Kind, Kinds};
 use search::Search;
 
 const HELP: &str = "\
-Deletes ConfigMaps, and on request Secrets and PersistentVolumeClaims, whose name appears in no
-other object, of any type. What has an owner, what Helm, Argo CD or Flux manages and what
-well-known controllers find by label stays. --show-kept says what keeps each one.
+Deletes ConfigMaps, and on request other kinds, whose name appears in no other object, of any
+type. What has an owner, what Helm, Argo CD or Flux manages, and what seems to belong to a
+workload that may read it through the API stays. --show-kept says what keeps each one.
+Cluster-scoped kinds need -A.
 
-It cannot see a program that reads an object through the API by a name of its own. Label such
-an object kubectl-cleanup/keep=true.
+It cannot see every program that reads an object by a name of its own. Label such an object
+kubectl-cleanup/keep=true.
 
 Examples:
   kubectl cleanup unused --dry-run --show-kept
@@ -34,12 +40,15 @@ Examples:
 /// A workload may be between its deletion and its next apply.
 const SETTLE: Duration = Duration::from_secs(30);
 
+/// The argument that stands for every kind in reach.
+const ALL: &str = "all";
+
 parameters! {
     pub struct Unused {
         /// What to clean up
         kinds: Vec<String> [
-            positional(), value_name("KIND"), choices(Kind::ALL.map(Kind::argument)),
-            default(["configmaps"])
+            positional(), value_name("KIND"), default(["configmaps"]),
+            choices([&Kind::ALL.map(Kind::argument)[..], &[ALL]].concat())
         ],
         /// Do not look for references in this type, or in this API group
         ignore_type: Vec<String> [value_name("TYPE")],
@@ -52,43 +61,47 @@ parameters! {
 
 impl Policy for Unused {
     fn manifest() -> Manifest {
-        let summary = "Delete ConfigMaps, Secrets and PVCs that nothing refers to";
+        let summary = "Delete ConfigMaps, Secrets, PVCs, roles and more that nothing refers to";
         let delete =
             |kind: Kind| Grant::on([kind.api_type()]).delete().when("kinds", kind.argument());
-        Manifest::new("unused", "1.0.0", summary)
+        let manifest = Manifest::new("unused", "1.0.0", summary)
             .help(HELP)
             .namespace(NamespaceUse::Targets)
             // Objects are often applied before their workload.
             .older_than(Duration::from_hours(1))
-            .scan(&["configmaps,secrets,pvcs"])
+            .scan(&[ALL])
             .grant(Grant::on_all().read().cluster_wide().when("local-evidence", false))
             .grant(Grant::on_all().read().when("local-evidence", true))
-            .grant(delete(Kind::ConfigMap))
-            .grant(delete(Kind::Secret))
-            .grant(delete(Kind::Claim))
+            .grant(Grant::on(Kind::ALL.map(Kind::api_type)).delete().when("kinds", ALL));
+        Kind::ALL.map(delete).into_iter().fold(manifest, Manifest::grant)
     }
 
     fn evaluate(&self, run: &Run) -> Result<Answer> {
         let sources = evidence::sources(run, self)?;
+        let kinds = self.kinds_in_reach(run);
+        let (with_data, others) = (kinds.only(Kind::holds_data), kinds.only(|it| !it.holds_data()));
 
         let mut suspects = Vec::new();
-        for candidate in candidate::list(run, &self.kinds) {
-            let candidate = candidate?;
-            match self.in_use_unnamed(&candidate) {
-                Some(why) => run.keep(&candidate.object, why),
-                None => suspects.push(candidate),
+        if run.part().is_none() {
+            suspects = self.suspects(run, with_data)?;
+            // A namespace nearly always has some role to look into. For a user who cannot read the
+            // whole cluster, that alone should not make a failure of `scan`.
+            if suspects.is_empty() && self.kinds == [ALL] {
+                run.split_optional("accounts, roles and classes");
+                return Ok(Answer::Done);
             }
         }
+        suspects.extend(self.suspects(run, others)?);
         if suspects.is_empty() {
             return Ok(Answer::Done);
         }
 
-        let mut search = Search::new(&suspects);
-        evidence::read(run, self, &sources, |witness| search.examine(witness))?;
+        let mut search = Search::new(&suspects, &sources);
+        evidence::read(run, self, &sources.all, |witness| search.examine(witness))?;
         for suspect in &suspects {
             match search.use_of(suspect) {
                 Some(why) => run.keep(&suspect.object, why),
-                None => self.delete(run, suspect),
+                None => self.delete(run, suspect, search.programs.possible_user(suspect)),
             }
         }
         Ok(Answer::Done)
@@ -98,20 +111,48 @@ impl Policy for Unused {
 export!(Unused);
 
 impl Unused {
+    fn wants(&self, kind: Kind) -> bool {
+        self.kinds.iter().any(|wanted| wanted == ALL || wanted == kind.argument())
+    }
+
+    fn kinds_in_reach(&self, run: &Run) -> Kinds {
+        let in_reach = |kind: Kind| kind.is_namespaced() || run.namespace().is_none();
+        for kind in Kind::ALL.into_iter().filter(|kind| !in_reach(*kind)).map(Kind::argument) {
+            if self.kinds.iter().any(|named| named == kind) {
+                run.problem(format!("{kind} are cluster-scoped: pass -A"));
+            }
+        }
+        Kinds::such_that(|kind| self.wants(kind) && in_reach(kind))
+    }
+
+    /// The objects that only the search can show to be in use.
+    fn suspects(&self, run: &Run, kinds: Kinds) -> Result<Vec<Candidate>> {
+        let mut suspects = Vec::new();
+        for candidate in candidate::list(run, kinds) {
+            let candidate = candidate?;
+            match self.in_use_unnamed(&candidate) {
+                Some(why) => run.keep(&candidate.object, why),
+                None => suspects.push(candidate),
+            }
+        }
+        Ok(suspects)
+    }
+
     /// Why a candidate is in use even if its name appears nowhere.
     fn in_use_unnamed(&self, candidate: &Candidate) -> Option<String> {
         owned(candidate)
             .or_else(|| found_by_convention(candidate))
+            .or_else(|| part_of_the_cluster(candidate))
             .or_else(|| held_by_finalizer(candidate))
             .or_else(|| managed(candidate).filter(|_| !self.include_managed))
     }
 
-    fn delete(&self, run: &Run, unused: &Candidate) {
-        let reason = if self.local_evidence {
-            "nothing in its namespace refers to it"
-        } else {
-            "nothing refers to it"
-        };
+    fn delete(&self, run: &Run, unused: &Candidate, possible_user: Option<&str>) {
+        let place = if self.local_evidence { " in its namespace" } else { "" };
+        let mut reason = format!("nothing{place} refers to it");
+        if let Some(user) = possible_user.filter(|_| unused.kind.is_read()) {
+            reason += &format!(", but {user} could be reading it through the API");
+        }
         let mut step = Step::delete(&unused.object, reason).settle(SETTLE);
         if unused.kind == Kind::Claim {
             run.warn("deleting a PVC can destroy its volume, and a backup does not hold the data");
@@ -124,19 +165,38 @@ impl Unused {
 }
 
 fn owned(candidate: &Candidate) -> Option<String> {
-    let owner = candidate.body.metadata.owner_references.first()?;
+    let owner = candidate.metadata().owner_references.first()?;
     Some(format!("owned by {} {}", owner.kind, owner.name))
 }
 
-fn found_by_convention(Candidate { object, body, .. }: &Candidate) -> Option<String> {
+fn found_by_convention(candidate @ Candidate { object, body, .. }: &Candidate) -> Option<String> {
     if let Some((user, name)) = FIXED_NAMES.find(|name| name == object.name) {
         return Some(format!("{user} reads it by its fixed name {name}"));
     }
     if let Some((user, of)) = SECRET_TYPES.find(|of| of == body.r#type) {
         return Some(format!("{user} finds it by its type {of}"));
     }
-    let (user, mark) = FOUND_BY_MARK.find(|mark| body.metadata.has(mark))?;
+    let (user, mark) = FOUND_BY_MARK.find(|mark| candidate.metadata().has(mark))?;
     Some(format!("{user} finds it by {mark}"))
+}
+
+fn part_of_the_cluster(candidate @ Candidate { kind, body, .. }: &Candidate) -> Option<String> {
+    let (name, metadata) = (candidate.name(), candidate.metadata());
+    let is_default = body.global_default
+        || (*kind == Kind::Account && name == "default")
+        || DEFAULT_MARKS.iter().any(|mark| metadata.has(mark));
+    if is_default {
+        return Some("it is the default of its kind".to_owned());
+    }
+    if body.aggregation_rule.is_some() {
+        return Some("it aggregates other roles".to_owned());
+    }
+    if let Some(label) = metadata.labels.keys().find(|key| key.contains("/aggregate-to-")) {
+        return Some(format!("its rules are aggregated into another role ({label})"));
+    }
+    let reserved =
+        Some("system-").filter(|it| *kind == Kind::PriorityClass && name.starts_with(it));
+    Some(format!("it came with the cluster ({})", reserved.or(metadata.system_sign(name))?))
 }
 
 /// A controller puts its finalizer on what it depends on. Every claim has Kubernetes' own.
@@ -147,6 +207,5 @@ fn held_by_finalizer(candidate: &Candidate) -> Option<String> {
 }
 
 fn managed(candidate: &Candidate) -> Option<String> {
-    let (tool, mark) = MANAGED.find(|mark| candidate.body.metadata.has(mark))?;
-    Some(format!("{tool} manages it ({mark}); --include-managed lifts this"))
+    Some(format!("{}; --include-managed lifts this", candidate.metadata().managed_by()?))
 }

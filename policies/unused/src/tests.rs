@@ -1,5 +1,7 @@
 mod conventions;
 mod evidence;
+mod kinds;
+mod programs;
 mod references;
 
 use kubectl_cleanup_sdk::prelude::*;
@@ -41,6 +43,15 @@ fn verdict(candidate: Value, others: impl IntoIterator<Item = Value>) -> Option<
     let why = plan.why_kept(&label).map(str::to_owned);
     assert_eq!(deletes(&plan, &label), why.is_none(), "{plan:?}");
     why
+}
+
+#[track_caller]
+fn assert_verdict(why: Option<String>, expected: Option<&str>, case: &str) {
+    let agrees = match (&why, expected) {
+        (Some(why), Some(part)) => why.contains(part),
+        (why, part) => why.is_none() && part.is_none(),
+    };
+    assert!(agrees, "{case}: {why:?}, and not {expected:?}");
 }
 
 fn deletes(plan: &Plan, label: &str) -> bool {

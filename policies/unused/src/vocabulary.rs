@@ -1,20 +1,31 @@
 //! Finds any of many names in a text, in time that does not grow with their number.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Names, and each beginning of a name that ends before a dot.
-pub struct Vocabulary<'a>(FxHashMap<&'a [u8], &'a str>);
+pub struct Vocabulary<'a> {
+    /// Names, and each beginning of a name that ends before a dot.
+    plain: FxHashMap<&'a [u8], &'a str>,
+    /// The names of roles may hold any character, as in `cert-manager:leaderelection`.
+    others: FxHashSet<&'a str>,
+}
 
 impl<'a> Vocabulary<'a> {
     pub fn new(names: impl Iterator<Item = &'a str>) -> Self {
+        let (plain, others): (FxHashSet<_>, _) = names.partition(|name| is_plain(name));
         let with_beginnings =
             |name: &'a str| name.match_indices('.').map(|(dot, _)| &name[..dot]).chain([name]);
-        Self(names.flat_map(with_beginnings).map(|word| (word.as_bytes(), word)).collect())
+        let words = plain.into_iter().flat_map(with_beginnings);
+        Self { plain: words.map(|word| (word.as_bytes(), word)).collect(), others }
     }
 
     /// Reports each word that stands in the text between characters that no name has, or dots:
     /// `app` is in `--config=app` and in `app.yaml`, but not in `app-2`.
     pub fn find_in(&self, text: &str, mut found: impl FnMut(&'a str)) {
+        if !self.others.is_empty() {
+            let words =
+                text.split([' ', '\n', '\r', '\t', '"', '\'', '\\', ',', '=', '/', '[', ']']);
+            words.chain([text]).filter_map(|word| self.others.get(word)).for_each(|it| found(it));
+        }
         let mut rest = text.as_bytes();
         while let [first, after @ ..] = rest {
             if first.is_ascii_lowercase() || first.is_ascii_digit() {
@@ -33,13 +44,21 @@ impl<'a> Vocabulary<'a> {
     fn find_at_start(&self, text: &[u8], found: &mut impl FnMut(&'a str)) -> usize {
         let first_label = label_length(text);
         let mut end = first_label;
-        while let Some(word) = self.0.get(without_trailing_dashes(&text[..end])) {
+        while let Some(word) = self.plain.get(without_trailing_dashes(&text[..end])) {
             found(word);
             let [b'.', next @ ..] = &text[end..] else { break };
             end += 1 + label_length(next);
         }
         first_label
     }
+}
+
+fn is_plain(name: &str) -> bool {
+    name.split('.').all(|label| {
+        !label.is_empty()
+            && label_length(label.as_bytes()) == label.len()
+            && label.trim_matches('-') == label
+    })
 }
 
 /// A label is a part of a name between dots.

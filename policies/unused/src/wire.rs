@@ -6,18 +6,40 @@ use kubectl_cleanup_sdk::prelude::*;
 use kubectl_cleanup_sdk::serde::Serialize;
 
 fields! {
-    /// A ConfigMap, a Secret or a claim.
-    pub struct Body { metadata: BodyMetadata, r#type: String, spec: ClaimSpec, status: ClaimStatus }
-    pub struct BodyMetadata {
-        labels: BTreeMap<String, String>,
-        annotations: BTreeMap<String, String>,
-        owner_references: Vec<OwnerReference>,
-        finalizers: Vec<String>,
+    /// A candidate, of any kind.
+    pub struct Body {
+        metadata: BodyMetadata,
+        r#type: String,
+        spec: ClaimSpec,
+        status: ClaimStatus,
+        aggregation_rule: Option<Nothing>,
+        global_default: bool,
     }
+    pub struct BodyMetadata { #[serde(flatten)] common: Metadata, finalizers: Vec<String> }
     pub struct ClaimSpec { resources: Resources }
     pub struct Resources { requests: Amounts }
     pub struct ClaimStatus { capacity: Amounts }
     pub struct Amounts { storage: Option<String> }
+
+    pub struct Role { metadata: Metadata, rules: Vec<Rule>, aggregation_rule: Option<Aggregation> }
+    pub struct Rule {
+        api_groups: Vec<String>,
+        resources: Vec<String>,
+        resource_names: Vec<String>,
+        verbs: Vec<String>,
+    }
+    pub struct Aggregation { cluster_role_selectors: Vec<LabelSelector> }
+    pub struct Binding { role_ref: Subject, subjects: Vec<Subject> }
+    pub struct Subject { kind: String, name: String, namespace: String }
+
+    /// A Pod, or what holds the template of one, at any depth.
+    pub struct Workload { metadata: Labelled, spec: WorkloadSpec }
+    pub struct Labelled { labels: BTreeMap<String, String> }
+    pub struct WorkloadSpec {
+        service_account_name: Option<String>,
+        #[serde(alias = "jobTemplate")]
+        template: Option<Box<Workload>>,
+    }
 
     /// All of a Secret that a policy may search. Asking for no more leaves its data on the server.
     #[derive(Serialize)]
@@ -37,15 +59,25 @@ impl Body {
     }
 }
 
-impl BodyMetadata {
-    /// Whether a label or annotation matches `key`, `key=value` or `prefix*`.
-    pub fn has(&self, mark: &str) -> bool {
-        [&self.labels, &self.annotations].into_iter().filter(|map| !map.is_empty()).any(
-            |map| match (mark.split_once('='), mark.strip_suffix('*')) {
-                (Some((key, wanted)), _) => map.get(key).is_some_and(|value| value == wanted),
-                (None, Some(prefix)) => map.keys().any(|key| key.starts_with(prefix)),
-                (None, None) => map.contains_key(mark),
-            },
-        )
+impl Role {
+    pub fn aggregates(&self, part: &Metadata) -> bool {
+        let mut selectors = self.aggregation_rule.iter().flat_map(|it| &it.cluster_role_selectors);
+        selectors.any(|selector| selector.matches(&part.labels))
+    }
+}
+
+impl Workload {
+    pub fn account(&self) -> &str {
+        let mut names = self.layers().filter_map(|it| it.spec.service_account_name.as_deref());
+        names.find(|name| !name.is_empty()).unwrap_or("default")
+    }
+
+    /// Its own and its Pods'.
+    pub fn labels(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.layers().flat_map(|layer| &layer.metadata.labels)
+    }
+
+    fn layers(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |layer| layer.spec.template.as_deref())
     }
 }

@@ -1,7 +1,11 @@
 //! What is in use with no name to find.
 
+use kubectl_cleanup_sdk::Manager;
+
 use super::*;
-use crate::conventions::{FIXED_NAMES, FOUND_BY_MARK, MANAGED, SECRET_TYPES};
+use crate::conventions::{
+    AFTER_A_RESOURCE, FIXED_NAMES, FOUND_BY_MARK, SECRET_TYPES, SHARED_BY_STRANGERS,
+};
 
 fn with_metadata(metadata: Value) -> Value {
     object("v1 Secret shop/x", json!({"metadata": metadata}))
@@ -23,7 +27,7 @@ fn every_known_sign_keeps_and_is_given_as_the_reason() {
     for (program, of) in SECRET_TYPES.signs() {
         cases.push((object("v1 Secret shop/x", json!({"type": of})), program, of));
     }
-    for (program, mark) in FOUND_BY_MARK.signs().chain(MANAGED.signs()) {
+    for (program, mark) in FOUND_BY_MARK.signs().chain(Manager::ALL.map(|it| (it.tool, it.mark))) {
         cases.extend(marked(mark).map(|secret| (secret, program, mark)));
     }
     for (candidate, program, sign) in cases {
@@ -62,7 +66,7 @@ fn include_managed_lifts_the_managers_marks_and_inventories_alone() {
     let deleted = |objects: Vec<Value>| {
         all_kinds(objects).argument("include-managed", true).evaluate::<Unused>().steps.len() == 1
     };
-    for (_, mark) in MANAGED.signs() {
+    for Manager { mark, .. } in Manager::ALL {
         assert!(marked(mark).into_iter().all(|secret| deleted(vec![secret])), "{mark}");
     }
     assert!(!deleted(marked("owner=helm")[..1].to_vec()));
@@ -77,7 +81,11 @@ fn include_managed_lifts_the_managers_marks_and_inventories_alone() {
 #[test]
 fn the_manual_lists_every_sign() {
     let manual = include_str!("../../../../docs/policies/unused.md");
-    for table in [FIXED_NAMES, SECRET_TYPES, FOUND_BY_MARK, MANAGED] {
+    for table in [FIXED_NAMES, SECRET_TYPES, FOUND_BY_MARK] {
         assert_eq!(table.find(|sign| !manual.contains(&format!("`{sign}`"))), None);
+    }
+    let others = Manager::ALL.map(|manager| manager.mark).into_iter().chain(AFTER_A_RESOURCE);
+    for sign in others.chain(SHARED_BY_STRANGERS) {
+        assert!(manual.contains(&format!("`{sign}`")), "{sign}");
     }
 }

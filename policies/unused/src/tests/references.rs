@@ -228,3 +228,53 @@ fn claims_made_from_templates_are_kept() {
         assert_eq!(verdict(plain(CLAIM, name), users.clone()), expected, "{name}");
     }
 }
+
+#[test]
+fn a_name_that_a_convention_derives_is_in_use() {
+    let users = [
+        object("networking.istio.io/v1 Gateway edge/door", json!({"credentialName": "shop-tls"})),
+        object("monitoring.coreos.com/v1 Alertmanager shop/main", json!({})),
+        object("db.example.com/v1 Database other/far", json!({})),
+        object("apps/v1 Deployment shop/web", json!({})),
+    ];
+    let cases = [
+        ("shop-tls-cacert", Some("it is read beside shop-tls, which is named by Gateway")),
+        ("alertmanager-main", Some("its name is derived from that of Alertmanager shop/main")),
+        ("main-credentials", Some("its name is derived")),
+        ("main", Some("its name is derived")),
+        ("old-tls-cacert", None),
+        ("shop-tls-old", None),
+        ("main-credentials-old", None),
+        ("far-credentials", None),
+        ("web-credentials", None),
+    ];
+    for (name, expected) in cases {
+        assert_verdict(verdict(plain("Secret", name), users.clone()), expected, name);
+    }
+}
+
+#[test]
+fn a_label_that_a_container_is_told_is_in_use() {
+    let variable = |value: &str| json!({"env": [{"name": "LABEL", "value": value}]});
+    let argument = |text: &str| json!({"args": [text]});
+    let cases = [
+        ("board", "shop", variable("board"), true),
+        ("board", "monitoring", variable("board"), true),
+        ("a.io/board", "monitoring", argument("--label=a.io/board"), true),
+        ("board", "shop", argument("--selector=x=y,board==on"), true),
+        ("board", "shop", json!({"command": ["kubectl get cm -lboard=on | load"]}), true),
+        ("app", "shop", argument("--selector=app=on"), true),
+        ("app", "shop", variable("app"), true),
+        ("board", "shop", argument("--selector=board=off"), false),
+        ("board", "shop", variable("board-2"), false),
+        ("board", "shop", json!({"name": "board"}), false),
+        ("app", "other", variable("app"), false),
+        ("app", "shop", argument("start the app now"), false),
+    ];
+    for (key, namespace, container, counts) in cases {
+        let map = object("v1 ConfigMap shop/m", json!({"metadata": {"labels": {key: "on"}}}));
+        let pod =
+            object(&format!("v1 Pod {namespace}/p"), json!({"spec": {"containers": [&container]}}));
+        assert_eq!(verdict(map, [pod]).is_some(), counts, "{key} in {container}");
+    }
+}

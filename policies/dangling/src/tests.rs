@@ -1,0 +1,83 @@
+mod named;
+mod selected;
+
+use kubectl_cleanup_sdk::prelude::*;
+use kubectl_cleanup_sdk::testing::Scenario;
+
+use crate::Dangling;
+use crate::kinds::KINDS;
+
+/// An object from `apiVersion Kind [namespace/]name` and its other fields.
+fn object(header: &str, mut fields: Value) -> Value {
+    let [api_version, kind, path] = header.split(' ').collect::<Vec<_>>()[..] else { panic!() };
+    let (namespace, name) = path.split_once('/').map_or((None, path), |(a, b)| (Some(a), b));
+    (fields["apiVersion"], fields["kind"]) = (api_version.into(), kind.into());
+    fields["metadata"]["name"] = name.into();
+    fields["metadata"]["namespace"] = namespace.into();
+    fields
+}
+
+fn bare(header: &str) -> Value {
+    object(header, json!({}))
+}
+
+fn service(selector: Value) -> Value {
+    object("v1 Service shop/x", json!({"spec": {"selector": selector}}))
+}
+
+/// `goes: REASON` or `stays: REASON` for the object named `x`.
+#[track_caller]
+fn verdict_in(scenario: Scenario) -> String {
+    let plan = scenario.argument("kinds", KINDS.map(|kind| kind.argument).to_vec());
+    let plan = plan.evaluate::<Dangling>();
+    let step = plan.steps.iter().find(|step| step.summary.ends_with("/x"));
+    match (step, plan.kept.iter().find(|(object, _)| object.ends_with("/x"))) {
+        (Some(step), None) => format!("goes: {}", step.reason),
+        (None, Some((_, why))) => format!("stays: {why}"),
+        _ => panic!("{plan:?}"),
+    }
+}
+
+#[track_caller]
+fn verdict(objects: impl IntoIterator<Item = Value>) -> String {
+    verdict_in(Scenario::new().objects(objects))
+}
+
+#[test]
+fn what_others_look_after_stays() {
+    let with = |field: &str, value: Value| {
+        let mut service = service(json!({"app": "gone"}));
+        service["metadata"][field] = value;
+        service
+    };
+    let managed = with("annotations", json!({"meta.helm.sh/release-name": "shop"}));
+    let cases = [
+        (with("ownerReferences", json!([{"kind": "Db", "name": "d"}])), "stays: owned by Db d"),
+        (with("labels", json!({"kubernetes.io/cluster-service": "true"})), "stays: it came with"),
+        (managed.clone(), "stays: Helm manages it"),
+    ];
+    for (service, expected) in cases {
+        assert!(verdict([service]).starts_with(expected), "{expected}");
+    }
+    let lifted = Scenario::new().object(managed).argument("include-managed", true);
+    assert!(verdict_in(lifted).starts_with("goes"));
+}
+
+#[test]
+fn guards_must_be_named_and_cluster_scoped_kinds_need_all_namespaces() {
+    let selector = json!({"spec": {"podSelector": {"matchLabels": {"app": "gone"}}}});
+    let subjects = json!({"subjects": [{"kind": "ServiceAccount", "namespace": "a", "name": "b"}]});
+    let cluster = Scenario::new().objects([
+        object("networking.k8s.io/v1 NetworkPolicy shop/x", selector),
+        object("rbac.authorization.k8s.io/v1 ClusterRoleBinding y", subjects),
+    ]);
+    assert_eq!(cluster.evaluate::<Dangling>().summary(), ["delete ClusterRoleBinding/y"]);
+
+    let in_shop = cluster.namespace("shop");
+    let plan = in_shop.evaluate::<Dangling>();
+    assert!(plan.steps.is_empty() && plan.errors.is_empty(), "{plan:?}");
+
+    let plan = in_shop.argument("kinds", ["networkpolicies", "apiservices"]).evaluate::<Dangling>();
+    assert_eq!(plan.summary(), ["delete NetworkPolicy/shop/x"]);
+    assert_eq!(plan.errors, ["apiservices are cluster-scoped: pass -A"]);
+}

@@ -1,0 +1,170 @@
+//! Deletes PersistentVolumes whose claim has long been gone.
+
+#[cfg(test)]
+mod tests;
+mod wire;
+
+use std::collections::HashMap;
+
+use kubectl_cleanup_sdk::prelude::*;
+
+use wire::{CLAIMS, Claim, ClaimRef, VOLUMES, Volume};
+
+const HELP: &str = "\
+Deletes PersistentVolumes that have been Released for --older-than. The disk of a retained
+volume stays at its provider, and the plan names it. With --reclaim the provisioner destroys
+the disk too, which nothing can undo.
+
+-n looks only at the volumes whose claim was in that namespace.
+
+Examples:
+  kubectl cleanup released-pvs --dry-run
+  kubectl cleanup released-pvs --older-than 30d --reclaim";
+
+parameters! {
+    pub struct ReleasedPvs {
+        /// Have the provisioner destroy each disk, with its data
+        reclaim: bool,
+        /// Also delete what Helm, Argo CD or Flux manages, and may put back
+        include_managed: bool,
+    }
+}
+
+impl Policy for ReleasedPvs {
+    fn manifest() -> Manifest {
+        Manifest::new("released-pvs", "1.0.0", "Delete PersistentVolumes whose claim is long gone")
+            .help(HELP)
+            .namespace(NamespaceUse::OneOrAll)
+            .older_than(Duration::from_hours(7 * 24))
+            .scan_optional(&[])
+            .grant(Grant::on([VOLUMES]).read().delete())
+            .grant(Grant::on([VOLUMES]).patch().when("reclaim", true))
+            .grant(Grant::on([CLAIMS]).read().cluster_wide())
+    }
+
+    fn evaluate(&self, run: &Run) -> Result<Answer> {
+        let mut released = Vec::new();
+        for volume in run.open::<Volume>(VOLUMES) {
+            let volume = volume?;
+            let in_scope = run.namespace().is_none_or(|it| it == volume.spec.claim_ref.namespace);
+            if in_scope && volume.status.phase == "Released" {
+                released.push(volume);
+            }
+        }
+        if released.is_empty() {
+            return Ok(Answer::Done);
+        }
+
+        let claims = run.list::<Claim>(CLAIMS)?;
+        let claims = Claims::new(&claims);
+        for volume in &released {
+            let stays = claims
+                .wanting(volume)
+                .or_else(|| owned(volume))
+                .or_else(|| managed(volume).filter(|_| !self.include_managed))
+                .or_else(|| undated(volume).filter(|_| !run.older_than().is_zero()));
+            match stays {
+                Some(why) => run.keep(volume, why),
+                None if self.reclaim => reclaim(run, volume),
+                None => delete(run, volume),
+            }
+        }
+        Ok(Answer::Done)
+    }
+}
+
+export!(ReleasedPvs);
+
+fn delete(run: &Run, volume: &Object<Volume>) {
+    let disk = volume.spec.disk();
+    let fate = if is_retained(volume) {
+        format!("{disk} stays at the provider")
+    } else {
+        format!("the provisioner has not destroyed {disk}, which may stay at the provider")
+    };
+    run.propose(described(Step::delete(volume, reason(volume, &fate)), volume));
+}
+
+/// The provisioner removes the volume after its disk. Deleting it here could leave the disk behind.
+fn reclaim(run: &Run, volume: &Object<Volume>) {
+    let Some(provisioner) = volume.metadata.annotation("pv.kubernetes.io/provisioned-by") else {
+        return run.keep(volume, "no provisioner made it, so none would destroy its disk");
+    };
+    let fate = format!("{provisioner} will destroy {} and its data", volume.spec.disk());
+    let patch = json!({"spec": {"persistentVolumeReclaimPolicy": "Delete"}});
+    let patch = described(Step::patch(volume, patch, reason(volume, &fate)), volume);
+    let gone = Step::await_gone(volume, format!("{provisioner} removes it after its disk"));
+    if is_retained(volume) {
+        run.warn("--reclaim destroys disks, and a backup does not hold their data");
+        let patch = run.propose(patch);
+        run.propose(gone.after([patch]));
+    } else if run.outcome(&patch).is_some() {
+        run.propose(gone);
+    } else {
+        run.keep(volume, format!("{provisioner} has already been asked to destroy its disk"));
+    }
+}
+
+fn reason(volume: &Volume, fate: &str) -> String {
+    let ClaimRef { namespace, name, .. } = &volume.spec.claim_ref;
+    let size = volume.spec.capacity.storage.as_deref().unwrap_or("it");
+    format!("{size} was released by the claim {namespace}/{name}; {fate}")
+}
+
+fn described(mut step: Step, volume: &Volume) -> Step {
+    if let Some(size) = &volume.spec.capacity.storage {
+        step = step.storage(size);
+    }
+    match volume.status.last_phase_transition_time {
+        Some(released) => step.since(released),
+        None => step,
+    }
+}
+
+fn is_retained(volume: &Volume) -> bool {
+    volume.spec.persistent_volume_reclaim_policy != "Delete"
+}
+
+fn owned(volume: &Volume) -> Option<String> {
+    let owner = volume.metadata.owner_references.first()?;
+    Some(format!("owned by {} {}", owner.kind, owner.name))
+}
+
+fn managed(volume: &Volume) -> Option<String> {
+    Some(format!("{}; --include-managed lifts this", volume.metadata.managed_by()?))
+}
+
+/// Its creation says nothing: a volume of last year may have been released a minute ago.
+fn undated(volume: &Volume) -> Option<String> {
+    let why = "its status does not say when it was released; --older-than 0s lifts this";
+    volume.status.last_phase_transition_time.is_none().then(|| why.to_owned())
+}
+
+struct Claims<'a> {
+    by_name: HashMap<(&'a str, &'a str), &'a Object<Claim>>,
+    by_volume: HashMap<&'a str, &'a Object<Claim>>,
+}
+
+impl<'a> Claims<'a> {
+    fn new(claims: &'a [Object<Claim>]) -> Self {
+        let place =
+            |it: &'a Object<Claim>| (it.namespace.as_deref().unwrap_or_default(), &*it.name);
+        Self {
+            by_name: claims.iter().map(|claim| (place(claim), claim)).collect(),
+            by_volume: claims.iter().map(|claim| (&*claim.spec.volume_name, claim)).collect(),
+        }
+    }
+
+    /// A later claim of the same name counts until it has another volume: someone may be about to
+    /// give it this one.
+    fn wanting(&self, volume: &Object<Volume>) -> Option<String> {
+        if let Some(claim) = self.by_volume.get(&*volume.name) {
+            return Some(format!("the claim {claim} asks for it"));
+        }
+        let ClaimRef { namespace, name, uid } = &volume.spec.claim_ref;
+        let claim = self.by_name.get(&(namespace, name))?;
+        let has_moved_on =
+            !uid.is_empty() && claim.uid != *uid && !claim.spec.volume_name.is_empty();
+        (!has_moved_on).then(|| format!("its claim {claim} exists"))
+    }
+}

@@ -1,0 +1,132 @@
+//! Says what holds each object that has long been terminating, and on request lets go of it.
+
+mod finalizers;
+mod namespaces;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+use kubectl_cleanup_sdk::ServedType;
+use kubectl_cleanup_sdk::prelude::*;
+
+use wire::{Held, HeldMetadata};
+
+const HELP: &str = "\
+Says what holds each Namespace or object that has been terminating for --older-than: which
+object, which finalizer, or which API group that does not answer. It changes nothing by itself.
+
+--finalizer removes that one finalizer from those objects, so that they go without the cleanup
+that it stands for. Use it when the controller that would have removed it is gone for good.
+
+Examples:
+  kubectl cleanup stuck -A
+  kubectl cleanup stuck -n shop --finalizer example.com/cleanup";
+
+parameters! {
+    pub struct Stuck {
+        /// Remove this finalizer from the objects that are stuck
+        finalizer: Option<String> [value_name("NAME")],
+        /// Also remove it from what Helm, Argo CD or Flux manages
+        include_managed: bool,
+    }
+}
+
+impl Policy for Stuck {
+    fn manifest() -> Manifest {
+        Manifest::new("stuck", "1.0.0", "Say what holds Namespaces and objects that do not go away")
+            .help(HELP)
+            .namespace(NamespaceUse::Targets)
+            .older_than(Duration::from_hours(1))
+            .scan_optional(&[])
+            .diagnoses()
+            .grant(Grant::on_all().read().patch().clear_finalizers())
+            .grant(Grant::on([namespaces::TYPE]).read())
+    }
+
+    fn evaluate(&self, run: &Run) -> Result<Answer> {
+        match run.part().and_then(|part| part.rsplit_once('/')) {
+            None => self.split(run)?,
+            Some(("v1", "namespaces")) => namespaces::judge(run, self)?,
+            Some((api_version, resource)) => {
+                let (api_version, resource) = (api_version.to_owned(), resource.to_owned());
+                self.judge(
+                    run,
+                    Type { api_version: api_version.into(), resource: resource.into() },
+                )?;
+            }
+        }
+        Ok(Answer::Done)
+    }
+}
+
+export!(Stuck);
+
+impl Stuck {
+    /// A type that cannot be read may be the very reason that something is stuck.
+    fn split(&self, run: &Run) -> Result<()> {
+        if let Some(name) = &self.finalizer {
+            finalizers::check_removable(name)?;
+        }
+        let discovery = run.discover(&Cluster::main())?;
+        for down in &discovery.unavailable {
+            run.warn(format!("the API group {} was not checked: {}", down.group, down.reason));
+        }
+        for served in discovery.types.iter().filter(|served| can_be_stuck(served)) {
+            let of = &served.api_type;
+            if served.namespaced || run.namespace().is_none() || *of == namespaces::TYPE {
+                run.split_optional(&format!("{}/{}", of.api_version, of.resource));
+            }
+        }
+        Ok(())
+    }
+
+    fn judge(&self, run: &Run, of: Type) -> Result<()> {
+        let query = of.in_namespace(run.namespace());
+        for object in run.open::<Held>(query.fields(Held::fields(self.finalizer.is_some()))) {
+            let object = object?;
+            if let Some(since) = stuck_since(run, &object.metadata) {
+                let diagnosis = finalizers::explain(&object.metadata.finalizers);
+                self.let_go(run, &object, &object.metadata, since, &diagnosis);
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the finalizer if the object has it, and otherwise says what holds the object.
+    fn let_go<T>(
+        &self,
+        run: &Run,
+        object: &Object<T>,
+        of: &HeldMetadata,
+        since: Timestamp,
+        held: &str,
+    ) {
+        let diagnosis = format!("terminating since {since}: {held}");
+        let Some(name) = self.finalizer.as_ref().filter(|name| of.finalizers.contains(name)) else {
+            return run.keep(object, diagnosis);
+        };
+        if let Some(manager) = of.marks().managed_by().filter(|_| !self.include_managed) {
+            return run
+                .keep(object, format!("{diagnosis}; {manager}; --include-managed lifts this"));
+        }
+        let others: Vec<_> = of.finalizers.iter().filter(|other| *other != name).collect();
+        let patch = json!({"metadata": {"finalizers": others}});
+        let reason = format!("terminating since {since}; it loses the finalizer {name}");
+        run.propose(Step::patch(object, patch, reason).since(since));
+    }
+}
+
+fn can_be_stuck(served: &ServedType) -> bool {
+    served.supports("list") && served.supports("delete") && served.kind != "Event"
+}
+
+/// When the deletion fell due, if that is long enough ago.
+fn stuck_since(run: &Run, metadata: &HeldMetadata) -> Option<Timestamp> {
+    let since = metadata.deletion_timestamp?;
+    let stuck_at = since.checked_add(run.older_than()).ok()?;
+    if stuck_at > run.now() && !run.older_than().is_zero() {
+        run.wake_at(stuck_at);
+        return None;
+    }
+    Some(since)
+}
