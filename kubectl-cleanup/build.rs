@@ -10,6 +10,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     for file in fs::read_dir("embedded/policies")? {
         names.extend(file?.file_name().to_string_lossy().strip_suffix(".wasm").map(str::to_owned));
     }
+    // It runs rules, and is no policy of its own.
+    names.retain(|name| name != "interpreter");
     names.sort();
 
     let entries = names.iter().map(|name| {
