@@ -3,6 +3,7 @@
 pub mod cargo;
 pub mod case;
 mod expectation;
+pub mod rules;
 pub mod scaffold;
 pub mod test;
 mod world;

@@ -9,6 +9,7 @@ mod help;
 mod history;
 mod invocation;
 mod launch;
+mod names;
 mod parameters;
 mod policy;
 mod rbac;
@@ -100,7 +101,7 @@ async fn dispatch() -> Result<u8> {
         Some((name, rest)) if name != "help" => (name, rest),
         _ => return help::print(&words),
     };
-    if !is_subcommand(&name) {
+    if !is_subcommand(&name) || names::is_installed_over_subcommand(&name) {
         return run::run(&name, &rest).await;
     }
     let matches = Cli::command()
@@ -150,7 +151,7 @@ mod tests {
     fn the_commands_and_the_built_in_policies_are_well_formed() {
         completion::whole_command().debug_assert();
         for entry in crate::policy::catalog::built_in() {
-            parameters::check_collisions(&entry.manifest).unwrap();
+            names::check_collisions(&entry.manifest).unwrap();
         }
     }
 

@@ -12,6 +12,7 @@ mod notices;
 mod pool;
 mod proxy;
 mod read;
+mod schemas;
 mod splitter;
 mod url;
 mod watch;
@@ -87,6 +88,10 @@ impl Source for Clusters {
 
     async fn discover(&self, cluster: &Cluster) -> Result<Discovery, ReadError> {
         self.to(cluster)?.discover(cluster).await
+    }
+
+    async fn schemas(&self, cluster: &Cluster, api_version: &str) -> Result<Vec<u8>, ReadError> {
+        self.to(cluster)?.schemas(cluster, api_version).await
     }
 
     fn list(&self, query: &Query) -> Pages {

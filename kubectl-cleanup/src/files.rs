@@ -1,6 +1,7 @@
 //! Objects from files, standing in for clusters.
 
 pub mod documents;
+pub mod lists;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

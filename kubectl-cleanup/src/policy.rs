@@ -6,6 +6,7 @@ mod grants;
 pub mod manifest;
 mod proposal;
 pub mod rbac;
+pub mod rule;
 mod session;
 pub mod wasm;
 

@@ -2,6 +2,7 @@
 //! comes out. Nothing here reads a command line or prints.
 
 pub mod filters;
+pub mod names;
 mod site;
 pub mod slips;
 mod spec;
@@ -22,7 +23,7 @@ use crate::record::{PolicyRecord, RunRecord};
 use crate::undo::journal::JournalFile;
 use crate::view::{Subscription, View};
 pub use site::Site;
-pub use spec::{Scope, Spec};
+pub use spec::{Scope, Spec, Wish};
 
 /// A run that is ready to start.
 pub struct Run {
@@ -62,7 +63,7 @@ impl Run {
     pub async fn new(spec: Spec, site: &Site, view: Option<Subscription>) -> Result<Self> {
         let namespace =
             spec.scope.namespace(&spec.entry.manifest, site.default_namespace.as_deref());
-        let guard = filters::guard(&spec, site, namespace.clone()).await?;
+        let guard = filters::guard(&spec, namespace.clone())?;
         let record = RunRecord {
             arguments: spec.arguments.given().clone(),
             namespace: namespace.clone(),

@@ -19,6 +19,7 @@ use crate::model::source::Source;
 use crate::model::{Cluster, Query, Tick};
 pub use collection::{Collection, Presence, Subject};
 pub use reader::{Read, Reader};
+pub use shape::COPIES;
 use subscription::Subscribers;
 pub use subscription::{Pace, Subscription};
 

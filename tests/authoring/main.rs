@@ -6,6 +6,7 @@ mod frozen;
 mod guide;
 mod installed;
 mod krew;
+mod namesakes;
 mod project;
 mod python;
 mod scaffold;

@@ -8,7 +8,19 @@ use anyhow::{Context, Result};
 /// The SDK and the WIT, since neither is published.
 const SDK: &[u8] = include_bytes!("../../embedded/sdk.tar");
 
-const TEMPLATES: [(&str, &str); 5] = [
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Language {
+    Rust,
+    Rule,
+}
+
+const RULE: [(&str, &str); 3] = [
+    ("{{name}}.yaml", include_str!("../../templates/rule.yaml.in")),
+    ("cases/scratch.yaml", include_str!("../../templates/case.yaml.in")),
+    ("rule.schema.json", include_str!("../../rule.schema.json")),
+];
+
+const RUST: [(&str, &str); 5] = [
     (".gitignore", include_str!("../../templates/gitignore.in")),
     ("Cargo.toml", include_str!("../../templates/Cargo.toml.in")),
     ("README.md", include_str!("../../templates/README.md.in")),
@@ -17,20 +29,29 @@ const TEMPLATES: [(&str, &str); 5] = [
 ];
 
 /// Makes a project in a new folder of that name.
-pub fn create(name: &str) -> Result<()> {
+pub fn create(name: &str, language: Language) -> Result<()> {
     let folder = Path::new(name);
     fs::create_dir(folder).with_context(|| format!("cannot create the folder {name}"))?;
-    fill(folder, name).with_context(|| format!("cannot write into {name}")).inspect_err(|_| {
-        // Half a project would stand in the way of the next attempt.
-        let _ = fs::remove_dir_all(folder);
-    })
+    fill(folder, name, language).with_context(|| format!("cannot write into {name}")).inspect_err(
+        |_| {
+            // Half a project would stand in the way of the next attempt.
+            let _ = fs::remove_dir_all(folder);
+        },
+    )
 }
 
-fn fill(folder: &Path, name: &str) -> std::io::Result<()> {
-    for (file, template) in TEMPLATES {
-        let path = folder.join(file);
+fn fill(folder: &Path, name: &str, language: Language) -> std::io::Result<()> {
+    let templates = match language {
+        Language::Rust => &RUST[..],
+        Language::Rule => &RULE,
+    };
+    for (file, template) in templates {
+        let path = folder.join(file.replace("{{name}}", name));
         fs::create_dir_all(path.parent().unwrap_or(folder))?;
         fs::write(path, template.replace("{{name}}", name))?;
+    }
+    if language == Language::Rule {
+        return Ok(());
     }
     let mut sdk = tar::Archive::new(SDK);
     // With the archive's old times, cargo would not notice an SDK that replaces another.

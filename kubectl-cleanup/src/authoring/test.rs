@@ -19,7 +19,7 @@ const RUN_ID: &str = "0123abcd";
 /// Gives the exit code. `spec_of` reads a case's arguments, and checks its roles.
 pub async fn run(
     cases: Vec<Case>,
-    spec_of: impl AsyncFn(&[String], &[String]) -> Result<Spec>,
+    spec_of: impl AsyncFn(&[String], &Site) -> Result<Spec>,
 ) -> Result<u8> {
     let (mut passed, mut failed) = (0, 0);
     for Case { title, folder, words, roles, world, expect } in cases {
@@ -29,7 +29,7 @@ pub async fn run(
             default_namespace: Some("default".to_owned()),
             ..Site::offline(RUN_ID.to_owned(), Arc::new(world), roles)
         };
-        let run = async { Run::new(spec_of(&words, &site.roles).await?, &site, None).await };
+        let run = async { Run::new(spec_of(&words, &site).await?, &site, None).await };
         let findings = match run.await {
             Ok(run) => findings(run.plan(&mut Silent).await.1)?,
             Err(error) => Findings { errors: vec![refusal(error)], ..Findings::default() },

@@ -52,7 +52,7 @@ async fn prepare(args: &Args) -> Result<(Run, Vec<StepRecord>)> {
     let arguments = Arguments::new(&policy.entry.manifest, run.arguments)?;
     let scope = run.namespace.map_or(Scope::All, Scope::Named);
     let invocation = Invocation { policy, arguments, scope, filters, further_types: Vec::new() };
-    let mut run = Run::new(invocation.compile().await?, &site, None).await?;
+    let mut run = Run::new(invocation.compile(&site).await?, &site, None).await?;
     run.max_deletes = args.max_deletes.or(run.max_deletes);
     run.warnings.extend(warning);
     Ok((run, steps))

@@ -5,29 +5,31 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::found::load_file;
-use super::parameters::check_collisions;
 use super::{Found, Invocation};
-use crate::authoring::{cargo, case, scaffold, test};
+use crate::authoring::{cargo, case, rules, scaffold, test};
+use crate::policy::catalog;
 use crate::policy::manifest::check_word;
-use crate::policy::{Manifest, catalog};
 use crate::report::terminal;
-use crate::run::Spec;
+use crate::run::{Site, Spec};
 use crate::support::failure::Failure;
 
 const CASES: &str = "cases";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Make a folder with a working policy in Rust, and a test case
+    /// Make a folder with a working policy, and a test case
     New {
         /// The name of the policy and of its folder
         name: String,
+        /// What to write it in; a rule needs nothing to be built
+        #[arg(long, default_value = "rust")]
+        language: scaffold::Language,
     },
     /// Build the policy in this folder, and print the path of its component
     Build,
     /// Run test cases through the sandbox and the guard, with no cluster
     Test {
-        /// A .wasm in any language [default: build the policy in this folder]
+        /// A rule, or a .wasm in any language [default: the policy in this folder]
         #[arg(value_hint = clap::ValueHint::AnyPath)]
         component: Option<PathBuf>,
         /// YAML files, or folders of them [default: cases]
@@ -39,9 +41,9 @@ pub enum Command {
 /// Gives the exit code.
 pub async fn run(command: Command) -> Result<u8> {
     match command {
-        Command::New { name } => {
+        Command::New { name, language } => {
             check_name(&name).map_err(|error| Failure::from(error).usage())?;
-            scaffold::create(&name)?;
+            scaffold::create(&name, language)?;
             terminal::print(&format!("created {name}\n"))?;
             terminal::inform(format!("next: cd {name} && kubectl cleanup policy test"));
         }
@@ -56,12 +58,13 @@ pub async fn run(command: Command) -> Result<u8> {
     Ok(0)
 }
 
-/// Refuses now what `install` would refuse later.
+/// Refuses now what `install` would refuse or warn of later.
 fn check_name(name: &str) -> Result<()> {
     check_word("name", name)?;
     let is_built_in = catalog::built_in().any(|entry| entry.manifest.name == name);
     ensure!(!is_built_in, "`{name}` is the name of a built-in policy");
-    check_collisions(&Manifest { name: name.to_owned(), ..Manifest::default() })
+    ensure!(!super::is_subcommand(name), "its name, `{name}`, is a subcommand's");
+    Ok(())
 }
 
 /// Writes `NAME.wasm` into the project. Loading it first catches a manifest that the host refuses.
@@ -74,14 +77,24 @@ async fn build(project: &Path) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// The first path is the component only if it is named like one.
+/// The first path is the policy only if it is named like a component, or reads like a rule.
 async fn test(mut paths: Vec<PathBuf>) -> Result<u8> {
-    let (component, usual_cases) = match paths.first().and_then(|first| first.extension()) {
-        Some(extension) if extension == "wasm" => (paths.remove(0), PathBuf::from(CASES)),
+    let (component, usual_cases) = match paths.first() {
+        Some(first) if first.extension().is_some_and(|it| it == "wasm") => {
+            (paths.remove(0), PathBuf::from(CASES))
+        }
+        Some(first) if rules::is_rule(first) => {
+            let cases = rules::cases_of(first, CASES);
+            (paths.remove(0), cases)
+        }
+        _ if let Some(rule) = rules::only_one_here() => {
+            let cases = rules::cases_of(&rule, CASES);
+            (rule, cases)
+        }
         _ => {
             let project = cargo::project().map_err(|error| {
                 let hint =
-                    "go to the policy's folder, or name its component: `policy test FILE.wasm`";
+                    "go to the policy's folder, or name its rule or component: `policy test FILE.wasm`";
                 Failure::from(error).hint(hint)
             })?;
             let from_here = project.strip_prefix(std::env::current_dir()?).unwrap_or(&project);
@@ -91,15 +104,14 @@ async fn test(mut paths: Vec<PathBuf>) -> Result<u8> {
     if paths.is_empty() {
         paths.push(usual_cases);
     }
-    let mut cases = Vec::new();
+    let (policy, mut cases) = (load_file(&component).await?, Vec::new());
     for path in &paths {
         cases.extend(case::read(path)?);
     }
-    let policy = load_file(&component).await?;
-    test::run(cases, async |words, roles| spec_of_case(&policy, words, roles).await).await
+    test::run(cases, async |words, site| spec_of_case(&policy, words, site).await).await
 }
 
-async fn spec_of_case(policy: &Found, words: &[String], roles: &[String]) -> Result<Spec> {
+async fn spec_of_case(policy: &Found, words: &[String], site: &Site) -> Result<Spec> {
     let (invocation, flags) = Invocation::parse(policy.clone(), words)?;
     let reads_elsewhere = flags.unattended.watch
         || !flags.files.filename.is_empty()
@@ -108,6 +120,6 @@ async fn spec_of_case(policy: &Found, words: &[String], roles: &[String]) -> Res
         !reads_elsewhere,
         "a case is judged once, on its own objects: drop `--watch`, `-f` and `--bind`"
     );
-    invocation.check_roles(roles, |role| format!("clusters: {{{role}: []}}"))?;
-    invocation.compile().await
+    invocation.check_roles(&site.roles, |role| format!("clusters: {{{role}: []}}"))?;
+    invocation.compile(site).await
 }

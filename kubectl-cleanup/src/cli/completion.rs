@@ -88,8 +88,7 @@ pub fn whole_command() -> Command {
     let mut manifests: Vec<_> =
         catalog::all().into_iter().flatten().map(|entry| entry.manifest).rev().collect();
     let mut names = std::collections::HashSet::new();
-    manifests
-        .retain(|it| parameters::check_collisions(it).is_ok() && names.insert(it.name.clone()));
+    manifests.retain(|it| !super::is_subcommand(&it.name) && names.insert(it.name.clone()));
     let runs = || manifests.iter().rev().map(parameters::command);
     let rbac = |_| {
         Command::new("rbac")

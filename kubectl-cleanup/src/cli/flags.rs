@@ -12,14 +12,14 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::values::{binding, checked, listen_address, namespace, rate};
+use super::values::{Listed, binding, checked, listed, listen_address, namespace, rate};
 use crate::cluster::{ConnectionFlags, Traffic};
 use crate::gate::guard::foreign_marks;
 use crate::model::{MAIN, parse_selector};
 use crate::record::{CascadeCheck, FilterRecord};
 use crate::report::Format;
 use crate::run::Scope;
-use crate::run::filters::{exclusion, glob};
+use crate::run::names::{glob, object};
 use crate::support::failure::Failure;
 use crate::support::rate::RateLimit;
 use crate::support::{dirs, duration};
@@ -59,13 +59,20 @@ pub struct FilterFlags {
     /// Delete only objects whose labels match
     #[arg(long, short = 'l', value_parser = checked(parse_selector))]
     pub selector: Option<String>,
-    /// Never delete this object; NAME may be a glob; may be repeated
+    /// Delete only this object; NAME may be a glob; may be repeated, or @FILE
     #[arg(long, value_name = "TYPE/NAME", value_delimiter = ',')]
-    #[arg(value_parser = checked(|text| exclusion(text).map(drop)))]
-    pub exclude: Vec<String>,
-    /// Never delete in these namespaces; may be repeated
-    #[arg(long, value_name = "GLOB", value_delimiter = ',', value_parser = checked(glob))]
-    pub exclude_namespace: Vec<String>,
+    #[arg(value_parser = listed(|text| object(text).map(drop)))]
+    pub include: Vec<Listed>,
+    /// Delete only in these namespaces; may be repeated, or @FILE
+    #[arg(long, value_name = "GLOB", value_delimiter = ',', value_parser = listed(glob))]
+    pub include_namespace: Vec<Listed>,
+    /// Never delete this object; NAME may be a glob; may be repeated, or @FILE
+    #[arg(long, value_name = "TYPE/NAME", value_delimiter = ',')]
+    #[arg(value_parser = listed(|text| object(text).map(drop)))]
+    pub exclude: Vec<Listed>,
+    /// Never delete in these namespaces; may be repeated, or @FILE
+    #[arg(long, value_name = "GLOB", value_delimiter = ',', value_parser = listed(glob))]
+    pub exclude_namespace: Vec<Listed>,
     /// Delete only objects at least this old, such as 90s, 1h30m or 7d
     #[arg(long, value_name = "DURATION", value_parser = checked(duration::parse))]
     pub older_than: Option<String>,
@@ -219,8 +226,10 @@ impl From<FilterFlags> for FilterRecord {
     fn from(flags: FilterFlags) -> Self {
         Self {
             selector: flags.selector,
-            exclude: flags.exclude,
-            exclude_namespace: flags.exclude_namespace,
+            include: flags.include.concat(),
+            include_namespace: flags.include_namespace.concat(),
+            exclude: flags.exclude.concat(),
+            exclude_namespace: flags.exclude_namespace.concat(),
             older_than: flags.older_than,
             settle: flags.settle,
             max_deletes: flags.max_deletes,

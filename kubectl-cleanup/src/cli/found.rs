@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-use super::parameters;
-use crate::policy::catalog::{self, Entry, Home};
+use super::names;
+use crate::files::documents;
+use crate::policy::catalog::{self, Entry, Form, Home};
+use crate::policy::rule::Rule;
 use crate::policy::wasm::Sandbox;
 use crate::report::with_spinner;
 use crate::support::failure::Failure;
@@ -33,7 +35,8 @@ pub async fn find(reference: &str) -> Result<Found> {
     if digest.is_some_and(|hex| hex::decode(hex).is_err() || hex.len() != 64) {
         bail!(Failure::new(format!("the digest in `{reference}` is not 64 hex digits")).usage());
     }
-    let found = if name.ends_with(".wasm") || name.contains(std::path::is_separator) {
+    let is_path = name.ends_with(".wasm") || documents::is_document(Path::new(name));
+    let found = if is_path || name.contains(std::path::is_separator) {
         load_file(Path::new(name)).await?
     } else {
         Found::from(catalog::find(name)?.ok_or_else(|| unknown(name).usage())?)
@@ -46,7 +49,7 @@ pub async fn find(reference: &str) -> Result<Found> {
     Ok(found)
 }
 
-/// Compiles a component, from `-` too, and asks for its manifest.
+/// Reads a rule, or compiles a component and asks for its manifest; from `-` too.
 pub async fn load_file(path: &Path) -> Result<Found> {
     load_bytes(path, catalog::read_component(path)?).await
 }
@@ -54,9 +57,8 @@ pub async fn load_file(path: &Path) -> Result<Found> {
 pub async fn load_bytes(path: &Path, bytes: Vec<u8>) -> Result<Found> {
     let found = load_recorded(path, bytes).await?;
     let name = &found.entry.manifest.name;
-    if catalog::built_in().any(|built_in| {
-        built_in.manifest.name == *name && built_in.digest() != found.entry.digest()
-    }) {
+    let is_itself = |built_in: Entry| built_in.digest() == found.entry.digest();
+    if names::is_original_policy(name) && !catalog::built_in().any(is_itself) {
         bail!(
             "cannot load the policy {}: its name, `{name}`, is a built-in policy's",
             path.display()
@@ -67,13 +69,21 @@ pub async fn load_bytes(path: &Path, bytes: Vec<u8>) -> Result<Found> {
 
 /// For a component that a saved plan names by digest, which may be an earlier release's built-in.
 pub async fn load_recorded(path: &Path, bytes: Vec<u8>) -> Result<Found> {
+    let is_component =
+        bytes.starts_with(b"\0asm") || path.extension().is_some_and(|it| it == "wasm");
+    let rule =
+        (!is_component).then(|| Rule::parse(&path.display().to_string(), &bytes)).transpose()?;
     let load = async {
-        let sandbox = compile(bytes.clone()).await?;
-        let manifest = sandbox.describe().await?;
-        parameters::check_collisions(&manifest)?;
-        let entry =
-            Entry { manifest, home: Home::File { path: std::path::absolute(path)?, bytes } };
-        anyhow::Ok(Found { entry, sandbox: Some(sandbox) })
+        let (manifest, form, sandbox) = match rule {
+            Some(rule) => (rule.manifest, Form::Rule, None),
+            None => {
+                let sandbox = compile(bytes.clone()).await?;
+                (sandbox.describe().await?, Form::Component, Some(sandbox))
+            }
+        };
+        names::check_collisions(&manifest)?;
+        let home = Home::File { path: std::path::absolute(path)?, bytes };
+        anyhow::Ok(Found { entry: Entry { manifest, home, form }, sandbox })
     };
     load.await.with_context(|| format!("cannot load the policy {}", path.display()))
 }

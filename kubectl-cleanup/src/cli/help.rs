@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use super::{Cli, NAME};
-use crate::policy::catalog;
+use crate::policy::catalog::{self, Form};
 use crate::report::terminal::{self, safe};
 
 /// For a command line that names no policy and no subcommand.
@@ -20,14 +20,14 @@ pub fn print(words: &[String]) -> Result<u8> {
             (it.get_name().to_owned(), it.get_about().map(ToString::to_string).unwrap_or_default())
         })
         .partition(|(name, _)| name == "scan");
-    let manifests = catalog::all().into_iter().flatten().map(|entry| entry.manifest);
-    let (everyday, special): (Vec<_>, Vec<_>) =
-        manifests.partition(|manifest| manifest.scan.is_some());
-    let [everyday, special] =
-        [everyday, special].map(|all| all.into_iter().map(|it| (it.name, it.summary)).collect());
+    let (adhoc, policies): (Vec<_>, Vec<_>) =
+        catalog::all().into_iter().flatten().partition(|entry| entry.form == Form::Where);
+    let (everyday, special) = policies.into_iter().partition(|it| it.manifest.scan.is_some());
+    let [adhoc, everyday, special]: [Vec<_>; 3] = [adhoc, everyday, special]
+        .map(|all| all.into_iter().map(|it| (it.manifest.name, it.manifest.summary)).collect());
 
     let sections: [(_, Vec<_>); 4] = [
-        ("Start here", scan),
+        ("Start here", [scan, adhoc].concat()),
         ("Everyday policies", everyday),
         ("Other policies", special),
         ("Commands", others),
@@ -46,7 +46,7 @@ pub fn print(words: &[String]) -> Result<u8> {
         text.extend(rows.iter().map(|(name, about)| format!("  {name:width$}  {}\n", safe(about))));
     }
     text += &format!(
-        "\nUsage: {NAME} POLICY [its arguments] [--dry-run | --yes]\n       {NAME} POLICY --help\n"
+        "\nUsage: {NAME} POLICY [its arguments] [--dry-run | --yes]\n       {NAME} POLICY --help\n\nPOLICY is a name above, or the path of a rule file or a .wasm.\n"
     );
     terminal::print(&text).map(|()| 0)
 }

@@ -5,10 +5,12 @@ use clap::{ArgMatches, FromArgMatches};
 
 use super::flags::{RunFlags, ScopeFlags};
 use super::{Found, parameters};
+use crate::policy::catalog::Form;
 use crate::policy::manifest::NamespaceUse;
+use crate::policy::rule::adhoc;
 use crate::policy::{Arguments, Manifest};
 use crate::record::FilterRecord;
-use crate::run::{Scope, Spec};
+use crate::run::{Scope, Site, Spec, Wish};
 use crate::support::failure::Failure;
 
 /// A [`Spec`] whose policy may not have been compiled yet.
@@ -24,18 +26,26 @@ pub struct Invocation {
 impl Invocation {
     /// Reads the words after the policy's name.
     pub fn parse(policy: Found, words: &[String]) -> Result<(Self, RunFlags)> {
-        let matches = parameters::command(&policy.entry.manifest)
-            .no_binary_name(true)
-            .try_get_matches_from(words)?;
+        let mut command = parameters::command(&policy.entry.manifest).no_binary_name(true);
+        if policy.entry.form == Form::Where {
+            command = command.override_usage(adhoc::USAGE);
+        }
+        let matches = command.try_get_matches_from(words)?;
         Self::from_matches(policy, &matches)
     }
 
     pub(super) fn from_matches(policy: Found, matches: &ArgMatches) -> Result<(Self, RunFlags)> {
         let (flags, manifest) = (RunFlags::from_arg_matches(matches)?, &policy.entry.manifest);
-        let arguments = Arguments::new(manifest, parameters::given(manifest, matches))
-            .map_err(|error| Failure::from(error).usage())?;
+        let (given, further_types) = match policy.entry.form {
+            Form::Where => (parameters::given_to_where(manifest, matches), Vec::new()),
+            _ => (
+                Ok(parameters::given(manifest, matches)),
+                parameters::further_types(manifest, matches),
+            ),
+        };
+        let arguments = given.and_then(|given| Arguments::new(manifest, given));
+        let arguments = arguments.map_err(|error| Failure::from(error).usage())?;
         check_flags(manifest, &flags, matches).map_err(Failure::usage)?;
-        let further_types = parameters::further_types(manifest, matches);
         let (scope, filters) = (flags.scope.chosen(), flags.filters.clone().into());
         Ok((Self { policy, arguments, scope, filters, further_types }, flags))
     }
@@ -61,10 +71,21 @@ impl Invocation {
         Ok(())
     }
 
-    pub async fn compile(self) -> Result<Spec> {
-        let Self { policy: mut found, arguments, scope, filters, .. } = self;
-        let policy = found.compile().await?;
-        Ok(Spec { entry: found.entry, policy, arguments, scope, filters })
+    pub fn wish(&self) -> Wish {
+        let Self { policy, arguments, scope, filters, .. } = self;
+        let (entry, arguments) = (policy.entry.clone(), arguments.clone());
+        Wish { entry, arguments, scope: scope.clone(), filters: filters.clone() }
+    }
+
+    pub async fn compile(self, site: &Site) -> Result<Spec> {
+        Ok(self.compile_while(async { Ok(site.clone()) }).await?.0)
+    }
+
+    pub async fn compile_while(
+        mut self,
+        opening: impl Future<Output = Result<Site>>,
+    ) -> Result<(Spec, Site)> {
+        self.wish().settle(opening, async { Ok(self.policy.compile().await? as _) }).await
     }
 }
 

@@ -3,42 +3,26 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, value_parser};
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
 use serde_json::Value;
 
-use super::NAME;
 use super::flags::RunFlags;
+use super::{NAME, names};
 use crate::policy::Manifest;
 use crate::policy::manifest::{ANY, Grant, NamespaceUse, Parameter, ParameterKind};
+use crate::policy::rule::adhoc;
 use crate::report::terminal::{safe, safe_lines};
 use crate::support::duration;
 
+/// Keeps the ids of a policy's parameters apart from the host's own.
+const OWN: &str = "policy.";
 /// The flags that only a policy which deletes can honour.
-pub const DELETE_FILTERS: [&str; 4] = ["selector", "exclude", "exclude_namespace", "older_than"];
-
-pub fn check_collisions(manifest: &Manifest) -> Result<()> {
-    ensure!(
-        !super::is_subcommand(&manifest.name),
-        "its name, `{}`, is a subcommand's",
-        manifest.name
-    );
-    let host = RunFlags::command();
-    let taken: Vec<_> =
-        host.get_arguments().filter_map(Arg::get_long).chain(["help", "version"]).collect();
-    for Parameter { name, .. } in
-        manifest.parameters.iter().filter(|parameter| !parameter.positional)
-    {
-        ensure!(
-            !taken.contains(&name.as_str()),
-            "its parameter `--{name}` collides with a flag of the host"
-        );
-    }
-    Ok(())
-}
+pub const DELETE_FILTERS: [&str; 6] =
+    ["selector", "include", "include_namespace", "exclude", "exclude_namespace", "older_than"];
 
 /// The whole command of a run. Flags that mean nothing to this policy are hidden.
 pub fn command(manifest: &Manifest) -> Command {
@@ -48,6 +32,14 @@ pub fn command(manifest: &Manifest) -> Command {
         .bin_name(format!("{NAME} {}", manifest.name))
         .about(safe(&manifest.summary).into_owned())
         .long_about(safe_lines(format!("{}\n\n{}", manifest.summary, manifest.help).trim()));
+
+    command = command.mut_args(|flag| match flag.get_long() {
+        Some(long) if !flag.get_id().as_str().starts_with(OWN) => {
+            let long = names::host_flag(manifest, long);
+            flag.long(long)
+        }
+        _ => flag,
+    });
 
     let mut hidden = Vec::new();
     match manifest.namespace {
@@ -113,9 +105,22 @@ pub fn further_types(manifest: &Manifest, matches: &ArgMatches) -> Vec<String> {
     items.filter(|item| !item.is_empty() && !item.starts_with('@')).map(str::to_owned).collect()
 }
 
-/// Apart from the host's own ids.
+/// The arguments of `where`, whose last word may be an expression rather than a list.
+pub fn given_to_where(
+    manifest: &Manifest,
+    matches: &ArgMatches,
+) -> Result<BTreeMap<String, Value>> {
+    let words = matches.get_many(&format!("{OWN}{}", adhoc::TARGETS)).into_iter().flatten();
+    let (targets, expression) = adhoc::split(&words.cloned().collect::<Vec<_>>())?;
+    let mut given = given(manifest, matches);
+    given.insert(adhoc::TARGETS.to_owned(), targets.into());
+    let other = expression.and_then(|it| given.insert(adhoc::EXPRESSION.to_owned(), it.into()));
+    anyhow::ensure!(other.is_none(), "the expression is given twice");
+    Ok(given)
+}
+
 fn id(parameter: &Parameter) -> String {
-    format!("policy.{}", parameter.name)
+    format!("{OWN}{}", parameter.name)
 }
 
 fn argument(parameter: &Parameter) -> Arg {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 
 use super::flags::FormatFlag;
-use super::{authoring, found, rbac};
-use crate::policy::catalog;
+use super::{authoring, found, names, rbac};
+use crate::policy::catalog::{self, Entry};
 use crate::report::{policies, terminal};
 use crate::support::failure::Failure;
 
@@ -16,7 +16,7 @@ pub enum Command {
     List(FormatFlag),
     /// Show a policy's digest, grants and parameters
     Show {
-        /// A name, or a path to a .wasm
+        /// A name, or a path to a rule or a .wasm
         policy: String,
         #[command(flatten)]
         format: FormatFlag,
@@ -42,7 +42,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Install {
-    /// The component, or `-` for standard input
+    /// The rule or the component, or `-` for standard input
     path: PathBuf,
     /// Refuse it unless it has this digest
     #[arg(long, value_name = "HEX")]
@@ -81,11 +81,14 @@ async fn install(Install { path, sha256, yes }: Install) -> Result<u8> {
             path.display()
         );
     }
-    let entry = found::load_bytes(&path, bytes.clone()).await?.entry;
+    let entry = found::load_bytes(&path, bytes).await?.entry;
     let (name, grants) = (&entry.manifest.name, &entry.manifest.grants);
-    ensure!(!is_built_in(name), "its name, `{name}`, is a built-in policy's");
+    ensure!(!names::is_original_policy(name), "its name, `{name}`, is a built-in policy's");
 
-    let earlier = catalog::installed(name).ok().flatten().map(|earlier| earlier.manifest);
+    let earlier = catalog::installed(name).ok().flatten();
+    let scope = |entry: &Entry| entry.rule_file().ok().flatten().map(|rule| rule.describe_scope());
+    let has_same_scope = earlier.as_ref().is_some_and(|earlier| scope(earlier) == scope(&entry));
+    let earlier = earlier.map(|earlier| earlier.manifest);
     let widened: Vec<_> = earlier
         .iter()
         .flat_map(|earlier| {
@@ -93,9 +96,13 @@ async fn install(Install { path, sha256, yes }: Install) -> Result<u8> {
         })
         .collect();
     policies::show_for_approval(&entry, &widened);
+    if is_built_in(name) || super::is_subcommand(name) {
+        terminal::warn(format!("while it is installed, it hides the built-in `{name}`"));
+    }
     // A policy that stops heeding `-n`, or that starts to run in `scan`, reaches further too.
     let reaches_no_further = earlier.is_some_and(|it| {
         widened.is_empty()
+            && has_same_scope
             && it.namespace == entry.manifest.namespace
             && (it.scan.is_some() || entry.manifest.scan.is_none())
     });
@@ -111,7 +118,7 @@ async fn install(Install { path, sha256, yes }: Install) -> Result<u8> {
         });
         return Ok(3);
     }
-    catalog::install(&entry.manifest, &bytes)?;
+    catalog::install(&entry)?;
     terminal::print(&format!("installed {name}@sha256:{digest}\n")).map(|()| 0)
 }
 

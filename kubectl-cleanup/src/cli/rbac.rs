@@ -49,7 +49,9 @@ pub async fn run(words: &[String]) -> Result<()> {
         .bin_name(format!("{NAME} policy rbac {name}"));
     let matches = command.no_binary_name(true).try_get_matches_from(words)?;
     let (invocation, flags) = Invocation::from_matches(policy, &matches)?;
-    let (manifest, arguments) = (invocation.manifest(), invocation.arguments.resolve()?);
+    let (mut manifest, arguments) =
+        (invocation.manifest().clone(), invocation.arguments.resolve()?);
+    let rule = invocation.wish().rule()?;
     let role = matches.try_get_one::<String>("role").ok().flatten().map_or(MAIN, String::as_str);
     if role != MAIN && !manifest.has_role(role) {
         bail!(Failure::new(format!("{name} has no role `{role}`")).usage());
@@ -69,16 +71,26 @@ pub async fn run(words: &[String]) -> Result<()> {
             )),
         }
     }
-    let namespace = invocation.scope.namespace(
-        manifest,
-        site.as_ref().and_then(|it| it.default_namespace.as_deref()).or(Some("default")),
-    );
+    let of_context =
+        site.as_ref().and_then(|it| it.default_namespace.as_deref()).or(Some("default"));
+    let mut namespace = invocation.scope.namespace(&manifest, of_context);
+    if let Some(rule) = rule {
+        let reach = rule.resolve(&types, invocation.scope.for_rule(of_context))?;
+        if let Some(unknown) = reach.unplaced() {
+            let failure = Failure::new(format!("no type is called `{unknown}`"));
+            bail!(failure.hint("write it in full, as in `deployments.apps`").usage());
+        }
+        if reach.has_cluster_scoped_targets() {
+            manifest.namespace = NamespaceUse::OneOrAll;
+        }
+        (manifest.grants, namespace) = (reach.grants(), reach.namespace);
+    }
     let read_only = matches.try_get_one("read-only").ok().flatten() == Some(&true)
         || flags.action.dry_run() == Some(super::flags::DryRun::Client);
     let default_name = format!("kubectl-cleanup-{}", manifest.name);
     let needs = Needs {
         name: matches.try_get_one::<String>("name").ok().flatten().unwrap_or(&default_name),
-        manifest,
+        manifest: &manifest,
         arguments: &arguments,
         namespace: namespace.as_deref(),
         role,

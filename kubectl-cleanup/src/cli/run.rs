@@ -22,12 +22,14 @@ pub async fn run(name: &str, words: &[String]) -> Result<u8> {
 
     let further_types = std::mem::take(&mut invocation.further_types);
     let (scope, filters) = (invocation.scope.clone(), invocation.filters.clone());
+    let mut warnings = Vec::new();
     let open = async {
         let site = site::open(clusters, files).await?;
         slips::refuse_names_among_types(&further_types, &site).await?;
-        Ok((slips::unmatched_names(&scope, &filters, &site).await, site))
+        warnings = slips::unmatched_names(&scope, &filters, &site).await;
+        Ok(site)
     };
-    let (spec, (warnings, site)) = tokio::try_join!(biased; invocation.compile(), open)?;
+    let (spec, site) = invocation.compile_while(open).await?;
     let mut run = Run::new(spec, &site, None).await?;
     run.warnings = warnings;
     launch(run, None, action, unattended, output).await

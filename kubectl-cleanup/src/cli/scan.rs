@@ -5,14 +5,15 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args as _, Command};
 
 use super::flags::{ClusterFlags, FileFlags, FilterFlags, OutputFlags, ScopeFlags};
-use super::{Invocation, NAME, site};
+use super::{Invocation, NAME, names, site};
 use crate::engine::{Remark, Report};
-use crate::policy::catalog::{self, Entry};
+use crate::policy::catalog::{self, Entry, Form};
 use crate::policy::manifest::NamespaceUse;
+use crate::policy::rule::OutOfScope;
 use crate::record::{PolicyRecord, RunRecord};
 use crate::report::scan::{Section, print};
 use crate::report::{Silent, terminal, with_spinner};
-use crate::run::{Run, Site, filters, slips};
+use crate::run::{Run, Scope, Site, filters, slips};
 use crate::support::failure::Usage;
 use crate::view::Subscription;
 
@@ -69,7 +70,10 @@ pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
         .collect();
     let omitted = omissions(&entries, namespace.is_some());
     let sections = entries.into_iter().filter_map(|entry| {
-        let scope = scope.iter().filter(|_| entry.manifest.namespace != NamespaceUse::None);
+        // A rule knows its own default, which for a cluster-scoped type is no namespace.
+        let has_own_default = entry.form == Form::Rule && args.scope.chosen() == Scope::Default;
+        let takes_scope = entry.manifest.namespace != NamespaceUse::None && !has_own_default;
+        let scope = scope.iter().filter(|_| takes_scope);
         let words = entry
             .manifest
             .scan
@@ -77,12 +81,13 @@ pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
             .arguments
             .iter()
             .chain(scope)
-            .chain(&flags)
             .cloned()
+            .chain(flags.iter().map(|flag| names::host_word(&entry.manifest, flag)))
             .collect();
         Some(section(entry, words, &site, view.subscribe()))
     });
     let sections = with_spinner("scanning", futures::future::try_join_all(sections)).await?;
+    let sections: Vec<_> = sections.into_iter().flatten().collect();
 
     print(&sections, &omitted, args.output.format.output, args.output.show_kept)?;
     let code = sections.iter().map(|section| section.report.exit_code()).max().unwrap_or_default();
@@ -104,18 +109,19 @@ fn omissions(entries: &[Entry], in_one_namespace: bool) -> Vec<String> {
         Some(format!("{} (see `{}`)", manifest.scan.as_ref()?.omits.as_ref()?, manifest.name))
     }));
     omitted.push("whether workloads and custom resources are still wanted".to_owned());
-    let others: Vec<_> = manifests().filter(|it| it.scan.is_none()).map(|it| &*it.name).collect();
+    let others = entries.iter().filter(|it| it.manifest.scan.is_none() && it.form != Form::Where);
+    let others: Vec<_> = others.map(|it| &*it.manifest.name).collect();
     omitted.push(format!("the policies {}", others.join(", ")));
     omitted
 }
 
-/// Judges exactly the command that the section will offer.
+/// Judges exactly the command that the section will offer. A rule that does not apply has none.
 async fn section(
     entry: Entry,
     words: Vec<String>,
     site: &Site,
     view: Subscription,
-) -> Result<Section> {
+) -> Result<Option<Section>> {
     let (name, summary) = (entry.manifest.name.clone(), entry.manifest.summary.clone());
     let is_optional = entry.manifest.scan.as_ref().is_some_and(|scan| scan.optional);
     let diagnoses = entry.manifest.diagnoses;
@@ -124,9 +130,11 @@ async fn section(
     });
     let command =
         format!("{NAME} {name} {}", quoted.collect::<Vec<_>>().join(" ")).trim_end().to_owned();
+    let is_rule = entry.form == Form::Rule;
     let judged = match Invocation::parse(entry.into(), &words) {
         Ok((invocation, _)) => match plan(invocation, site, view).await {
-            Err(error) if error.is::<Usage>() => return Err(error),
+            Err(error) if error.is::<OutOfScope>() => return Ok(None),
+            Err(error) if error.is::<Usage>() && !is_rule => return Err(error),
             judged => judged,
         },
         Err(error) => Err(error),
@@ -142,7 +150,7 @@ async fn section(
             *remark = Remark::Warning(problem.failure.message.clone());
         }
     }
-    Ok(Section { run, summary, command, diagnoses, failed, report })
+    Ok(Some(Section { run, summary, command, diagnoses, failed, report }))
 }
 
 async fn plan(
@@ -150,7 +158,7 @@ async fn plan(
     site: &Site,
     view: Subscription,
 ) -> Result<(RunRecord, Report)> {
-    Ok(Run::new(invocation.compile().await?, site, Some(view)).await?.plan(&mut Silent).await)
+    Ok(Run::new(invocation.compile(site).await?, site, Some(view)).await?.plan(&mut Silent).await)
 }
 
 fn is_plain(word: &str) -> bool {

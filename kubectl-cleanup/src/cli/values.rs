@@ -2,11 +2,27 @@
 
 use anyhow::{Context, Result, ensure};
 
+use crate::files::lists;
 use crate::model::{MAIN, check_name};
 
 /// Keeps the text, once it is known to parse.
 pub fn checked<T>(parse: fn(&str) -> Result<T>) -> impl Fn(&str) -> Result<String> + Clone {
     move |text| parse(text).map(|_| text.to_owned())
+}
+
+/// What one item of a list stands for: itself, its file, or all that a pipe held.
+pub type Listed = Vec<String>;
+
+/// For an item that may be `@FILE`.
+pub fn listed<T>(parse: fn(&str) -> Result<T>) -> impl Fn(&str) -> Result<Listed, String> + Clone {
+    let read = move |text: &str| {
+        let pinned = lists::pin(text)?;
+        for item in &pinned {
+            lists::expand(item)?.iter().try_for_each(|item| parse(item).map(drop))?;
+        }
+        anyhow::Ok(pinned)
+    };
+    move |text| read(text).map_err(|error| format!("{error:#}"))
 }
 
 pub fn namespace(text: &str) -> Result<String> {

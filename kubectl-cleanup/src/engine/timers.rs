@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use crate::policy::{Arguments, Resolved};
+use crate::policy::Arguments;
 use crate::support::duration;
 
 const UNNOTICED_SLEEP: Duration = Duration::from_secs(2);
@@ -22,7 +22,7 @@ pub struct Timers {
     last_sweep: Option<Instant>,
     last_turn: (Instant, Timestamp),
     /// When the `@FILE` arguments were last read, and what they held.
-    arguments: Option<(Instant, Option<Resolved>)>,
+    arguments: Option<(Instant, Vec<Option<Vec<String>>>)>,
 }
 
 impl Timers {
@@ -53,9 +53,10 @@ impl Timers {
             return false;
         }
         let (now, mut changed) = (Instant::now(), false);
-        let (read_at, held) = self.arguments.get_or_insert_with(|| (now, arguments.resolve().ok()));
+        let (read_at, held) =
+            self.arguments.get_or_insert_with(|| (now, arguments.contents_of_files()));
         if now >= *read_at + ARGUMENT_POLL {
-            let before = std::mem::replace(held, arguments.resolve().ok());
+            let before = std::mem::replace(held, arguments.contents_of_files());
             (*read_at, changed) = (now, before != *held);
         }
         keep_earliest(&mut self.alarm, *read_at + ARGUMENT_POLL);

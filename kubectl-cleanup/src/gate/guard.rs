@@ -3,6 +3,7 @@
 mod filters;
 mod guarded;
 mod marks;
+mod names;
 mod ties;
 
 use std::collections::{BTreeSet, HashMap};
@@ -16,9 +17,10 @@ use super::survey::{REFUSAL_STANDS, Surroundings};
 use crate::model::{ApiType, Step, StepId, Target, Verb};
 use crate::policy::Kept;
 use crate::record::CascadeCheck;
-pub use filters::{Exclusion, Filters};
+pub use filters::Filters;
 pub use guarded::Guarded;
 pub use marks::{Protection, foreign_marks};
+pub use names::{Globs, Names, Objects};
 
 #[derive(Debug, Default)]
 pub struct Guard {

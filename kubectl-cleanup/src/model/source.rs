@@ -30,6 +30,11 @@ pub trait Source: Send + Sync {
 
     async fn discover(&self, cluster: &Cluster) -> Result<Discovery, ReadError>;
 
+    /// The OpenAPI v3 document of an API version, as JSON.
+    async fn schemas(&self, _: &Cluster, api_version: &str) -> Result<Vec<u8>, ReadError> {
+        Err(Cause::NotServed.with(Failure::new(format!("there is no schema of {api_version}"))))
+    }
+
     /// One consistent list, as of no earlier than this call. It is whole if no item is an error.
     fn list(&self, query: &Query) -> Pages;
 

@@ -1,13 +1,12 @@
 //! The values of a policy's parameters.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
 use super::manifest::{Manifest, Parameter};
-use crate::files::documents;
+use crate::files::lists;
 use crate::model::Discovery;
 
 /// Every parameter that has a value, with defaults filled in and files read.
@@ -18,6 +17,8 @@ pub type Resolved = BTreeMap<String, Value>;
 pub struct Arguments {
     parameters: Vec<Parameter>,
     given: BTreeMap<String, Value>,
+    /// The `@FILE` items of the run's filters.
+    other_files: Vec<String>,
 }
 
 impl Arguments {
@@ -32,9 +33,10 @@ impl Arguments {
                 spelling(parameter),
                 parameter.kind
             );
-            *value = map_files(value, pin)?;
+            *value = map_items(value, lists::pin)?;
         }
-        let arguments = Self { parameters: manifest.parameters.clone(), given };
+        let arguments =
+            Self { parameters: manifest.parameters.clone(), given, other_files: Vec::new() };
         arguments.resolve()?;
         Ok(arguments)
     }
@@ -44,12 +46,24 @@ impl Arguments {
         &self.given
     }
 
+    /// Has a change to these files count as a change to the arguments.
+    pub fn beside(self, other_files: Vec<String>) -> Self {
+        Self { other_files, ..self }
+    }
+
     pub fn names_a_file(&self) -> bool {
-        self.given
-            .values()
-            .filter_map(Value::as_array)
-            .flatten()
-            .any(|item| file_of(item).is_some())
+        self.files().next().is_some()
+    }
+
+    /// `None` for one that cannot be read.
+    pub fn contents_of_files(&self) -> Vec<Option<Vec<String>>> {
+        self.files().map(|item| lists::expand(item).ok()).collect()
+    }
+
+    fn files(&self) -> impl Iterator<Item = &str> {
+        let items = self.given.values().filter_map(Value::as_array).flatten();
+        let items = items.filter_map(Value::as_str).chain(self.other_files.iter().map(|it| &**it));
+        items.filter(|item| lists::file_of(item).is_some())
     }
 
     /// Reads each `@FILE` again.
@@ -57,7 +71,7 @@ impl Arguments {
         let mut resolved = Resolved::new();
         for parameter in &self.parameters {
             let value = match self.given.get(&parameter.name) {
-                Some(given) => check(parameter, map_files(given, read_items)?)?,
+                Some(given) => check(parameter, map_items(given, lists::expand)?)?,
                 None if parameter.required => bail!("{} is required", spelling(parameter)),
                 None => parameter.default.clone(),
             };
@@ -108,37 +122,11 @@ fn spelling(parameter: &Parameter) -> String {
     }
 }
 
-fn file_of(item: &Value) -> Option<&Path> {
-    item.as_str()?.strip_prefix('@').map(Path::new)
-}
-
-/// Replaces each `@FILE` of a list, and drops its empty items.
-fn map_files(value: &Value, replace: impl Fn(&Path) -> Result<Vec<Value>>) -> Result<Value> {
+/// Replaces each item of a list, and drops the empty ones.
+fn map_items(value: &Value, replace: fn(&str) -> Result<Vec<String>>) -> Result<Value> {
     let Some(items) = value.as_array() else { return Ok(value.clone()) };
-    let mut replaced = Vec::new();
-    for item in items.iter().filter(|item| *item != "") {
-        replaced.extend(file_of(item).map_or_else(|| Ok(vec![item.clone()]), &replace)?);
-    }
-    Ok(replaced.into())
-}
-
-/// A file is remembered by its full path; a pipe can be read only once, so that is done now.
-fn pin(path: &Path) -> Result<Vec<Value>> {
-    if path.is_file() {
-        Ok(vec![format!("@{}", std::path::absolute(path)?.display()).into()])
-    } else {
-        read_items(path)
-    }
-}
-
-fn read_items(path: &Path) -> Result<Vec<Value>> {
-    let text = documents::read_text(path)?;
-    let lines = text.split(['\n', '\r']).filter(|line| !line.trim_start().starts_with("# "));
-    let items = lines.flat_map(|line| line.split(" # ").next().unwrap_or_default().split(','));
-    let items: Vec<Value> =
-        items.map(str::trim).filter(|item| !matches!(*item, "" | "#")).map(Value::from).collect();
-    ensure!(!items.is_empty(), "{} is empty; did the command that made it fail?", path.display());
-    Ok(items)
+    let items = items.iter().filter_map(Value::as_str).filter(|item| !item.is_empty());
+    Ok(items.map(replace).collect::<Result<Vec<_>>>()?.concat().into())
 }
 
 #[cfg(test)]

@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::Resolved;
 use super::manifest::{Manifest, check_word};
+use super::rule::{Rule, adhoc};
 use crate::files::documents;
 use crate::support::dirs;
 use crate::support::failure::Failure;
@@ -21,11 +23,26 @@ const FORMAT_VERSION: u32 = 1;
 
 /// Each built-in policy's manifest and component; see `build.rs`.
 static BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
+static INTERPRETER: &[u8] = include_bytes!("../../embedded/policies/interpreter.wasm");
 
 #[derive(Clone)]
 pub struct Entry {
     pub manifest: Manifest,
     pub home: Home,
+    pub form: Form,
+}
+
+/// What the bytes of a policy are.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Form {
+    #[default]
+    Component,
+    /// A rule file, or a Kyverno policy.
+    Rule,
+    /// The interpreter, whose rule is in its arguments.
+    #[serde(skip)]
+    Where,
 }
 
 #[derive(Clone)]
@@ -35,18 +52,20 @@ pub enum Home {
     File { path: PathBuf, bytes: Vec<u8> },
 }
 
-/// The file `<name>.json` of an installed policy. Its component is `<name>.<digest>.wasm`, so
-/// that replacing this one file makes an upgrade.
+/// The file `<name>.json` of an installed policy. Its bytes are `<name>.<digest>.wasm` or `.yaml`,
+/// so that replacing this one file makes an upgrade.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Record {
     format_version: u32,
     sha256: String,
     manifest: Value,
+    #[serde(default)]
+    form: Form,
 }
 
 impl Entry {
-    /// The component's SHA-256, in hex.
+    /// The SHA-256 of its bytes, in hex.
     pub fn digest(&self) -> String {
         match &self.home {
             Home::BuiltIn(bytes) => digest(bytes),
@@ -55,12 +74,33 @@ impl Entry {
         }
     }
 
+    /// What runs in the sandbox.
     pub fn component(&self) -> Result<Cow<'static, [u8]>> {
+        if self.form == Form::Rule { Ok(INTERPRETER.into()) } else { self.bytes() }
+    }
+
+    /// `is_filtered` says whether the run's filters pick its objects.
+    pub fn rule(&self, arguments: &Resolved, is_filtered: bool) -> Result<Option<Rule>> {
+        match self.form {
+            Form::Where => adhoc::rule(arguments, is_filtered).map(Some),
+            _ => self.rule_file(),
+        }
+    }
+
+    pub fn rule_file(&self) -> Result<Option<Rule>> {
+        let name = match &self.home {
+            Home::File { path, .. } => path.file_name().unwrap_or_default().to_string_lossy(),
+            _ => self.manifest.name.as_str().into(),
+        };
+        (self.form == Form::Rule).then(|| Rule::parse(&name, &self.bytes()?)).transpose()
+    }
+
+    pub fn bytes(&self) -> Result<Cow<'static, [u8]>> {
         match &self.home {
             Home::BuiltIn(bytes) => Ok(Cow::Borrowed(bytes)),
             Home::File { bytes, .. } => Ok(bytes.clone().into()),
             Home::Installed { digest: expected } => {
-                let path = component_path(&self.manifest.name, expected)?;
+                let path = bytes_path(&self.manifest.name, expected, self.form)?;
                 let bytes = read_component(&path)?;
                 if digest(&bytes) != *expected {
                     let failure = Failure::new(format!(
@@ -92,20 +132,25 @@ pub fn read_component(path: &Path) -> Result<Vec<u8>> {
 }
 
 pub fn built_in() -> impl Iterator<Item = Entry> {
-    BUILT_IN.iter().map(|(manifest, component)| Entry {
+    let components = BUILT_IN.iter().map(|(manifest, component)| Entry {
         manifest: Manifest::parse(manifest).expect("a test checks the built-in manifests"),
         home: Home::BuiltIn(component),
-    })
+        form: Form::Component,
+    });
+    let home = Home::BuiltIn(INTERPRETER);
+    components.chain([Entry { manifest: adhoc::manifest(), home, form: Form::Where }])
 }
 
-/// The built-in policies, then the installed ones. One that is damaged does not hide the others.
+/// The built-in policies, then the installed ones, which hide their namesakes. One that is damaged
+/// does not hide the others.
 pub fn all() -> Vec<Result<Entry>> {
     let files = folder().into_iter().flat_map(fs::read_dir).flatten().flatten();
     let mut names: Vec<_> = files
         .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".json")?.to_owned()))
         .collect();
     names.sort();
-    built_in().map(Ok).chain(names.iter().filter_map(|name| installed(name).transpose())).collect()
+    let visible = built_in().filter(|entry| !names.contains(&entry.manifest.name));
+    visible.map(Ok).chain(names.iter().filter_map(|name| installed(name).transpose())).collect()
 }
 
 /// What the user has installed comes first: a later release may bring a built-in namesake, and
@@ -129,13 +174,14 @@ pub fn installed(name: &str) -> Result<Option<Entry>> {
         ensure!(record.format_version == FORMAT_VERSION, "it needs a newer kubectl-cleanup");
         let manifest = Manifest::parse(&record.manifest.to_string())?;
         ensure!(manifest.name == name && hex::decode(&record.sha256).is_ok(), "it is damaged");
-        Ok(Some(Entry { manifest, home: Home::Installed { digest: record.sha256 } }))
+        let home = Home::Installed { digest: record.sha256 };
+        Ok(Some(Entry { manifest, home, form: record.form }))
     };
     read().with_context(|| format!("cannot read the installed policy {}", path.display()))
 }
 
-pub fn install(manifest: &Manifest, component: &[u8]) -> Result<()> {
-    let (folder, sha256) = (folder()?, digest(component));
+pub fn install(entry: &Entry) -> Result<()> {
+    let (manifest, folder, sha256) = (&entry.manifest, folder()?, entry.digest());
     let store = |path: PathBuf, bytes: &[u8]| -> Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&folder)?;
         file.write_all(bytes)?;
@@ -145,15 +191,16 @@ pub fn install(manifest: &Manifest, component: &[u8]) -> Result<()> {
     };
     let write = || {
         dirs::create_private(&folder)?;
-        let path = component_path(&manifest.name, &sha256)?;
-        store(path.clone(), component)?;
+        let path = bytes_path(&manifest.name, &sha256, entry.form)?;
+        store(path.clone(), &entry.bytes()?)?;
         let record = Record {
             format_version: FORMAT_VERSION,
             sha256,
             manifest: serde_json::to_value(manifest)?,
+            form: entry.form,
         };
         store(record_path(&manifest.name)?, &serde_json::to_vec_pretty(&record)?)?;
-        remove_components(&manifest.name, Some(&path))
+        remove_bytes(&manifest.name, Some(&path))
     };
     write().with_context(|| format!("cannot install into {}", folder.display()))
 }
@@ -165,15 +212,15 @@ pub fn remove(name: &str) -> Result<bool> {
         return Ok(false);
     }
     fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
-    remove_components(name, None).map(|()| true)
+    remove_bytes(name, None).map(|()| true)
 }
 
-fn remove_components(name: &str, except: Option<&Path>) -> Result<()> {
+fn remove_bytes(name: &str, except: Option<&Path>) -> Result<()> {
     for file in fs::read_dir(folder()?)? {
         let path = file?.path();
         let file_name = path.file_name().unwrap_or_default().to_string_lossy();
         if file_name.starts_with(&format!("{name}."))
-            && file_name.ends_with(".wasm")
+            && (file_name.ends_with(".wasm") || file_name.ends_with(".yaml"))
             && Some(&*path) != except
         {
             fs::remove_file(path)?;
@@ -190,6 +237,7 @@ fn record_path(name: &str) -> Result<PathBuf> {
     Ok(folder()?.join(format!("{name}.json")))
 }
 
-fn component_path(name: &str, digest: &str) -> Result<PathBuf> {
-    Ok(folder()?.join(format!("{name}.{digest}.wasm")))
+fn bytes_path(name: &str, digest: &str, form: Form) -> Result<PathBuf> {
+    let extension = if form == Form::Rule { "yaml" } else { "wasm" };
+    Ok(folder()?.join(format!("{name}.{digest}.{extension}")))
 }

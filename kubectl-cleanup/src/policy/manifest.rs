@@ -88,7 +88,7 @@ pub enum NamespaceUse {
     OneOrAll,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Scan {
     #[serde(default)]

@@ -167,6 +167,11 @@ impl Session {
         Ok(self.outcome(parse_json::<Proposal>("step", json)?.into_step(self)?.id))
     }
 
+    /// Whether the run has planned anything yet.
+    pub fn has_outcomes(&self) -> bool {
+        !self.outcomes.read().is_empty()
+    }
+
     pub fn outcome(&self, step: StepId) -> Option<Outcome> {
         self.outcomes.read().get(&step).copied()
     }

@@ -20,6 +20,10 @@ pub struct SavedPlan {
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct FilterRecord {
     pub selector: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub include: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub include_namespace: Vec<String>,
     pub exclude: Vec<String>,
     pub exclude_namespace: Vec<String>,
     pub older_than: Option<String>,

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::Format;
 use super::terminal::{self, safe, safe_lines, table};
 use crate::policy::Manifest;
-use crate::policy::catalog::Entry;
+use crate::policy::catalog::{Entry, Form};
 use crate::policy::manifest::{Grant, NamespaceUse};
 use crate::record::FORMAT_VERSION;
 
@@ -91,6 +91,7 @@ pub fn print_one(entry: &Entry, format: Format) -> Result<()> {
                 help,
                 table(["PARAMETER", "TYPE", "HELP"], parameters),
                 table(["ROLE", "HELP"], roles),
+                rule_text(entry)?,
             ];
             terminal::print(
                 &sections.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join("\n"),
@@ -108,6 +109,12 @@ pub fn print_manifests(objects: &[serde_json::Value]) -> Result<()> {
     terminal::print(&objects.iter().map(super::document::yaml).collect::<Vec<_>>().join("---\n"))
 }
 
+fn rule_text(entry: &Entry) -> Result<String> {
+    let text = (entry.form == Form::Rule).then(|| entry.bytes()).transpose()?.unwrap_or_default();
+    let lines = encoding_rs::UTF_8.decode(&text).0;
+    Ok(lines.lines().map(|line| format!("{}\n", safe(line))).collect())
+}
+
 fn overview(entry: &Entry, widened: &[&Grant]) -> String {
     let Manifest { name, version, summary, grants, namespace, scan, .. } = &entry.manifest;
     let grants = grants.iter().map(|grant| {
@@ -123,6 +130,7 @@ fn overview(entry: &Entry, widened: &[&Grant]) -> String {
         }
         _ => "`-n` does not limit where it writes.",
     };
+    let reach = entry.rule_file().ok().flatten().map_or(reach.into(), |it| it.describe_scope());
     let scanned = if scan.is_some() { " `scan` runs it." } else { "" };
     let (source, digest) = (entry.source(), entry.digest());
     format!(

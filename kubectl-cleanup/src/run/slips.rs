@@ -1,14 +1,16 @@
 //! Slips of the hand that would widen a deletion, or pass in silence.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, bail};
 use futures::TryStreamExt;
-use futures::future::{join, join_all};
+use futures::future::join_all;
 use globset::Glob;
 
-use super::filters::{exclusion, glob};
+use super::names::{glob, object};
 use super::{Scope, Site};
+use crate::files::lists;
+use crate::gate::guard::Globs;
 use crate::model::source::Source;
 use crate::model::{ApiType, Cluster, Discovery, Metadata, Query};
 use crate::record::FilterRecord;
@@ -41,62 +43,99 @@ pub async fn unmatched_names(scope: &Scope, filters: &FilterRecord, site: &Site)
         Scope::Named(name) => Some(name.as_str()),
         Scope::Default | Scope::All => None,
     };
-    let (mut warnings, exclusions) =
-        join(namespaces(namespace, filters, site), exclusions(namespace, filters, site)).await;
-    warnings.extend(exclusions);
-    warnings
+    let FilterRecord { include, include_namespace, exclude, exclude_namespace, .. } = filters;
+    let warnings = futures::join!(
+        missing_namespace(namespace, site),
+        namespaces("include-namespace", include_namespace, site),
+        namespaces("exclude-namespace", exclude_namespace, site),
+        objects("include", include, namespace, site),
+        objects("exclude", exclude, namespace, site),
+    );
+    [Vec::from_iter(warnings.0), warnings.1, warnings.2, warnings.3, warnings.4].concat()
 }
 
-async fn namespaces(named: Option<&str>, filters: &FilterRecord, site: &Site) -> Vec<String> {
-    let of = |role| Query::new(&Cluster::role(role), &ApiType::new("v1", ApiType::NAMESPACES));
-    let mut warnings = Vec::new();
+fn namespaces_of(role: &str) -> Query {
+    Query::new(&Cluster::role(role), &ApiType::new("v1", ApiType::NAMESPACES))
+}
+
+async fn missing_namespace(named: Option<&str>, site: &Site) -> Option<String> {
     // Files seldom hold every Namespace that their objects are in.
-    if let Some(name) = named.filter(|_| site.live.is_some())
-        && let Some(found) =
-            names(&*site.source, site.all_roles().map(|it| of(it).named(name))).await
-        && found.is_empty()
-    {
-        warnings.push(format!("there is no namespace `{name}`"));
-    }
-    if !filters.exclude_namespace.is_empty()
-        && let Some(all) = names(&*site.source, site.all_roles().map(of)).await
-    {
-        let idle = filters.exclude_namespace.iter();
-        let idle = idle.filter(|text| glob(text).is_ok_and(|glob| matches_none(&glob, &all)));
-        warnings.extend(idle.map(|text| format!("`--exclude-namespace {text}` matches nothing")));
-    }
-    warnings
+    let name = named.filter(|_| site.live.is_some())?;
+    let lists = site.all_roles().map(|role| namespaces_of(role).named(name));
+    names(&*site.source, lists).await?.is_empty().then(|| format!("there is no namespace `{name}`"))
 }
 
-async fn exclusions(namespace: Option<&str>, filters: &FilterRecord, site: &Site) -> Vec<String> {
+async fn namespaces(flag: &str, items: &[String], site: &Site) -> Vec<String> {
+    let lists = site.all_roles().filter(|_| !items.is_empty()).map(namespaces_of);
+    let Some(all) = names(&*site.source, lists).await else { return Vec::new() };
+    let entries = entries(items).into_iter();
+    let globs = entries.filter_map(|entry| Some((glob(&entry.text).ok()?, entry)));
+    describe(flag, unmatched(globs.collect(), &all))
+}
+
+async fn objects(
+    flag: &str,
+    items: &[String],
+    namespace: Option<&str>,
+    site: &Site,
+) -> Vec<String> {
     let mut served = Vec::new();
-    for cluster in site.all_roles().filter(|_| !filters.exclude.is_empty()).map(Cluster::role) {
+    for cluster in site.all_roles().filter(|_| !items.is_empty()).map(Cluster::role) {
         let Ok(discovery) = site.source.discover(&cluster).await else { return Vec::new() };
         served.push((cluster, discovery));
     }
     let mut by_type = BTreeMap::<_, Vec<_>>::new();
-    for text in &filters.exclude {
-        if let Ok((type_name, name)) = exclusion(text) {
-            by_type.entry(type_name).or_default().push((text, name));
+    for entry in entries(items) {
+        if let Ok((type_name, name)) = object(&entry.text) {
+            by_type.entry(type_name.to_owned()).or_default().push((name, entry));
         }
     }
-    let mut warnings = Vec::new();
-    for (type_name, excluded) in by_type {
+    let mut idle = Vec::new();
+    for (type_name, globs) in by_type {
         let lists = served.iter().flat_map(|(cluster, discovery)| {
-            discovery.called(type_name).map(|it| {
+            discovery.called(&type_name).map(|it| {
                 Query::new(cluster, &it.api_type).in_namespace(namespace.filter(|_| it.namespaced))
             })
         });
-        let Some(all) = names(&*site.source, lists).await else { continue };
-        let idle = excluded.iter().filter(|(_, name)| matches_none(name, &all));
-        warnings.extend(idle.map(|(text, _)| format!("`--exclude {text}` matches nothing")));
+        if let Some(all) = names(&*site.source, lists).await {
+            idle.extend(unmatched(globs, &all));
+        }
     }
-    warnings
+    describe(flag, idle)
 }
 
-fn matches_none(glob: &Glob, names: &[String]) -> bool {
-    let matcher = glob.compile_matcher();
-    !names.iter().any(|name| matcher.is_match(name))
+/// An item of a flag's list, and one of the names that it stands for.
+struct Entry<'a> {
+    item: &'a str,
+    text: String,
+}
+
+fn entries(items: &[String]) -> Vec<Entry<'_>> {
+    let entries = items.iter().flat_map(|item| {
+        lists::expand(item).unwrap_or_default().into_iter().map(|text| Entry { item, text })
+    });
+    entries.collect()
+}
+
+fn unmatched<'a>(globs: Vec<(Glob, Entry<'a>)>, names: &[String]) -> Vec<Entry<'a>> {
+    let (globs, entries): (Vec<_>, Vec<_>) = globs.into_iter().unzip();
+    let Ok(globs) = Globs::new(globs) else { return Vec::new() };
+    let matched: HashSet<_> = names.iter().flat_map(|name| globs.matching(name)).collect();
+    let entries = entries.into_iter().enumerate();
+    entries.filter(|(place, _)| !matched.contains(place)).map(|(_, entry)| entry).collect()
+}
+
+/// One line for each item, however long its file is.
+fn describe(flag: &str, idle: Vec<Entry>) -> Vec<String> {
+    let mut by_item = BTreeMap::<_, (String, usize)>::new();
+    for Entry { item, text } in idle {
+        by_item.entry(item).or_insert((text, 0)).1 += 1;
+    }
+    let lines = by_item.into_iter().map(|(item, (first, count))| match count {
+        1 => format!("`--{flag} {first}` matches nothing"),
+        _ => format!("`--{flag} {item}`: {count} entries match nothing, such as `{first}`"),
+    });
+    lines.collect()
 }
 
 /// The names in these lists, or `None` if one cannot be read.

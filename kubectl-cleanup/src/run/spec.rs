@@ -2,14 +2,32 @@
 
 use std::sync::Arc;
 
+use anyhow::Result;
+use futures::future::OptionFuture;
+
+use super::Site;
+use super::names::Lists;
+use crate::model::parse_selector;
 use crate::policy::catalog::{Entry, Home};
 use crate::policy::manifest::NamespaceUse;
+use crate::policy::rule::{self, Checked, Rule};
 use crate::policy::{Arguments, Manifest, Policy};
 use crate::record::{FilterRecord, PolicyRecord};
 
 pub struct Spec {
     pub entry: Entry,
     pub policy: Arc<dyn Policy>,
+    pub arguments: Arguments,
+    pub scope: Scope,
+    pub filters: FilterRecord,
+    pub(super) lists: Arc<Lists>,
+    /// Whether it is a rule that names a cluster-scoped type, which then needs no `-A`.
+    pub(super) names_cluster_scoped: bool,
+}
+
+/// A [`Spec`] as it was asked for, before its site has been seen.
+pub struct Wish {
+    pub entry: Entry,
     pub arguments: Arguments,
     pub scope: Scope,
     pub filters: FilterRecord,
@@ -21,6 +39,44 @@ pub enum Scope {
     Default,
     Named(String),
     All,
+}
+
+impl Wish {
+    pub fn rule(&self) -> Result<Option<Rule>> {
+        let is_filtered = self.filters.selector.is_some() || !self.filters.include.is_empty();
+        self.entry.rule(&self.arguments.resolve()?, is_filtered)
+    }
+
+    /// Checks it against its site, while its component is being compiled. A rule gets the grants
+    /// and the namespace that it comes to there.
+    pub async fn settle(
+        self,
+        site: impl Future<Output = Result<Site>>,
+        component: impl Future<Output = Result<Arc<dyn Policy>>>,
+    ) -> Result<(Spec, Site)> {
+        let rule = self.rule()?.map(Arc::new);
+        let Self { mut entry, arguments, mut scope, filters } = self;
+        let check = async {
+            let site = site.await?;
+            let selector = filters.selector.as_deref().map(parse_selector).transpose()?;
+            let (selector, scope) =
+                (selector.unwrap_or_default(), scope.for_rule(site.default_namespace.as_deref()));
+            let checked = rule.map(|rule| Checked::new(rule, scope, &selector, &*site.source));
+            let checked = OptionFuture::from(checked).await.transpose()?;
+            Ok((checked, Lists::new(&filters, &site).await?, site))
+        };
+        let (mut policy, (checked, lists, site)) = tokio::try_join!(biased; component, check)?;
+        let mut names_cluster_scoped = false;
+        if let Some(checked) = checked {
+            let reach = &checked.reach;
+            entry.manifest.grants = reach.grants();
+            scope = reach.namespace.clone().map_or(Scope::All, Scope::Named);
+            names_cluster_scoped = reach.has_cluster_scoped_targets();
+            policy = checked.run_by(policy, lists.clone());
+        }
+        let (policy, arguments) = (lists.clone().before(policy), arguments.beside(lists.files()));
+        Ok((Spec { entry, policy, arguments, scope, filters, lists, names_cluster_scoped }, site))
+    }
 }
 
 impl Spec {
@@ -36,6 +92,11 @@ impl Spec {
 }
 
 impl Scope {
+    pub fn for_rule<'a>(&'a self, of_context: Option<&'a str>) -> rule::Scope<'a> {
+        let namespace = if let Self::Named(name) = self { Some(name.as_str()) } else { None };
+        rule::Scope { namespace, all_namespaces: *self == Self::All, default: of_context }
+    }
+
     /// What it means to a policy, given the context's namespace. `None` is all namespaces.
     pub fn namespace(&self, manifest: &Manifest, of_context: Option<&str>) -> Option<String> {
         let namespace = match (self, manifest.namespace) {

@@ -16,7 +16,7 @@ use crate::model::{ApiType, Object, Query, Tick};
 use crate::support::failure::Failure;
 
 /// Annotations in which tools keep a copy of the whole object or of a token.
-const COPIES: [&str; 6] = [
+pub const COPIES: [&str; 6] = [
     "kubectl.kubernetes.io/last-applied-configuration",
     "banzaicloud.com/last-applied",
     "kapp.k14s.io/original",

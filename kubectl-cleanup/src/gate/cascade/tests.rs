@@ -1,10 +1,12 @@
 //! Cascades as the guard reports them. An object's UID is its path.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
 use crate::gate::cascade::Surveyed;
 use crate::gate::fixtures::*;
-use crate::gate::guard::{Filters, Guard, Verdict};
+use crate::gate::guard::{Filters, Globs, Guard, Names, Verdict};
 use crate::gate::survey::{Gap, Surroundings, Unseen};
 use crate::model::{Action, ApiType, Cluster, Outcome, Propagation, Step, Target};
 use crate::record::CascadeCheck;
@@ -136,8 +138,9 @@ fn one_uid_under_two_types_has_the_stricter_protection() {
         step.target = edited(step.target, |it| it.uid = format!("namespaces/{name}").into());
         vec![step]
     };
-    let excluded_namespaces = vec![globset::Glob::new("shop").unwrap().compile_matcher()];
-    let guard = guard(Filters { excluded_namespaces, ..Filters::default() });
+    let excluded_namespaces = Globs::new(globset::Glob::new("shop")).unwrap();
+    let names = Arc::new(Names { excluded_namespaces, ..Names::default() }.into());
+    let guard = guard(Filters { names, ..Filters::default() });
     let around = among(
         "namespaces/shop namespaces/default namespaces/held !c/held/a namespaces/free c/free/b",
     );

@@ -1,30 +1,26 @@
 //! The user's limits on targets. They never narrow what a policy reads.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use globset::GlobMatcher;
 use jiff::Timestamp;
 use kube::core::{Expression, Selector, SelectorExt};
+use parking_lot::RwLock;
 
-use super::Hold;
-use crate::model::{ApiType, Step, Target};
+use super::{Hold, Names};
+use crate::model::{Step, Target};
 use crate::support::duration;
 
 #[derive(Debug, Default)]
 pub struct Filters {
     /// The only namespace to write in.
     pub namespace: Option<String>,
+    /// Whether `namespace` lets objects that have none pass, as for a rule that names their type.
+    pub cluster_scoped: bool,
     pub selector: Selector,
-    pub exclusions: Vec<Exclusion>,
-    pub excluded_namespaces: Vec<GlobMatcher>,
+    /// Replaced before each evaluation, if they come from files.
+    pub names: Arc<RwLock<Names>>,
     pub older_than: Duration,
-}
-
-#[derive(Debug)]
-pub struct Exclusion {
-    /// As [`ApiType::is`] takes it.
-    pub resource: String,
-    pub name: GlobMatcher,
 }
 
 impl Filters {
@@ -41,9 +37,9 @@ impl Filters {
 
     pub(super) fn hold(&self, step: &Step, now: Timestamp) -> Option<Hold> {
         let target = &step.target;
-        if let Some(only) =
-            self.namespace.as_deref().filter(|only| target.namespace() != Some(only))
-        {
+        let is_outside =
+            |only: &&str| target.namespace().map_or(!self.cluster_scoped, |it| it != *only);
+        if let Some(only) = self.namespace.as_deref().filter(is_outside) {
             return Some(Hold::Filtered(format!(
                 "it is not in namespace {only} (`-A` lifts this)"
             )));
@@ -54,20 +50,15 @@ impl Filters {
         if !self.selector.matches(&target.object.labels) {
             return Some(Hold::Filtered("it does not match `--selector`".to_owned()));
         }
-        self.excludes(target).map(Hold::Filtered).or_else(|| self.too_young(step, now))
+        let left_out = self.names.read().leaves_out(target);
+        left_out
+            .or_else(|| self.excludes(target))
+            .map(Hold::Filtered)
+            .or_else(|| self.too_young(step, now))
     }
 
     pub(super) fn excludes(&self, target: &Target) -> Option<String> {
-        let name = &*target.object.name;
-        let excludes =
-            |it: &Exclusion| target.api_type().is(&it.resource) && it.name.is_match(name);
-        if self.exclusions.iter().any(excludes) {
-            return Some("`--exclude` names it".to_owned());
-        }
-        let namespace =
-            if target.api_type().is(ApiType::NAMESPACES) { name } else { target.namespace()? };
-        let glob = self.excluded_namespaces.iter().find(|glob| glob.is_match(namespace))?;
-        Some(format!("`--exclude-namespace {}` covers it", glob.glob()))
+        self.names.read().excludes(target)
     }
 
     fn too_young(&self, step: &Step, now: Timestamp) -> Option<Hold> {

@@ -37,18 +37,28 @@ fn marks_and_system_namespaces_protect() {
 
 #[test]
 fn filters_hold_back_deletes() {
-    let glob = |text: &str| globset::Glob::new(text).unwrap().compile_matcher();
-    let excluding =
-        |resource: &str| vec![Exclusion { resource: resource.into(), name: glob("a*") }];
+    let glob = |text: &str| Globs::new(globset::Glob::new(text)).unwrap();
+    let objects = |resource: &str| Objects::from([(resource.into(), glob("a*"))]);
+    let by = |names: Names| Filters { names: Arc::new(names.into()), ..Filters::default() };
+    let excluding = |resource| by(Names { excluded: objects(resource), ..Names::default() });
+    let including = |resource| by(Names { included: Some(objects(resource)), ..Names::default() });
+    let within = |text| by(Names { included_namespaces: Some(glob(text)), ..Names::default() });
     let none = Filters::default;
     let cases = [
         (Filters { namespace: Some("web".into()), ..none() }, "pods/web/a", true),
         (Filters { namespace: Some("web".into()), ..none() }, "pods/other/a", false),
         (Filters { namespace: Some("web".into()), ..none() }, "nodes/web", false),
         (Filters { selector: parse_selector("app").unwrap(), ..none() }, "pods/web/a", false),
-        (Filters { exclusions: excluding("pods"), ..none() }, "pods/web/ab", false),
-        (Filters { exclusions: excluding("secrets"), ..none() }, "pods/web/ab", true),
-        (Filters { excluded_namespaces: vec![glob("w*")], ..none() }, "pods/web/a", false),
+        (Filters { namespace: Some("a".into()), cluster_scoped: true, ..none() }, "nodes/b", true),
+        (excluding("pods"), "pods/web/ab", false),
+        (excluding("secrets"), "pods/web/ab", true),
+        (including("pods"), "pods/web/ab", true),
+        (including("pods"), "pods/web/b", false),
+        (including("secrets"), "pods/web/ab", false),
+        (within("w*"), "pods/web/a", true),
+        (within("x*"), "pods/web/a", false),
+        (within("*"), "nodes/web", false),
+        (by(Names { excluded_namespaces: glob("w*"), ..Names::default() }), "pods/web/a", false),
         (Filters { older_than: Duration::from_secs(3600), ..none() }, "pods/web/a", true),
         (Filters { older_than: Duration::from_secs(3601), ..none() }, "pods/web/a", false),
     ];

@@ -1,0 +1,10 @@
+rule: old-snapshots
+summary: Deletes all but the newest snapshots of each claim
+help: If a snapshot's class has the deletion policy Delete, its data goes too, and no restore brings that back.
+delete: volumesnapshots.snapshot.storage.k8s.io
+parameters:
+  keep: {type: integer, default: 7, help: How many to keep of each claim}
+# One that is not ready must not take the place of one that is.
+when: has(object.spec.source.persistentVolumeClaimName) && object.?status.readyToUse.orValue(false)
+keepNewest: {count: params.keep, by: object.spec.source.persistentVolumeClaimName}
+reason: ${object.spec.source.persistentVolumeClaimName} has newer snapshots

@@ -1,0 +1,9 @@
+rule: pending-pods
+summary: Deletes Pods that have waited a day to start
+delete: pods
+when: object.status.phase == "Pending"
+unless:
+  - if: has(object.metadata.ownerReferences)
+    because: its owner would make another
+reason: it has never started
+olderThan: 1d

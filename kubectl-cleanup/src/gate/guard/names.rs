@@ -1,0 +1,79 @@
+//! The objects and namespaces that the user includes and excludes.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use globset::{Glob, GlobSet, GlobSetBuilder};
+
+use crate::model::{ApiType, Target};
+
+/// `None` includes everything.
+#[derive(Debug, Default)]
+pub struct Names {
+    pub included: Option<Objects>,
+    pub included_namespaces: Option<Globs>,
+    pub excluded: Objects,
+    pub excluded_namespaces: Globs,
+}
+
+/// By resource, as [`ApiType::is`] takes it.
+pub type Objects = BTreeMap<String, Globs>;
+
+/// A file may hold thousands, which are matched in one go.
+#[derive(Debug, Default)]
+pub struct Globs {
+    pub written: Vec<String>,
+    set: GlobSet,
+}
+
+impl Globs {
+    pub fn new(globs: impl IntoIterator<Item = Glob>) -> Result<Self> {
+        let (mut written, mut set) = (Vec::new(), GlobSetBuilder::new());
+        for glob in globs {
+            written.push(glob.glob().to_owned());
+            set.add(glob);
+        }
+        Ok(Self { written, set: set.build()? })
+    }
+
+    /// The places of those that match.
+    pub fn matching(&self, name: &str) -> Vec<usize> {
+        self.set.matches(name)
+    }
+}
+
+impl Names {
+    /// Only the target of a step has to be included, not what goes along with it.
+    pub(super) fn leaves_out(&self, target: &Target) -> Option<String> {
+        let covers = |globs: &Globs| namespace_of(target).is_some_and(|it| globs.set.is_match(it));
+        if self.included.as_ref().is_some_and(|objects| !has(objects, target)) {
+            Some("`--include` does not name it".to_owned())
+        } else if self.included_namespaces.as_ref().is_some_and(|globs| !covers(globs)) {
+            Some("`--include-namespace` does not cover it".to_owned())
+        } else {
+            None
+        }
+    }
+
+    pub(super) fn excludes(&self, target: &Target) -> Option<String> {
+        if has(&self.excluded, target) {
+            return Some("`--exclude` names it".to_owned());
+        }
+        let first = *self.excluded_namespaces.matching(namespace_of(target)?).first()?;
+        Some(format!("`--exclude-namespace {}` covers it", self.excluded_namespaces.written[first]))
+    }
+}
+
+fn has(objects: &Objects, target: &Target) -> bool {
+    let name = &*target.object.name;
+    objects.iter().any(|(resource, it)| target.api_type().is(resource) && it.set.is_match(name))
+}
+
+/// A Namespace counts as being in itself.
+fn namespace_of(target: &Target) -> Option<&str> {
+    if target.api_type().is(ApiType::NAMESPACES) {
+        Some(&target.object.name)
+    } else {
+        target.namespace()
+    }
+}

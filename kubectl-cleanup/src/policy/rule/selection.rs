@@ -1,0 +1,111 @@
+//! Selectors and names, as the interpreter takes them.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use globset::Glob;
+use kube::core::Expression as Term;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Reach, Rule, adhoc};
+use crate::model::ApiType;
+use crate::policy::Resolved;
+
+/// The user's `--include` and `--include-namespace`. The guard enforces them and `-l`, but a rule
+/// must know them too, or it would count objects that they leave out among the newest.
+pub trait Narrowing: Send + Sync {
+    /// Each resource, with the glob of a name.
+    fn objects(&self) -> Option<Vec<(String, String)>>;
+    fn namespaces(&self) -> Option<Vec<String>>;
+}
+
+/// Objects by `RESOURCE/NAME`, each with what to call it if it names nothing.
+#[derive(Default, Serialize)]
+pub struct Names {
+    exact: BTreeMap<String, String>,
+    patterns: Vec<(String, String)>,
+    expected: bool,
+}
+
+impl Names {
+    /// The lists that a target must be in. They may come from files, which may change.
+    pub fn of_run(
+        rule: &Rule,
+        reach: &Reach,
+        arguments: &Resolved,
+        narrowing: &dyn Narrowing,
+    ) -> Result<Vec<Self>> {
+        let mut lists = Vec::new();
+        if rule.parts.names_objects {
+            let objects = adhoc::targets(arguments)?.into_iter().map(|(of, name)| {
+                let named = reach.resources.get(of).cloned().zip(name.map(str::to_owned));
+                named
+                    .with_context(|| format!("`{of}` was not among the objects when the run began"))
+            });
+            lists.push(Self { expected: true, ..Self::new(objects.collect::<Result<_>>()?)? });
+        }
+        lists.extend(narrowing.objects().map(Self::new).transpose()?);
+        // Other objects are counted namespace by namespace anyway.
+        if let Some(globs) = narrowing.namespaces() {
+            let any = [String::from("*")];
+            let objects = reach.targets.iter().flat_map(|(served, _)| {
+                let globs = if served.api_type.is(ApiType::NAMESPACES) { &globs[..] } else { &any };
+                globs.iter().map(|glob| (served.api_type.to_string(), glob.clone()))
+            });
+            lists.push(Self::new(objects.collect())?);
+        }
+        Ok(lists)
+    }
+
+    fn new(objects: Vec<(String, String)>) -> Result<Self> {
+        let mut names = Self::default();
+        for (resource, name) in objects {
+            let written = format!("{resource}/{name}");
+            if name.contains(['*', '?', '[', '{', '\\']) {
+                let pattern = Glob::new(&written)?.regex().trim_start_matches("(?-u)").to_owned();
+                names.patterns.push((pattern, written));
+            } else {
+                names.exact.insert(written.clone(), written);
+            }
+        }
+        Ok(names)
+    }
+}
+
+/// Splits a selector into the labels that a list can ask the server for, and CEL for the rest.
+pub fn split(terms: impl IntoIterator<Item = Term>) -> (BTreeMap<String, String>, Vec<String>) {
+    let (mut labels, mut rest) = (BTreeMap::new(), Vec::new());
+    for term in terms {
+        match term {
+            Term::Equal(key, value) if !labels.contains_key(&key) => {
+                drop(labels.insert(key, value))
+            }
+            term => rest.push(term),
+        }
+    }
+    (labels, labels_of("object", rest))
+}
+
+/// A CEL condition for each term.
+pub fn labels_of(object: &str, terms: impl IntoIterator<Item = Term>) -> Vec<String> {
+    let label = |key: &str| format!("{object}.?metadata.labels[?{}]", json!(key));
+    let among = |key: &str, values: Vec<String>| {
+        let values: Vec<_> =
+            values.iter().map(|it| format!("optional.of({})", json!(it))).collect();
+        format!("({} in [{}])", label(key), values.join(", "))
+    };
+    let conditions = terms.into_iter().map(|term| match term {
+        Term::Equal(key, value) => among(&key, vec![value]),
+        Term::NotEqual(key, value) => format!("!{}", among(&key, vec![value])),
+        Term::In(key, values) => among(&key, Vec::from_iter(values)),
+        Term::NotIn(key, values) => format!("!{}", among(&key, Vec::from_iter(values))),
+        Term::Exists(key) => format!("{}.hasValue()", label(&key)),
+        Term::DoesNotExist(key) => format!("!{}.hasValue()", label(&key)),
+    });
+    conditions.collect()
+}
+
+pub fn is_one_of(names: &[&String]) -> String {
+    format!("object.metadata.name in {}", json!(names))
+}
