@@ -13,6 +13,7 @@ mod namespaces;
 mod observer;
 mod parts;
 mod recreation;
+mod restless;
 mod results;
 mod review;
 #[cfg(test)]
@@ -39,6 +40,7 @@ pub use mode::Mode;
 use observer::Voice;
 pub use observer::{Event, Held, Observer, Problem, Remark, Report, Status, StepReport};
 use parts::Parts;
+use restless::Restless;
 use tasks::{Finished, Tasks};
 pub use throttle::Throttle;
 use timers::Timers;
@@ -63,6 +65,7 @@ pub struct Engine<'a> {
     voice: Voice<'a>,
     parts: Parts,
     ledger: Ledger,
+    restless: Restless,
     tasks: Tasks,
     timers: Timers,
 }
@@ -85,6 +88,7 @@ impl<'a> Engine<'a> {
             voice: Voice::new(observer, interruption, mode),
             parts: Parts::new(mode),
             ledger: Ledger::new(mode),
+            restless: Restless::default(),
             tasks: Tasks::default(),
         }
     }
@@ -122,7 +126,7 @@ impl<'a> Engine<'a> {
             self.parts.release_idle(&self.ledger);
         }
         if self.follows() {
-            let is_alert = self.mode.is_always_alert() || self.ledger.open() > 0;
+            let is_alert = self.mode.is_alert_while_open() && self.ledger.open() > 0;
             self.view.set_pace(if is_alert { Pace::Alert } else { Pace::Patient });
         }
         self.start_evaluations();

@@ -5,3 +5,4 @@ pub mod dirs;
 pub mod duration;
 pub mod failure;
 pub mod rate;
+pub mod text;

@@ -39,12 +39,14 @@ struct Shared {
     pace: watch::Sender<Pace>,
     news: watch::Sender<()>,
     objects_listed: AtomicUsize,
+    /// Each list holds a clone while it waits to be fetched again.
+    polled: Arc<()>,
 }
 
 impl View {
     pub fn new(source: Arc<dyn Source>, guarded_keys: BTreeSet<String>) -> Arc<Self> {
-        let (pace, news, objects_listed, collections, subscribers) = Default::default();
-        let shared = Arc::new(Shared { source, guarded_keys, pace, news, objects_listed });
+        let (pace, news, objects_listed, polled, collections, subscribers) = Default::default();
+        let shared = Arc::new(Shared { source, guarded_keys, pace, news, objects_listed, polled });
         Arc::new(Self { shared, collections, subscribers })
     }
 

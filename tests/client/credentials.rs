@@ -86,7 +86,7 @@ fn a_plugins_new_certificate_is_used_in_place_of_the_old() {
 #[test]
 fn no_write_waits_out_a_login_after_its_last_check() {
     let scene = Scene::new(40);
-    let cli = with_plugin(&scene, "[ -e slow ] && touch waiting && sleep 4; rm -f slow; issue 600");
+    let cli = with_plugin(&scene, "rm slow 2>&- && sleep 2 && touch waiting && sleep 3; issue 600");
     let run = cli.spawn(scene.command("--yes --qps 2 --cascade-check=off"));
     eventually("it watches the Namespace", || scene.proxy.open_watches("namespaces") > 0);
     // By now, a client that rests after logging in is ready to do so again.
@@ -94,7 +94,7 @@ fn no_write_waits_out_a_login_after_its_last_check() {
 
     cli.write("slow", "");
     scene.proxy.on(When::delete("configmaps").once(), Fault::status(401));
-    eventually("it logs in", || cli.home().join("waiting").exists());
+    eventually("it is halfway through a login", || cli.home().join("waiting").exists());
     scene.keep_the_namespace();
     let too_late = Instant::now() + Duration::from_secs(2);
     let run = run.wait().succeeds().says("kubectl-cleanup/keep");

@@ -3,9 +3,10 @@
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use e2e::{Fault, Response, Signal, When, eventually};
+use e2e::objects::{config_map, namespace};
+use e2e::{Fault, Request, Response, Signal, When, eventually, json};
 
-use crate::scene::{Scene, with_few_files};
+use crate::scene::{Scene, expired, with_few_files};
 
 fn too_busy(retry_after: &str) -> Response {
     Response::new(429, "text/plain", "Too many requests").header("retry-after", retry_after)
@@ -65,4 +66,67 @@ fn no_write_waits_for_a_socket_after_its_last_check() {
     run.wait().succeeds();
     assert_eq!(scene.proxy.count(When::write()), scene.proxy.most_writes_in_flight());
     assert!(scene.left() > 100 - 32);
+}
+
+#[test]
+fn a_type_that_is_skipped_for_a_passing_failure_is_never_exit_0() {
+    let scene = Scene::new(1);
+    let every_type = format!("expired -n {} --yes --cascade-check=off -o json", scene.namespace);
+    let outage = scene.proxy.on(When::list("secrets"), Fault::status(503));
+    let run = scene.proxy.cli().run(&every_type).exits(1);
+    run.has_steps("done", scene.names()).stderr_has("secrets");
+    outage.lift();
+    // Narrow rights do not pass.
+    scene.proxy.on(When::list("secrets"), Fault::status(403));
+    scene.proxy.cli().run(&every_type).succeeds().stderr_has("secrets");
+}
+
+#[test]
+fn contents_that_are_unread_for_a_passing_failure_are_never_exit_0() {
+    let scene = Scene::new(0);
+    let label = json!({"metadata": {"labels": {"scene": scene.namespace}}});
+    let target = scene.cluster.patch(&namespace(&scene.namespace), expired(label));
+    scene.proxy.on(When::list("secrets"), Fault::status(503));
+    let command = format!("expired namespaces -A -l scene={} --yes", scene.namespace);
+    scene.proxy.cli().run(command).exits(1).stderr_has("secrets");
+    assert!(scene.cluster.is_alive(&target));
+}
+
+#[test]
+fn writes_get_their_turn_under_a_low_qps() {
+    let scene = Scene::new(3);
+    let label = json!({"metadata": {"labels": {"scene": scene.namespace}}});
+    scene.targets.iter().for_each(|target| drop(scene.cluster.patch(target, label.clone())));
+    let command = format!("expired -A -l scene={} --watch --yes --qps 5", scene.namespace);
+    let run = scene.proxy.cli().spawn(command);
+    eventually("they are deleted", || scene.left() == 0);
+    assert!(scene.proxy.count(When::any().verb("list")) < 100);
+    run.stop(Signal::TERM).succeeds().stderr_has("`--qps` is too low");
+}
+
+#[test]
+fn a_candidate_that_keeps_changing_is_kept_and_costs_little() {
+    let requests = [false, true].map(|is_restless| {
+        let scene = Scene::new(5);
+        let restless = scene.cluster.create(&config_map(&scene.namespace, "restless"));
+        let api = scene.cluster.api();
+        // Whenever the evidence is read, the candidate has changed again.
+        let rewrite = move |_: &Request| {
+            let change = json!({"data": {"key": e2e::unique("value")}});
+            api.patch(&restless, change);
+        };
+        if is_restless {
+            scene.proxy.on(When::list("pods"), Fault::before(rewrite));
+        }
+        let flags = "--older-than 0s --settle 0s --local-evidence --yes -o json";
+        let run =
+            scene.proxy.cli().run(format!("unused configmaps -n {} {flags}", scene.namespace));
+        let run = run.succeeds();
+        assert_eq!(scene.left(), usize::from(is_restless), "{run}");
+        if is_restless {
+            assert!(run.step("restless")["detail"].to_string().contains("keeps changing"), "{run}");
+        }
+        scene.proxy.count(When::any())
+    });
+    assert!(requests[1] <= requests[0] * 2, "{requests:?}");
 }

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use e2e::objects::{config_map, crd, merged};
-use e2e::{Cluster, Proxy, Running, Signal, Value, json};
+use e2e::{Cluster, Proxy, Running, Signal, Value, When, eventually, json};
 
 use crate::scene::{expired, with_few_files};
 
@@ -70,4 +70,18 @@ fn a_watch_misses_no_expiry_with_few_sockets_in_either_protocol() {
         let run = run.stop(Signal::TERM).succeeds();
         assert_eq!(run.stderr.contains("ulimit -n"), is_crowded, "{run}");
     }
+}
+
+#[test]
+fn the_watches_of_many_types_last_minutes() {
+    let (proxy, ns) = (Proxy::start(&WIDE), WIDE.namespace("idle"));
+    let cli = proxy.cli();
+    let script = format!(r#"-c 'ulimit -n 4096; exec "$0" expired -n {ns} --watch --yes'"#);
+    let run = cli.program("sh", script).arg(e2e::binary()).spawn();
+    let watches = || proxy.requests(When::any().verb("watch"));
+    eventually("it watches every type", || watches().len() > TYPES);
+    let seconds = watches().into_iter().map(|it| it.parameter("timeoutSeconds").parse::<f64>());
+    let a_minute: f64 = seconds.map(|seconds| 60.0 / seconds.unwrap()).sum();
+    assert!(a_minute <= 100.0, "{a_minute} watches a minute");
+    run.stop(Signal::TERM).succeeds();
 }

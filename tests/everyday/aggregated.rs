@@ -44,10 +44,12 @@ fn an_api_that_is_down_or_hangs_costs_seconds() {
         cli.kubectl("api-resources").run().stdout.contains("gadgets")
     });
 
+    // Otherwise the search for dependents meets that type too, and keeps everything.
+    let start = |command: &str, ns: &str| start(&format!("{command} --cascade-check=off"), ns);
     let runs = ["expired --yes -o json", "finished --older-than 0s --yes -o json", &unused, "scan"];
     let [expired, finished, blind, scan] =
         runs.map(|command| start(command, &ns)).map(|run| run.wait_within(NOT_MINUTES));
-    expired.succeeds().has_steps("done", ["stale"]).stderr_has("gadgets");
+    expired.exits(1).has_steps("done", ["stale"]).stderr_has("gadgets");
     finished.succeeds().has_steps("done", ["done", "done-pod"]);
     blind.exits(1).has_no_steps().stderr_has("--ignore-type gadgets.stuck.example.com");
     scan.exits(1).says("gadgets.stuck.example.com");

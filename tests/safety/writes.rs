@@ -194,3 +194,19 @@ fn finalizers_that_were_cleared_are_reported_even_if_the_delete_then_fails() {
     assert!(scene.cluster.get(&scene.targets[0])["metadata"]["finalizers"].is_null());
     assert!(run.step(scene.names()[0])["detail"].to_string().contains("finalizers"), "{run}");
 }
+
+#[test]
+fn the_delete_that_follows_a_slow_clearing_of_finalizers_is_checked_again() {
+    let scene = Scene::config_maps(1);
+    scene.cluster.patch(&scene.targets[0], finalizer());
+    let mark = json!({"metadata": {"labels": {"kubectl-cleanup/keep": "true"}}});
+    let keep = patching(scene.cluster, &e2e::objects::namespace(&scene.name), mark);
+    scene.proxy.on(When::patch("configmaps"), Fault::before(keep));
+    scene.proxy.on(When::patch("configmaps"), Fault::delay(Duration::from_secs(3)));
+    let guest = Guest::granted("read delete clear-finalizers", "configmaps")
+        .read(config_maps_in(&scene.name))
+        .propose(json!({"action": "delete", "target": 0, "clearFinalizers": true}));
+    let run = guest.run(&scene.cli, "--yes -o json").has_steps("skipped", scene.names());
+    assert_eq!(scene.proxy.count(When::delete("configmaps")), 0, "{run}");
+    assert!(run.step(scene.names()[0])["detail"].to_string().contains("finalizers"), "{run}");
+}

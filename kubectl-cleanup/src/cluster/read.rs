@@ -23,7 +23,7 @@ const MAX_INVITED_RETRIES: u32 = 10;
 const MAX_RETRIES: u32 = 4;
 /// A failure that took this long to come is not tried again, and such a wait is worth a word.
 const SLOW: Duration = Duration::from_secs(5);
-/// Lists that take this long to get their turn are stale before the last one is in.
+/// If lists wait for turns for this long, the first is stale before the last is in.
 const STALE_IN_QUEUE: Duration = Duration::from_secs(10);
 
 pub struct Read<'a> {
@@ -135,9 +135,7 @@ impl<'a> Read<'a> {
             return None;
         }
         let in_flight = reads.acquire().await.ok();
-        let began = Instant::now();
-        traffic.rate.take().await;
-        if began.elapsed() > STALE_IN_QUEUE {
+        if traffic.rate.take().await > STALE_IN_QUEUE {
             notices.once(
                 "`--qps` is too low to keep the lists fresh, so changes are noticed late and \
                  writes are slow; raise it, or narrow the run"

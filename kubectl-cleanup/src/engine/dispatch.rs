@@ -2,7 +2,7 @@
 
 use tokio::time::Instant;
 
-use super::ledger::{Entry, Seq, State};
+use super::ledger::{Entry, Outrun, Seq, State};
 use super::parts::PartId;
 use super::{Engine, Finished};
 use crate::gate::order::{Order, Readiness};
@@ -75,18 +75,26 @@ impl Engine<'_> {
                 Some(Obstacle::FailedStep(earlier)) => {
                     pending.fail(Failure::new(format!("it comes after {earlier}, which failed")))
                 }
-                Some(Obstacle::OldEvidence) => {
-                    let target = pending.step.target.clone();
-                    if pending.outran_evidence() && self.parts.renew_evidence(id, &target) {
-                        self.ledger.sort_by(id, now);
-                    }
-                }
+                Some(Obstacle::OldEvidence) => self.catch_up_with(seq, now),
                 Some(Obstacle::Backup) => to_save.push(seq),
             }
         }
         // Saving these along spares a list for each later wave.
         if to_save.len() > saves_before {
             to_save.append(&mut followers);
+        }
+    }
+
+    /// Has evidence fetched for a target that is newer than it, unless that would be in vain.
+    fn catch_up_with(&mut self, seq: Seq, now: Instant) {
+        let Some(mut pending) = self.ledger.pending(seq) else { return };
+        let (id, step) = (pending.part, pending.step.clone());
+        match pending.outran_evidence(self.parts.has_moved_on(id, &step.target)) {
+            Outrun::Steady if self.parts.renew_evidence(id, &step.target) => pending.sort_by(now),
+            Outrun::Steady | Outrun::Changed => {}
+            Outrun::Restless => {
+                self.restless.keep(step.id, self.view.source().now(), self.mode.retries_restless());
+            }
         }
     }
 

@@ -69,6 +69,7 @@ impl Engine<'_> {
         let (standing, held) = match &mut result {
             Ok(Judgement { waits_for, verdict, said }) => {
                 use std::mem::take;
+                self.restless.hold_back(verdict, self.view.source().now());
                 let (protected, filtered) =
                     (take(&mut verdict.protected), take(&mut verdict.filtered));
                 let held = Held { protected, filtered, by_policy: take(&mut said.kept) };

@@ -20,7 +20,7 @@ use crate::gate::guard::Guarded;
 use crate::model::{Outcome, StepId, Target, Tick};
 use crate::policy::Outcomes;
 pub use entry::{Departure, Doubt, Entry, State};
-pub use transitions::{Flight, Pending};
+pub use transitions::{Flight, Outrun, Pending};
 
 /// A step's place in the order of proposal.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

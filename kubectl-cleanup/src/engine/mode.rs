@@ -29,7 +29,12 @@ impl Mode {
         (!self.gives_up()).then(|| backoff::pause(failures, FIRST_PAUSE, Duration::from_mins(10)))
     }
 
-    /// The same for a policy that broke down, which may recover with no change to what it read.
+    /// How long a target that keeps changing is left alone, unless that is for good.
+    pub(super) fn retries_restless(self) -> Option<Duration> {
+        (!self.gives_up()).then_some(Duration::from_mins(1))
+    }
+
+    /// The pause for a policy that broke down, which may recover with no change to what it read.
     pub(super) fn retries_policy(self, failures: u32) -> Option<Duration> {
         (!self.gives_up()).then(|| backoff::pause(failures, FIRST_PAUSE, Duration::from_mins(5)))
     }
@@ -47,9 +52,9 @@ impl Mode {
         !self.ends()
     }
 
-    /// Whether a write may be due at any moment, even with no step in sight.
-    pub(super) fn is_always_alert(self) -> bool {
-        !self.ends()
+    /// Whether open steps keep every watch short. Under `--watch`, a step may stay open for days.
+    pub(super) fn is_alert_while_open(self) -> bool {
+        self.ends()
     }
 }
 

@@ -14,6 +14,7 @@ use super::ledger::Ledger;
 use super::timers::keep_earliest;
 use super::{Held, Mode, Problem, Remark};
 use crate::model::Tick;
+use crate::model::source::Cause;
 use crate::policy::Split;
 use crate::support::failure::Failure;
 use schedule::Stage;
@@ -116,13 +117,21 @@ impl Part {
         keep_earliest(&mut self.due, time);
     }
 
-    /// An error under the part's name or, if it is optional, a warning.
+    /// An optional part may lack a right or a type. A read that could work the next time is no
+    /// such excuse, or the run would report success for what it never looked at.
+    fn is_excused(&self) -> bool {
+        let is_passing = |cause| !matches!(cause, Cause::Forbidden | Cause::NotServed);
+        self.optional
+            && !matches!(self.void(), Some(Void::Unread(error)) if is_passing(error.cause))
+    }
+
+    /// An error under the part's name or, if it is excused, a warning.
     pub fn remark_on(&self, failure: &Failure) -> Remark {
         let failure = match &self.name {
             Some(name) => failure.clone().during(name),
             None => failure.clone(),
         };
-        if self.optional {
+        if self.is_excused() {
             Remark::Warning(failure.message)
         } else {
             Remark::Error(Problem { failure, part: self.name.clone() })
@@ -163,9 +172,9 @@ impl Parts {
         self.all.values().all(|part| part.judged.is_some())
     }
 
-    /// Whether a required part cannot be judged, or none of the optional ones.
+    /// Whether a part cannot be judged and has no excuse, or none of the optional ones.
     pub fn is_blind(&self) -> bool {
-        self.all.values().any(|part| !part.optional && part.void().is_some())
+        self.all.values().any(|part| !part.is_excused() && part.void().is_some())
             || self.has_lost_every_option()
     }
 

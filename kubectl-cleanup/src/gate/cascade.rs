@@ -80,9 +80,10 @@ struct VolumeSpec {
 
 impl From<Target> for Surveyed {
     fn from(target: Target) -> Self {
-        let fields = &target.object.fields;
+        let fields = target.object.fields.read();
         let has_links = fields.contains("ownerReferences") || fields.contains("claimRef");
-        Self { links: has_links.then(|| serde_json::from_str(fields).ok()).flatten(), target }
+        let links = has_links.then(|| serde_json::from_str(&fields).ok()).flatten();
+        Self { links, target }
     }
 }
 

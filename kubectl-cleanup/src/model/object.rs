@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use jiff::Timestamp;
 
 use super::{ApiType, Cluster, Query};
+use crate::support::text::Text;
 
 /// A logical time that orders events within this process, with no ties.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +35,7 @@ pub struct Object {
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
     /// The JSON that the policy asked for.
-    pub fields: Box<str>,
+    pub fields: Text,
     /// When this version was first seen.
     pub seen: Tick,
 }

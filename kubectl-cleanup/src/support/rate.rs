@@ -14,7 +14,8 @@ pub struct RateLimit {
     /// The first turn that nobody has booked.
     next: Mutex<Option<Instant>>,
     booked_for_a_write: Mutex<Option<Instant>>,
-    reads: Queue<()>,
+    /// The first and the last turn of the reads that have followed each other with no rest.
+    reads: Queue<Option<(Instant, Instant)>>,
     watches: Queue<()>,
 }
 
@@ -37,12 +38,18 @@ impl RateLimit {
         self.book();
     }
 
-    /// Queues for a turn.
-    pub async fn take(&self) {
-        if !self.interval.is_zero() {
-            let _first_in_line = self.reads.lock().await;
-            sleep_until(self.book()).await;
+    /// Queues for a turn. Gives how long reads have been taking every turn that they could get.
+    pub async fn take(&self) -> Duration {
+        if self.interval.is_zero() {
+            return Duration::ZERO;
         }
+        let mut streak = self.reads.lock().await;
+        let turn = self.book();
+        let unbroken = streak.filter(|(_, last)| turn <= *last + self.interval * 3);
+        let first = unbroken.map_or(turn, |(first, _)| first);
+        *streak = Some((first, turn));
+        sleep_until(turn).await;
+        turn - first
     }
 
     /// Like [`take`](Self::take), but only one of these at a time stands in the way of a list.

@@ -43,6 +43,8 @@ pub(super) struct State {
     pub list_time: Duration,
     /// Where a watch goes on from.
     pub version: String,
+    /// When a write last depended on it.
+    pub relied_on: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -74,6 +76,7 @@ impl Collection {
             answered_from: Tick::default(),
             list_time: Duration::ZERO,
             version: String::new(),
+            relied_on: None,
         });
         let origin = Arc::new(OnceLock::new());
         let feed = Feed::new(subject.clone(), shared, state.clone(), origin.clone());
@@ -100,9 +103,15 @@ impl Collection {
         self.state.borrow().is_refreshing()
     }
 
-    /// Whether its last list failed, or its watch has broken since.
-    pub fn is_blind(&self) -> bool {
-        self.state.borrow().epoch.get().confirmed.is_none()
+    /// Says that a write is due that depends on it, which keeps its watches short for a while.
+    /// Gives when its server last vouched for it, unless its list has failed or its watch broken.
+    pub fn rely_on(&self, now: Instant) -> Option<Instant> {
+        let mut confirmed = None;
+        self.state.send_if_modified(|state| {
+            (state.relied_on, confirmed) = (Some(now), state.epoch.get().confirmed);
+            false
+        });
+        confirmed
     }
 
     /// The start of the latest list that succeeded.
@@ -139,7 +148,7 @@ impl State {
     pub fn copy(&mut self, wider: &Self, query: &Query) {
         let projection = Projection::of(&query.fields);
         let narrowed = |ByName(object): &ByName| {
-            let fields = projection.apply(&object.fields).expect("the feed wrote this JSON");
+            let fields = projection.apply(&object.fields.read()).expect("the feed wrote this JSON");
             ByName(Arc::new(Object { fields: fields.as_str().into(), ..(**object).clone() }))
         };
         let is_wanted = |it: &&ByName| {
@@ -203,22 +212,21 @@ impl State {
     pub fn store(&mut self, object: Arc<Object>) {
         let Ok(objects) = &mut self.objects else { return };
         let before = objects.replace(ByName(object.clone()));
-        self.heard(before.is_none_or(|before| !before.0.looks_like(&object)));
+        if before.is_none_or(|before| !before.0.looks_like(&object)) {
+            self.epoch.advance(Instant::now());
+        }
     }
 
     pub fn remove(&mut self, object: Arc<Object>) {
         let Ok(objects) = &mut self.objects else { return };
-        let removed = objects.remove(&ByName(object));
-        self.heard(removed);
+        if objects.remove(&ByName(object)) {
+            self.epoch.advance(Instant::now());
+        }
     }
 
-    /// The watch has shown that it is alive.
-    pub fn heard(&mut self, of_a_change: bool) {
-        let now = Instant::now();
-        self.epoch.confirm(Some(now));
-        if of_a_change {
-            self.epoch.advance(now);
-        }
+    /// A watch has shown that nothing was missed until then.
+    pub fn confirm(&mut self, until: Instant) {
+        self.epoch.confirm(self.epoch.get().confirmed.max(Some(until)));
     }
 }
 

@@ -6,24 +6,31 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use tokio::sync::watch;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::collection::{Arriving, Collection, State, Subject};
 use super::shape::Shape;
 use super::{Pace, Shared};
-use crate::model::source::{Cause, Change, ReadError};
+use crate::model::source::{Cause, Change, Changes, ReadError};
 use crate::model::{Cluster, Object, Origin, Query, Tick};
 use crate::support::backoff;
 use crate::support::failure::Failure;
 
 /// Shorter than the time for which the engine trusts an unconfirmed list.
 const ALERT_WATCH: Duration = Duration::from_secs(7);
-const PATIENT_WATCH: Duration = Duration::from_secs(60);
+/// Other watches last at least this long for each list, so together they cost a request a second.
+const WATCH_SPACING: Duration = Duration::from_secs(1);
+/// After a watch that lasted this long, a break is more likely a proxy's limit than an outage.
+const LONG_LIVED: Duration = Duration::from_secs(30);
+/// A watch that ends earlier than this before its time was not ended by its server.
+const EARLY: Duration = Duration::from_millis(700);
 /// A watch that outlasts its time by this much has gone silent.
 const WATCH_GRACE: Duration = Duration::from_secs(3);
 /// After a watch that was shorter than this, starting the next at once could be a busy loop.
 const BRIEF_WATCH: Duration = Duration::from_secs(1);
 const SHORTEST_POLL: Duration = Duration::from_secs(2);
+/// Polls are this far apart for each list that is polled.
+const POLL_SPACING: Duration = Duration::from_millis(100);
 const DISCOVERY_POLL: Duration = Duration::from_secs(15);
 /// How long to poll before seeing whether watching has been allowed meanwhile.
 const WATCH_RETRY: Duration = Duration::from_secs(60);
@@ -187,42 +194,64 @@ impl Feed {
                     self.watch_forbidden_at = Some(Instant::now());
                 }
                 let list_time = self.state.borrow().list_time;
-                sleep(SHORTEST_POLL.max(list_time * 2)).await;
+                self.wait_to_poll(|spacing| SHORTEST_POLL.max(list_time * 2).max(spacing)).await;
             }
         }
     }
 
     async fn watch_until_broken(&mut self, query: &Query) -> ReadError {
         loop {
-            let alert = *self.shared.pace.borrow() == Pace::Alert;
-            let lasting = if alert { ALERT_WATCH } else { PATIENT_WATCH };
-            let began = Instant::now();
-            match timeout(lasting + WATCH_GRACE, self.watch(query, lasting)).await {
+            let (since, lasting) = (self.state.borrow().version.clone(), self.watch_length());
+            let asked = Instant::now();
+            let changes = match self.shared.source.watch(query, &since, lasting).await {
+                Ok(changes) => changes,
+                Err(error) => return error,
+            };
+            let deadline = Instant::now() + lasting + WATCH_GRACE;
+            match timeout_at(deadline, self.take_in(changes, query, asked)).await {
                 Err(_) => return Cause::Unavailable.with(Failure::new("its watch went silent")),
-                Ok(Err(error)) => return error,
-                Ok(Ok(())) if began.elapsed() >= lasting.mul_f32(0.9) => {
+                Ok(Ok(())) if asked.elapsed() + EARLY >= lasting => {
                     self.setbacks = 0;
-                    self.update(|state| state.heard(false));
+                    self.update(|state| state.confirm(Instant::now().min(asked + lasting)));
                 }
                 // Anything on the way may cut a watch short, so that confirms nothing.
-                Ok(Ok(())) if began.elapsed() >= BRIEF_WATCH => {}
+                Ok(_) if asked.elapsed() >= LONG_LIVED => self.setbacks = 0,
+                Ok(Err(error)) => return error,
+                Ok(Ok(())) if asked.elapsed() >= BRIEF_WATCH => {}
                 Ok(Ok(())) => self.back_off().await,
             }
         }
     }
 
-    async fn watch(&mut self, query: &Query, lasting: Duration) -> Result<(), ReadError> {
+    fn watch_length(&self) -> Duration {
+        let relied_on = self.state.borrow().relied_on;
+        let is_alert = *self.shared.pace.borrow() == Pace::Alert
+            || relied_on.is_some_and(|at| at.elapsed() < ALERT_WATCH + WATCH_GRACE);
+        // Each feed holds one reference.
+        let lists = Arc::strong_count(&self.shared) as u32;
+        if is_alert || WATCH_SPACING * lists <= ALERT_WATCH {
+            return ALERT_WATCH;
+        }
+        // Watches that begin together must not end together.
+        WATCH_SPACING * fastrand::u32(lists..lists * 2)
+    }
+
+    async fn take_in(
+        &self,
+        mut changes: Changes,
+        query: &Query,
+        asked: Instant,
+    ) -> Result<(), ReadError> {
         let shape = Shape::new(query, &self.shared.guarded_keys);
-        let since = self.state.borrow().version.clone();
-        let mut changes = self.shared.source.watch(query, &since, lasting).await?;
         while let Some(change) = changes.next().await.transpose()? {
+            // An event may be as old as its watch, so only on a young one does it confirm the list.
+            if asked.elapsed() < ALERT_WATCH + WATCH_GRACE {
+                self.state.send_modify(|state| state.confirm(Instant::now()));
+            }
             match change {
                 Change::Stored(json) => self.apply(shape.parse(&json)?, State::store),
                 Change::Removed(json) => self.apply(shape.parse(&json)?, State::remove),
-                Change::Bookmark(version) => self.update(|state| {
-                    state.version = version;
-                    state.heard(false);
-                }),
+                Change::Bookmark(version) => self.update(|state| state.version = version),
             }
         }
         Ok(())
@@ -237,8 +266,17 @@ impl Feed {
 
     async fn back_off(&mut self) {
         self.setbacks += 1;
-        sleep(backoff::pause(self.setbacks, Duration::from_millis(100), Duration::from_secs(8)))
+        let (first, longest) = (Duration::from_millis(100), Duration::from_secs(8));
+        self.wait_to_poll(|spacing| backoff::pause(self.setbacks, first, longest.max(spacing)))
             .await;
+    }
+
+    /// `pause` is given the pause with which all the lists that are polled would keep their spacing.
+    async fn wait_to_poll(&self, pause: impl Fn(Duration) -> Duration) {
+        let polled = self.shared.polled.clone();
+        sleep(pause(Duration::ZERO)).await;
+        let longer = pause(POLL_SPACING * Arc::strong_count(&polled) as u32);
+        sleep(longer.saturating_sub(pause(Duration::ZERO))).await;
     }
 
     fn update(&self, change: impl FnOnce(&mut State)) {

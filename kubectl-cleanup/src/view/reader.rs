@@ -56,7 +56,7 @@ impl Reader {
     pub async fn discovery(&mut self) -> Result<Discovery, ReadError> {
         let objects = self.next_objects().await?.unwrap_or_default();
         let object = objects.first().expect("a discovery is held as one object");
-        Ok(serde_json::from_str(&object.fields).expect("the feed wrote this JSON"))
+        Ok(serde_json::from_str(&object.fields.read()).expect("the feed wrote this JSON"))
     }
 
     pub fn has_ended(&self) -> bool {
@@ -85,7 +85,7 @@ impl Reader {
         let mut bytes = 0;
         let fitting = self.unread.as_slice().iter().take_while(|object| {
             let has_room = bytes < PAGE_BYTES;
-            bytes += object.fields.len() + size_of::<Object>();
+            bytes += object.fields.bytes() + size_of::<Object>();
             has_room
         });
         let count = fitting.count();

@@ -157,7 +157,7 @@ mod tests {
             let json = serde_json::value::to_raw_value(&secret).unwrap();
             let object = Shape::new(&query, &BTreeSet::new()).parse(&json).unwrap();
             assert!(
-                object.fields.contains("shown") && !object.fields.contains("hidden"),
+                object.fields.read().contains("shown") && !object.fields.read().contains("hidden"),
                 "{object:?}"
             );
         }

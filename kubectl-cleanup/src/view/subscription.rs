@@ -15,7 +15,7 @@ pub enum Pace {
     /// Not at all: a dry run, or a plan that is not yet approved.
     #[default]
     Still,
-    /// With long watches, while the run only waits.
+    /// With watches that are the longer the more there are, but for lists that writes rely on.
     Patient,
     /// With watches so short that their orderly end keeps a quiet list confirmed.
     Alert,
@@ -119,11 +119,11 @@ mod tests {
         let is_held_whole = || view.existing(&Subject::List(pods.clone().whole())).is_some();
 
         let mut specs = first.list(&asking("spec"));
-        assert_eq!(&*specs.all().await.unwrap()[1].object.fields, r#"{"spec":1}"#);
+        assert_eq!(specs.all().await.unwrap()[1].object.fields.read(), r#"{"spec":1}"#);
         first.set_pace(Pace::Still);
         let mut statuses = second.list(&asking("status").in_namespace(Some("y")));
         let [status] = &statuses.all().await.unwrap()[..] else { panic!("expected one Pod") };
-        assert_eq!(&*status.object.fields, r#"{"status":2}"#);
+        assert_eq!(status.object.fields.read(), r#"{"status":2}"#);
         assert_eq!((view.objects_listed(), is_held_whole()), (2, true));
 
         second.set_pace(Pace::Patient);

@@ -28,6 +28,8 @@ pub struct Entry {
     /// Earlier steps that are no longer proposed, but were not done when that happened.
     pub still_after: Vec<StepId>,
     pub setbacks: Setbacks,
+    /// The version of the target that evidence may be fetched for without a pause.
+    pub steady_version: Tick,
     /// Failures in a row, in a run that tries a failed step again.
     pub failures: u32,
     /// It waits for an evaluation that begins after this.
@@ -44,8 +46,10 @@ pub struct Setbacks {
     /// Attempts that were throttled or went unanswered.
     pub retries: u8,
     pub backups: u32,
-    /// Versions of the target that were newer than the evidence, and the latest of them.
-    pub outruns: (u8, Tick),
+    /// New versions of the target that were newer than the evidence.
+    pub outruns: u8,
+    /// Evidence has been fetched for the latest of those, and no write has been tried with it.
+    pub is_chased: bool,
     pub not_before: Option<Instant>,
 }
 
@@ -76,6 +80,7 @@ pub struct Doubt {
 impl Entry {
     pub(super) fn new(step: Arc<Guarded>, part: PartId, proposed_in: Tick) -> Self {
         Self {
+            steady_version: step.target.object.seen,
             step,
             part,
             state: State::Pending,

@@ -31,8 +31,20 @@ const MAX_RETRIES: u8 = 5;
 /// When the server says when to come back; kubectl is as patient.
 const MAX_INVITED_RETRIES: u8 = 11;
 const MAX_BACKUPS: u32 = 20;
-/// A target that is newer than its evidence this many times in a row cannot be judged.
-const MAX_OUTRUNS: u8 = 10;
+/// A target that changes this often while its evidence is awaited is not worth more lists.
+const MAX_OUTRUNS: u8 = 5;
+/// Evidence for a target that has changed is fetched only once it has stood still for this long.
+const STANDSTILL: Duration = Duration::from_secs(1);
+
+/// What follows when a target is newer than its evidence.
+pub enum Outrun {
+    /// Newer evidence can be fetched now.
+    Steady,
+    /// The step waits, to see whether the target has come to rest.
+    Changed,
+    /// It has changed too often, or again while evidence was fetched for its last change.
+    Restless,
+}
 
 /// A step that may still be sent. Dropping the handle leaves it so.
 pub struct Pending<'a>(&'a mut Ledger, Seq);
@@ -150,7 +162,8 @@ impl Ledger {
 
 /// Moving on.
 impl Pending<'_> {
-    pub fn send(self) -> Flight {
+    pub fn send(mut self) -> Flight {
+        self.entry().setbacks.is_chased = false;
         self.0.enter(self.1, State::Sending);
         Flight(self.1)
     }
@@ -200,7 +213,7 @@ impl Pending<'_> {
     }
 }
 
-/// Setbacks, each of which fails the step if it happens too often.
+/// Setbacks, each of which ends the step if it happens too often.
 impl Pending<'_> {
     /// The policy judges the new version; the host never just takes its number.
     pub fn conflict(mut self, why: Failure) {
@@ -247,16 +260,26 @@ impl Pending<'_> {
         }
     }
 
-    /// Its target is newer than its evidence. False if that has happened too often.
-    pub fn outran_evidence(mut self) -> bool {
-        let seen = self.step.target.object.seen;
-        let (outruns, latest) = &mut self.entry().setbacks.outruns;
-        *outruns += u8::from(std::mem::replace(latest, seen) != seen);
-        let may_go_on = *outruns <= MAX_OUTRUNS;
-        if !may_go_on {
-            self.fail(Failure::new("it keeps changing faster than its evidence can be read"));
+    /// `has_moved_on` if the view already holds a later version than the one that was judged.
+    pub fn outran_evidence(&mut self, has_moved_on: bool) -> Outrun {
+        let (seen, entry) = (self.step.target.object.seen, self.entry());
+        let is_new = std::mem::replace(&mut entry.steady_version, seen) != seen;
+        let Setbacks { outruns, is_chased, .. } = &mut entry.setbacks;
+        *outruns += u8::from(is_new);
+        if is_new && (*is_chased || *outruns >= MAX_OUTRUNS) {
+            (*outruns, *is_chased) = (0, false);
+            self.judge_again();
+            Outrun::Restless
+        } else if is_new {
+            self.pause(STANDSTILL);
+            Outrun::Changed
+        } else if has_moved_on {
+            self.judge_again();
+            Outrun::Changed
+        } else {
+            *is_chased = *outruns > 0;
+            Outrun::Steady
         }
-        may_go_on
     }
 }
 

@@ -56,22 +56,43 @@ impl Parts {
 
     /// Whether a part's steps may be sent now. If a list is in doubt, it is fetched again.
     pub fn is_current(&self, id: PartId, now: Instant) -> bool {
-        // Every stale list is asked for at once, or one would go stale while the next is fetched.
-        let slowest = self
-            .all_evidence(id)
-            .map(|it| it.read.collection.list_time())
-            .max()
-            .unwrap_or_default();
-        let trusted_for = UNCONFIRMED_LIMIT.max(slowest * 2);
-        let mut current = true;
-        for part in self.lineage(id) {
-            let Some(judged) = trusted_judgement(part) else { return false };
-            for evidence in part.evidence() {
-                current &= is_confirmed(evidence, trusted_for, now)
-                    && is_judged_in_time(evidence, judged, now);
-            }
+        let list_times = self.all_evidence(id).map(|it| it.read.collection.list_time());
+        let trusted_for = UNCONFIRMED_LIMIT.max(list_times.max().unwrap_or_default() * 2);
+        let is_trusted =
+            |confirmed: Option<Instant>| confirmed.is_some_and(|at| now < at + trusted_for);
+        if self.lineage(id).any(|part| trusted_judgement(part).is_none()) {
+            return false;
         }
-        current
+        let lists = self.all_evidence(id).map(|it| &it.read.collection);
+        let stale = lists.filter(|list| !is_trusted(list.rely_on(now)));
+        if let Some(delay) = stale.map(|list| list.list_time()).max() {
+            // Along go the lists that would be stale by the time those are in, or the run might
+            // never have them all fresh at once.
+            let is_due = |Evidence { read, .. }: &&Evidence| match read.collection.rely_on(now) {
+                Some(confirmed) => confirmed + trusted_for <= now + delay,
+                // One that has failed needs an evaluation instead, which is on its way.
+                None => read.freshness().ended.is_none(),
+            };
+            if !self.is_fetching_evidence(id) {
+                let due = self.all_evidence(id).filter(is_due);
+                due.for_each(|it| it.read.collection.refresh_after(Tick::next()));
+            }
+            return false;
+        }
+        self.lineage(id).filter_map(|part| Some((part, trusted_judgement(part)?))).all(
+            |(part, judged)| {
+                part.evidence().all(|it| {
+                    is_trusted(it.read.freshness().confirmed) && is_judged_in_time(it, judged, now)
+                })
+            },
+        )
+    }
+
+    /// Whether the view knows of a later version of a target than the one that was judged.
+    pub fn has_moved_on(&self, id: PartId, target: &Target) -> bool {
+        let mut lists = self.all_evidence(id).map(|it| &it.read.collection);
+        let presence = lists.find(|it| it.is_origin_of(target)).map(|it| it.presence_of(target));
+        matches!(presence, Some(Presence::Present(now)) if now.version != target.object.version)
     }
 
     /// The lists that began before this version of a target was first seen, and so cannot be
@@ -111,17 +132,6 @@ fn trusted_judgement(part: &Part) -> Option<&Judged> {
     part.judged
         .as_ref()
         .filter(|it| it.began > part.distrusted_at && !matches!(it.standing, Standing::Void(_)))
-}
-
-fn is_confirmed(evidence: &Evidence, trusted_for: Duration, now: Instant) -> bool {
-    let (collection, freshness) = (&evidence.read.collection, evidence.read.freshness());
-    let confirmed =
-        freshness.confirmed.is_some_and(|at| now < at + trusted_for) && !collection.is_blind();
-    // A list that has changed needs an evaluation instead, which is on its way.
-    if !confirmed && freshness.ended.is_none() && !collection.is_refreshing() {
-        collection.refresh_after(Tick::next());
-    }
-    confirmed
 }
 
 fn is_judged_in_time(evidence: &Evidence, judged: &Judged, now: Instant) -> bool {
