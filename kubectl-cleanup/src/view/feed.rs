@@ -201,7 +201,8 @@ impl Feed {
 
     async fn watch_until_broken(&mut self, query: &Query) -> ReadError {
         loop {
-            let (since, lasting) = (self.state.borrow().version.clone(), self.watch_length());
+            let lasting = self.watch_length();
+            let since = self.state.borrow().version.clone();
             let asked = Instant::now();
             let changes = match self.shared.source.watch(query, &since, lasting).await {
                 Ok(changes) => changes,
