@@ -45,6 +45,16 @@ enum Row {
     Everyday,
     /// `--watch` among 20,000 volumes
     Watch,
+    /// `expired` over 20,000 ConfigMaps of 4 KB
+    Metadata,
+    /// Memory, with 150 ConfigMaps of 900 KB
+    Large,
+    /// Sockets and requests, with 250 CRDs
+    Wide,
+    /// A slow login, 429s and a slow first page
+    Waits,
+    /// 1,000 Deployments with 10,000 dependents, among 100 types
+    Cascade,
     /// `--help`, and a dry run on a small cluster
     Startup,
 }
@@ -110,6 +120,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             Row::Latency => rows::far_away(&bench, Duration::from_millis(50)),
             Row::Everyday => rows::everyday::run(&bench),
             Row::Watch => rows::watch::run(&bench),
+            Row::Metadata => rows::large::metadata(&bench),
+            Row::Large => rows::large::memory(&bench),
+            Row::Wide => rows::wide::run(&bench),
+            Row::Waits => rows::waits::run(&bench),
+            Row::Cascade => rows::cascade::run(&bench),
             Row::Startup => rows::startup::run(&bench),
         }?;
     }

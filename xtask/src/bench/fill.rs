@@ -17,6 +17,7 @@ const NODES: usize = 100;
 const NAMESPACES: usize = 50;
 /// The most that etcd takes in one transaction.
 const BATCH: usize = 128;
+const BATCH_BYTES: usize = 1 << 20;
 
 /// Placeholders for an object's own number, another object's, and its node's or namespace's.
 const OWN: &str = "xxxxxx";
@@ -63,6 +64,49 @@ pub fn workloads(cluster: &Cluster, pods: usize, config_maps: usize) -> Result<u
         [own, own % used, own % used % NAMESPACES]
     })?;
     Ok(config_maps - used)
+}
+
+/// ConfigMaps in `default` with this much data and this time to live.
+pub fn bulky_config_maps(cluster: &Cluster, count: usize, bytes: usize, ttl: &str) -> Result<()> {
+    let line = "log.level=info listen.port=8080 cache.size=4096\n";
+    let details = json!({
+        "metadata": {"labels": {"kubectl-cleanup/ttl": ttl}},
+        "data": {"app.properties": line.repeat(bytes / line.len())},
+    });
+    let map = merged(objects::config_map("default", &format!("bulky-{OWN}")), details);
+    replicate(cluster, &map, 0..count, |own| [own, 0, 0])
+}
+
+pub fn custom_types(cluster: &Cluster, count: usize) {
+    let definition = |number| {
+        let (kind, plural) = (format!("Kind{number}"), format!("kind{number}s"));
+        objects::crd("wide.example.com/v1", &kind, &plural, "Namespaced")
+    };
+    cluster.create_all((1..count).map(definition));
+    cluster.install_crds([definition(0)]);
+}
+
+/// Expired Deployments in `default`, each with a ReplicaSet that has nine Pods.
+pub fn expired_deployments(cluster: &Cluster, count: usize) {
+    let labels = json!({"app": "any"});
+    let template = json!({"metadata": {"labels": labels}, "spec": objects::pod("", "")["spec"]});
+    let workload = |kind: &str, number: usize, metadata: Value| {
+        let name = json!({"name": format!("app-{number:06}"), "namespace": "default"});
+        json!({
+            "apiVersion": "apps/v1", "kind": kind, "metadata": merged(name, metadata),
+            "spec": {"selector": {"matchLabels": labels}, "template": template},
+        })
+    };
+    let owned_by = |owner: &Value| json!({"ownerReferences": [objects::owner_reference(owner)]});
+    let expired = json!({"labels": {"kubectl-cleanup/ttl": "0s"}});
+    let owners =
+        cluster.create_all((0..count).map(|at| workload("Deployment", at, expired.clone())));
+    let sets = owners.iter().enumerate().map(|(at, it)| workload("ReplicaSet", at, owned_by(it)));
+    let sets = cluster.create_all(sets);
+    cluster.create_all((0..count * 9).map(|at| {
+        let pod = objects::pod("default", &format!("app-{at:06}"));
+        merged(pod, json!({"metadata": owned_by(&sets[at / 9])}))
+    }));
 }
 
 fn pod(namespace: &str) -> Value {
@@ -124,7 +168,7 @@ fn replicate(
     };
     let numbers: Vec<_> = numbers.collect();
     let mut revision = String::new();
-    for batch in numbers.chunks(BATCH) {
+    for batch in numbers.chunks((BATCH_BYTES / bytes.len()).clamp(1, BATCH)) {
         let put = |&number: &usize| {
             let [key, value] = [key.as_bytes(), &bytes].map(|part| encode(copy(part, number)));
             json!({"requestPut": {"key": key, "value": value}})

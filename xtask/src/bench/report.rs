@@ -4,6 +4,7 @@
 #[derive(Default, Clone)]
 pub struct Series(pub Vec<f64>);
 
+#[derive(Clone, Copy)]
 pub enum Target {
     AtMost(f64),
     AtLeast(f64),

@@ -1,10 +1,14 @@
 //! What is measured. Within a row the contenders take turns, after one run that warms the caches.
 
+pub mod cascade;
 pub mod delete;
 pub mod everyday;
+pub mod large;
 pub mod plan;
 pub mod startup;
+pub mod waits;
 pub mod watch;
+pub mod wide;
 
 use std::time::Duration;
 
@@ -14,6 +18,8 @@ use super::report::{Target, heading};
 use super::{Bench, fill, latency};
 
 const POLICY: &str = "stale-local-pvs --storage-class local";
+/// Leaves out the search for what a delete takes with it.
+const NO_SEARCH: &str = "--cascade-check=off";
 
 pub fn far_away(bench: &Bench, round_trip: Duration) -> Result<()> {
     {
@@ -21,7 +27,7 @@ pub fn far_away(bench: &Bench, round_trip: Duration) -> Result<()> {
         heading(&format!("Plan over {count} volumes, {round_trip:?} away"));
         let stale = plan::fill(&cluster, count)?;
         let far = latency::add(&cluster.admin(), round_trip)?;
-        plan::Plans::measure(bench, &far, stale, || Ok(()))?.show(Target::AtMost(1.5));
+        plan::Plans::measure(bench, &cluster, &far, stale, || Ok(()))?.show(Target::AtMost(1.5));
     }
     let (cluster, count) = (bench.cluster(), bench.count(5_000));
     heading(&format!("Delete {count} volumes, {round_trip:?} away"));

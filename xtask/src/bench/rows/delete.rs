@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use e2e::{Access, Cluster};
 
-use super::POLICY;
+use super::{NO_SEARCH, POLICY};
 use crate::bench::report::{Series, Target, heading};
 use crate::bench::{Bench, fill, floors, measure};
 
@@ -49,18 +49,25 @@ pub fn beside_bare_loop(
 
     let (cli, (_, concurrency)) = (bench.cli(access), best);
     measure::command(cli.command(format!("{POLICY} --dry-run")))?;
-    let [mut floor, mut ours, mut megabytes]: [Series; 3] = Default::default();
+    let run = |flags: &str| {
+        fill::stale_volumes(cluster, 0..count)?;
+        let run = measure::command(cli.command(format!("{POLICY} --yes -o name {flags}")))?;
+        ensure!(!fill::has_stale_volumes(cluster), "the run left volumes behind");
+        run.with_lines(count)
+    };
+    let [mut floor, mut ours, mut searching, mut megabytes]: [Series; 4] = Default::default();
     for _ in 0..bench.repeats {
         floor.push(bare(count, concurrency)?);
-        fill::stale_volumes(cluster, 0..count)?;
-        let run = measure::command(cli.command(format!("{POLICY} --yes -o name")))?;
-        ensure!(!fill::has_stale_volumes(cluster), "the run left volumes behind");
-        megabytes.push(run.megabytes);
-        ours.push(count as f64 / run.with_lines(count)?.seconds);
+        let alone = run(NO_SEARCH)?;
+        megabytes.push(alone.megabytes);
+        ours.push(count as f64 / alone.seconds);
+        searching.push(count as f64 / run("")?.seconds);
     }
     floor.show(&format!("Bare DELETE loop at its best, {concurrency} in flight"), "a second");
     ours.show("Run, with its plan, backup, preconditions and waiting", "a second");
-    ours.over(&floor).judge("Run / bare loop", "times", Target::AtLeast(0.8));
+    ours.over(&floor).judge("Run / bare loop", "times", Target::AtLeast(0.9));
+    searching.show("Run with the search for dependents", "a second");
+    searching.over(&floor).show("Run with the search / bare loop", "times");
     megabytes.show("Memory of the run", "MB");
     Ok(ours)
 }

@@ -38,9 +38,19 @@ pub fn run(bench: &Bench) -> Result<()> {
 }
 
 /// The collections that a command reads, each once however often it reads them.
-fn lists_of(bench: &Bench, cluster: &Cluster, arguments: &str) -> Vec<String> {
+pub fn lists_of(bench: &Bench, cluster: &Cluster, arguments: &str) -> Vec<String> {
+    lists_where(bench, cluster, arguments, When::any())
+}
+
+/// Those of which it reads only the metadata.
+pub fn metadata_lists_of(bench: &Bench, cluster: &Cluster, arguments: &str) -> Vec<String> {
+    let for_metadata = When::any().and(|list| list.header("accept").contains("Metadata"));
+    lists_where(bench, cluster, arguments, for_metadata)
+}
+
+fn lists_where(bench: &Bench, cluster: &Cluster, arguments: &str, when: When) -> Vec<String> {
     let proxy = Proxy::start(cluster);
     bench.cli(&proxy.admin()).run(arguments).succeeds();
-    let lists = proxy.requests(When::any().verb("list")).into_iter().map(|list| list.path);
+    let lists = proxy.requests(when.verb("list")).into_iter().map(|list| list.path);
     lists.collect::<BTreeSet<_>>().into_iter().collect()
 }

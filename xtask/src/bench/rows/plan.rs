@@ -3,7 +3,8 @@
 use anyhow::Result;
 use e2e::{Access, Cluster, tools};
 
-use super::POLICY;
+use super::everyday::metadata_lists_of;
+use super::{NO_SEARCH, POLICY};
 use crate::bench::report::{Series, Target, heading};
 use crate::bench::{Bench, fill, floors, measure};
 
@@ -21,7 +22,7 @@ pub fn beside_floors(bench: &Bench) -> Result<()> {
 
     let (cli, jq) = (bench.cli(&cluster.admin()), tools::conda(&["jq"])?.join("jq"));
     let (mut seconds, mut megabytes) = (Series::default(), Series::default());
-    let plans = Plans::measure(bench, &cluster.admin(), stale, || {
+    let plans = Plans::measure(bench, &cluster, &cluster.admin(), stale, || {
         let pipe = cli.program("sh", r#"-c '"$0" get pv -o json | "$1" -r "$2"'"#);
         let pipe = pipe.arg(tools::kubernetes("kubectl")?).arg(&jq).arg(JQ_FILTER);
         let kubectl = measure::command(pipe)?.with_lines(stale)?;
@@ -30,10 +31,10 @@ pub fn beside_floors(bench: &Bench) -> Result<()> {
         Ok(())
     })?;
 
-    plans.show(Target::AtMost(1.25));
+    plans.show(Target::AtMost(1.1));
     seconds.show("`kubectl get pv -o json` piped to jq", "s");
     seconds.over(&plans.seconds).judge("kubectl and jq / plan", "times", Target::AtLeast(8.0));
-    plans.megabytes.judge("Memory of the plan", "MB", Target::AtMost(100.0));
+    plans.megabytes.judge("Memory of the plan", "MB", Target::AtMost(60.0));
     megabytes.show("Memory of the larger of kubectl and jq", "MB");
     Ok(())
 }
@@ -43,7 +44,8 @@ pub fn at_two_sizes(bench: &Bench) -> Result<()> {
     heading(&format!("Plan over {} and {} volumes", counts[0], counts[1]));
     let at = |count| {
         let cluster = bench.cluster();
-        let plans = Plans::measure(bench, &cluster.admin(), fill(&cluster, count)?, || Ok(()))?;
+        let plans =
+            Plans::measure(bench, &cluster, &cluster.admin(), fill(&cluster, count)?, || Ok(()))?;
         plans.floor.show(&format!("Raw list of {count}"), "s");
         plans.seconds.show(&format!("Plan over {count}"), "s");
         plans.megabytes.judge(&format!("Memory for {count}"), "MB", Target::AtMost(250.0));
@@ -70,24 +72,36 @@ pub struct Plans {
     floor: Series,
     seconds: Series,
     megabytes: Series,
+    /// The same with the search for dependents, whose floor has its lists too.
+    searching: [Series; 3],
 }
 
 impl Plans {
     /// Takes turns with the raw list and with `another` contender.
     pub fn measure(
         bench: &Bench,
+        cluster: &Cluster,
         access: &Access,
         stale: usize,
         mut another: impl FnMut() -> Result<()>,
     ) -> Result<Self> {
         let (cli, mut plans) = (bench.cli(access), Self::default());
-        let plan = || measure::command(cli.command(format!("{POLICY} --dry-run -o name")));
-        plan()?;
+        let command = format!("{POLICY} --dry-run -o name");
+        let plan =
+            |flags| measure::command(cli.command(format!("{command} {flags}")))?.with_lines(stale);
+        let searched = metadata_lists_of(bench, cluster, &command);
+        plan(NO_SEARCH)?;
         for _ in 0..bench.repeats {
-            plans.floor.push(floors::raw_lists(access, &[fill::VOLUMES.into()])?.seconds);
-            let plan = plan()?.with_lines(stale)?;
-            plans.seconds.push(plan.seconds);
-            plans.megabytes.push(plan.megabytes);
+            let raw = floors::raw_lists(access, &[fill::VOLUMES.into()])?.seconds;
+            let alone = plan(NO_SEARCH)?;
+            plans.floor.push(raw);
+            plans.seconds.push(alone.seconds);
+            plans.megabytes.push(alone.megabytes);
+            let [floor, seconds, megabytes] = &mut plans.searching;
+            floor.push(raw + floors::metadata_lists(access, &searched)?.seconds);
+            let searching = plan("")?;
+            seconds.push(searching.seconds);
+            megabytes.push(searching.megabytes);
             another()?;
         }
         Ok(plans)
@@ -97,5 +111,10 @@ impl Plans {
         self.floor.show("Raw list", "s");
         self.seconds.show("Plan", "s");
         self.seconds.over(&self.floor).judge("Plan / raw list", "times", target);
+        let [floor, seconds, megabytes] = &self.searching;
+        floor.show("Raw list, and the raw metadata lists of the search", "s");
+        seconds.show("Plan with the search for dependents", "s");
+        seconds.over(floor).judge("Plan with the search / all those lists", "times", target);
+        megabytes.show("Memory of the plan with the search", "MB");
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use e2e::objects::{local_pv, node};
 use e2e::{Cluster, Running, Signal, Value, eventually, unique};
 
-use super::POLICY;
+use super::{NO_SEARCH, POLICY};
 use crate::bench::report::{Series, Target, heading};
 use crate::bench::{Bench, fill, measure};
 
@@ -18,16 +18,24 @@ pub fn run(bench: &Bench) -> Result<()> {
     heading(&format!("`--watch` among {count} volumes"));
     fill::nodes(&cluster);
     fill::live_volumes(&cluster, 0..count)?;
-    let mut watch = bench.cli(&cluster.admin()).spawn(format!("{POLICY} --watch --yes"));
-    watch.wait_for_stderr("watching");
+    let start = |flags: &str| {
+        let mut watch =
+            bench.cli(&cluster.admin()).spawn(format!("{POLICY} --watch --yes {flags}"));
+        watch.wait_for_stderr("watching");
+        watch
+    };
+    let reactions = || Series((0..bench.repeats * 2).map(|_| reaction(&cluster)).collect());
+    let watch = start(NO_SEARCH);
+    reactions().judge("From a Node's deletion to its volume's", "s", Target::AtMost(0.1));
+    watch.stop(Signal::TERM).succeeds();
+    let mut watch = start("");
 
     let (idle, before) = (bench.count(30) as u64, lists_served(&cluster));
     sleep(Duration::from_secs(idle));
     let lists = Series::from(lists_served(&cluster) - before);
     lists.judge(&format!("Idle for {idle} s"), "lists", Target::AtMost(0.0));
 
-    let reactions = Series((0..bench.repeats * 2).map(|_| reaction(&cluster)).collect());
-    reactions.judge("From a Node's deletion to its volume's", "s", Target::AtMost(0.5));
+    reactions().show("The reaction with the search for dependents", "s");
 
     churn(bench, &cluster, &mut watch)?;
     watch.stop(Signal::TERM).succeeds();
