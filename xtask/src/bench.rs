@@ -43,6 +43,8 @@ enum Row {
     Latency,
     /// `unused -A` and `scan -A` over 20,000 Pods and 5,000 ConfigMaps
     Everyday,
+    /// `where` over 20,000 volumes, a rule that joins 50,000 Pods, and their start-up
+    Rules,
     /// `--watch` among 20,000 volumes
     Watch,
     /// `expired` over 20,000 ConfigMaps of 4 KB
@@ -119,6 +121,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             Row::Delete => rows::delete::beside_floors(&bench),
             Row::Latency => rows::far_away(&bench, Duration::from_millis(50)),
             Row::Everyday => rows::everyday::run(&bench),
+            Row::Rules => rows::rules::run(&bench),
             Row::Watch => rows::watch::run(&bench),
             Row::Metadata => rows::large::metadata(&bench),
             Row::Large => rows::large::memory(&bench),

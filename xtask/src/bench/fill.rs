@@ -38,6 +38,26 @@ pub fn stale_volumes(cluster: &Cluster, numbers: Range<usize>) -> Result<()> {
     volumes(cluster, "dead", numbers)
 }
 
+/// Volumes whose claim is gone, named `free-NUMBER`.
+pub fn released_volumes(cluster: &Cluster, numbers: Range<usize>) -> Result<()> {
+    let volume = objects::local_pv(&format!("free-{OWN}"), CLASS, &format!("live-{PLACE}"));
+    let stored = cluster.set_status(&cluster.create(&volume), json!({"phase": "Released"}));
+    copy_stored(cluster, &stored, numbers, |own| [own, 0, own % NODES])
+}
+
+/// Preview namespaces and their Pods. Returns how many have none: a twentieth.
+pub fn previews(cluster: &Cluster, namespaces: usize, pods: usize) -> Result<usize> {
+    let template = format!("team-{PLACE}");
+    cluster.create(&objects::namespace(&template));
+    cluster.create_all((0..namespaces).map(|number| {
+        let labels = json!({"metadata": {"labels": {"env": "preview"}}});
+        merged(objects::namespace(&format!("team-{number:06}")), labels)
+    }));
+    let idle = namespaces.div_ceil(20);
+    replicate(cluster, &pod(&template), 0..pods, |own| [own, 0, own % (namespaces - idle)])?;
+    Ok(idle)
+}
+
 pub fn stale_name(number: usize) -> String {
     format!("dead-{number:06}")
 }
@@ -141,12 +161,20 @@ fn replicate(
     numbers: Range<usize>,
     values: impl Fn(usize) -> [usize; 3],
 ) -> Result<()> {
+    copy_stored(cluster, &cluster.create(template), numbers, values)
+}
+
+fn copy_stored(
+    cluster: &Cluster,
+    stored: &Value,
+    numbers: Range<usize>,
+    values: impl Fn(usize) -> [usize; 3],
+) -> Result<()> {
     let etcd = cluster.etcd();
-    let stored = cluster.create(template);
-    let collection = cluster.collection(&stored);
+    let collection = cluster.collection(stored);
     let resource = collection.rsplit('/').next().context("a collection ends in its resource")?;
     let namespace = stored["metadata"]["namespace"].as_str().map(|name| format!("{name}/"));
-    let name = objects::name(&stored);
+    let name = objects::name(stored);
     let key = format!("/registry/{resource}/{}{name}", namespace.unwrap_or_default());
 
     // Read at its revision, since a policy under --watch may have deleted it already.
@@ -155,7 +183,7 @@ fn replicate(
     let bytes = BASE64_STANDARD.decode(found["kvs"][0]["value"].as_str().context("not stored")?)?;
     cluster.request("DELETE", &format!("{collection}/{name}"), &Value::Null);
 
-    let uid = objects::uid(&stored);
+    let uid = objects::uid(stored);
     let copy = |original: &[u8], number: usize| {
         let [own, other, place] = values(number).map(|value| format!("{value:06}"));
         let mut copy = original.to_vec();

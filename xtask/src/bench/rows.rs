@@ -5,6 +5,7 @@ pub mod delete;
 pub mod everyday;
 pub mod large;
 pub mod plan;
+pub mod rules;
 pub mod startup;
 pub mod waits;
 pub mod watch;
