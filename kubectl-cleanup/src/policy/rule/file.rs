@@ -238,7 +238,7 @@ fn parameter(
             Ok(length.with_context(|| format!("the default of `{name}`"))?.as_secs_f64().into())
         }
         (_, value) if kind.admits(value) => Ok(value.clone()),
-        _ => bail!("the default of `{name}` is not a {kind}; strings may need quotes"),
+        _ => bail!("the default of `{name}` is not of the type {kind}; a string may need quotes"),
     });
     let default = default.map_err(|error| word.failure(format!("{error:#}")))?;
     let declared = manifest::Parameter {

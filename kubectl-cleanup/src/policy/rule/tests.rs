@@ -43,7 +43,7 @@ fn a_mistake_is_refused_with_its_place() {
         ("when: true\nreason: a ${object.b", "r.yaml:4:11: this `${` has no `}`"),
         ("when: true\nreason: ${'}'} ${params.x}", "r.yaml:4:25: no parameter `x`"),
         ("when: params.max-age\nparameters: {max-age: {type: bool}}", "params[\"max-age\"]"),
-        ("when: true\nparameters: {a: {type: integer, default: x}}", "is not a integer"),
+        ("when: true\nparameters: {a: {type: integer, default: x}}", "is not of the type integer"),
         ("when: true\nread: {object: {type: pods}}", "`object` is taken"),
         ("when: p.exists(x, true)\nread: {p: {type: pods, by: object.a}}", "give the index a key"),
         ("when: has(s[0].data)\nread: {s: {type: secret}}", "r.yaml:3:16: a rule never sees"),
