@@ -123,8 +123,7 @@ fn a_watch_wakes_when_an_age_passes() {
 fn only_metadata_is_fetched_when_no_other_field_is_named() {
     let ns = config_maps(&[("a", json!({}))]);
     let proxy = Proxy::start(Cluster::shared());
-    let command =
-        format!(r#"where cm 'object.kind == "ConfigMap" && age(object) < duration("1d")'"#);
+    let command = r#"where cm 'object.kind == "ConfigMap" && age(object) < duration("1d")'"#;
     proxy.cli().run(format!("{command} -n {ns} {PLAN}")).succeeds().has_steps("planned", ["a"]);
     let lists = proxy.requests(When::list("configmaps"));
     let is_narrow = |it: &Request| it.header("accept").contains("PartialObject");

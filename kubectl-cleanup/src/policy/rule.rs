@@ -125,7 +125,8 @@ impl Rule {
         let mut rule = Self { manifest, parts, uses };
         rule.manifest.grants = rule.declared_grants(&Discovery::well_known())?;
         let json = serde_json::to_string(&rule.manifest)?;
-        rule.manifest = Manifest::parse(&json).context("the rule's name or parameters are not valid")?;
+        rule.manifest =
+            Manifest::parse(&json).context("the rule's name or parameters are not valid")?;
         Ok(rule)
     }
 
