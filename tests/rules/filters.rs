@@ -43,6 +43,16 @@ fn only_what_is_included_and_not_excluded_goes() {
 }
 
 #[test]
+fn an_included_object_brings_what_must_go_before_it_and_not_the_reverse() {
+    let plan = |object: &str| {
+        let command = format!("finished --include {object} -o json -f");
+        Cli::without_kubeconfig().command(command).arg(repository().join("examples/cluster")).run()
+    };
+    plan("job/migrate").succeeds().has_steps("planned", ["migrate", "migrate-x7k2p"]);
+    plan("pod/migrate-x7k2p").succeeds().has_no_steps();
+}
+
+#[test]
 fn a_list_that_is_empty_or_wrong_is_refused() {
     let cli = Cluster::shared().cli();
     cli.write("empty", "# nothing\n");

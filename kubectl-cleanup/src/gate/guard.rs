@@ -131,6 +131,9 @@ impl Guard {
         let own =
             |step| self.own_hold(step, around, &graph, now).map_or(Ok(None), |it| Err(it.into()));
         let mut rulings: Vec<Ruling> = steps.iter().map(own).collect();
+        for at in self.filters.names.read().unnamed(steps) {
+            rulings[at] = Err(Hold::Filtered("`--include` does not name it".to_owned()).into());
+        }
 
         // An owner that is held back keeps what it shares with others, so those are judged again.
         loop {

@@ -1,11 +1,11 @@
 //! The objects and namespaces that the user includes and excludes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
-use crate::model::{ApiType, Target};
+use crate::model::{ApiType, Step, Target};
 
 /// `None` includes everything.
 #[derive(Debug, Default)]
@@ -43,16 +43,26 @@ impl Globs {
 }
 
 impl Names {
+    /// The places of the deletes that `--include` leaves out. It includes what has to go before an
+    /// object that it names, such as a Job's Pods. Steps come after those that they wait for.
+    pub(super) fn unnamed(&self, steps: &[Step]) -> Vec<usize> {
+        let Some(objects) = &self.included else { return Vec::new() };
+        let (mut needed, mut unnamed) = (HashSet::new(), Vec::new());
+        for (place, step) in steps.iter().enumerate().rev() {
+            if has(objects, &step.target) || needed.contains(&step.id) {
+                needed.extend(step.after.iter().copied());
+            } else if step.may_delete() {
+                unnamed.push(place);
+            }
+        }
+        unnamed
+    }
+
     /// Only the target of a step has to be included, not what goes along with it.
     pub(super) fn leaves_out(&self, target: &Target) -> Option<String> {
-        let covers = |globs: &Globs| namespace_of(target).is_some_and(|it| globs.set.is_match(it));
-        if self.included.as_ref().is_some_and(|objects| !has(objects, target)) {
-            Some("`--include` does not name it".to_owned())
-        } else if self.included_namespaces.as_ref().is_some_and(|globs| !covers(globs)) {
-            Some("`--include-namespace` does not cover it".to_owned())
-        } else {
-            None
-        }
+        let globs = self.included_namespaces.as_ref()?;
+        let is_covered = namespace_of(target).is_some_and(|name| globs.set.is_match(name));
+        (!is_covered).then(|| "`--include-namespace` does not cover it".to_owned())
     }
 
     pub(super) fn excludes(&self, target: &Target) -> Option<String> {
