@@ -22,7 +22,7 @@ fn machine() -> Cli {
 
 /// The words so far, the last one partial, and all that it can become.
 const CASES: [(&str, &[&str]); 11] = [
-    ("s", &["scan", "stale-local-pvs", "sweep"]),
+    ("s", &["scan", "stale-local-pvs", "stuck", "sweep"]),
     ("policy r", &["rbac", "remove"]),
     ("policy show sw", &["sweep"]),
     ("policy remove s", &["sweep"]),
