@@ -38,10 +38,11 @@ fn subject(message: &str) -> &str {
 fn bare_cause(message: &str) -> Vec<&str> {
     let subject = subject(message);
     let words = message[subject.len()..].split(' ');
-    let is_quoted = |word: &&str| word.starts_with('"');
-    let of_subject = subject.split(' ').filter_map(|word| word.rsplit('/').next());
-    let names: HashSet<_> = of_subject.chain(words.clone().filter(is_quoted)).map(stem).collect();
-    words.filter(|word| subject.is_empty() || !names.contains(stem(word))).collect()
+    let quoted = words.clone().filter_map(|word| word.strip_prefix('"')?.split('"').next());
+    let of_subject = subject.split(' ').filter_map(|word| word.rsplit('/').next()).map(stem);
+    let names: HashSet<_> = of_subject.chain(quoted).chain([""]).collect();
+    let is_name = |word: &str| word.starts_with('"') || names.contains(stem(word));
+    words.filter(|word| subject.is_empty() || !is_name(word)).collect()
 }
 
 /// `jobs`, of `"jobs"` and of `jobs.batch:`.
@@ -72,17 +73,19 @@ mod tests {
 
     #[test]
     fn types_that_fail_alike_are_one_line() {
-        let failure = |part: &str, of: &str, why: &str| {
-            format!(r#"{part}: cannot list {of}: {of} is {why} in API group "{part}""#)
+        let refusal = |part: &str, of: &str| {
+            let (plural, group) = of.split_once('.').unwrap_or((of, ""));
+            let why = format!(r#"cannot list resource "{plural}" in API group "{group}" (403)"#);
+            format!(r#"{part}: cannot list {of}: {of} is forbidden: User "a:b" {why}"#)
         };
         let messages = [
-            failure("apps/v1/deployments", "deployments.apps", "forbidden"),
-            failure("a.io/v1/widgets", "widgets.a.io", "broken"),
-            failure("v1/secrets", "secrets", "forbidden"),
-            failure("v1/pods", "pods", "forbidden"),
+            refusal("resource.k8s.io/v1/slices", "slices.resource.k8s.io"),
+            "a.io/v1/widgets: cannot list widgets.a.io: no answer".to_owned(),
+            refusal("autoscalers", "horizontalpodautoscalers.autoscaling"),
+            refusal("v1/pods", "pods"),
         ];
-        let folded = format!("{} [3 times: v1/pods, v1/secrets, apps/v1/deployments]", messages[3]);
-        assert_eq!(fold(&messages), [folded, messages[1].clone()]);
+        let count = "3 times: v1/pods, autoscalers, resource.k8s.io/v1/slices";
+        assert_eq!(fold(&messages), [format!("{} [{count}]", messages[3]), messages[1].clone()]);
     }
 
     #[test]
