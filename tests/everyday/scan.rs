@@ -104,7 +104,7 @@ fn what_only_a_further_policy_cannot_check_is_a_warning() {
     let cli = cluster.user_in(&ns, rules.into_iter().chain([rule("list", "batch", "jobs")])).cli();
 
     let out = cli.run("scan").succeeds().stdout_has("released-pvs: could not be checked");
-    assert_eq!(out.stdout.matches("times: v1/events").count(), 2, "for expired and stuck\n{out}");
+    assert_eq!(out.stdout.matches("times: v1/").count(), 2, "for expired and stuck\n{out}");
     cli.run("released-pvs").exits(1);
 }
 

@@ -28,6 +28,8 @@ fn a_namespace_is_traced_to_its_finalizer_and_goes_once_that_is_removed() {
         .succeeds()
         .stdout_has(&format!("it holds Database orders, held by the finalizer {HOLD}"));
     cli.run(format!("scan -n {ns} --older-than 0s --fail-on-findings")).exits(3).stdout_has(HOLD);
+    let elsewhere = format!("scan -n {ns} --older-than 0s --exclude-namespace {ns}");
+    cli.run(format!("{elsewhere} --fail-on-findings")).succeeds().never_says(HOLD);
     cli.run(format!("stuck -n {ns} --finalizer kubernetes --yes")).exits(1).says("never removed");
     assert!(cluster.exists(&orders));
 

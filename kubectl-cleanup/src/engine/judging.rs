@@ -72,6 +72,7 @@ impl Engine<'_> {
                 self.restless.hold_back(verdict, self.view.source().now());
                 let (protected, filtered) =
                     (take(&mut verdict.protected), take(&mut verdict.filtered));
+                said.kept.retain(|kept| self.job.guard.filters.shows(&kept.target));
                 let held = Held { protected, filtered, by_policy: take(&mut said.kept) };
                 (waits_for.clone().map_or(Standing::Done, Standing::Waiting), held)
             }

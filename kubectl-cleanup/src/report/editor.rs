@@ -9,9 +9,9 @@ use std::time::SystemTime;
 use anyhow::{Context, Result, bail, ensure};
 
 const HEADER: &str = "\
-# Delete the lines that you do not want, then save and quit. The rest is carried out at once.
-# Steps that go only together, such as a Job and its Pods, all stay if one of them does.
-# To approve nothing, delete every line.
+# Delete the lines that you do not want, then save and quit.
+# The rest is carried out at once. To approve nothing, delete every line.
+# Steps that go only together, such as a Job and its Pods, all stay if one does.
 
 ";
 /// Stands between what names a step and its reason.

@@ -33,6 +33,7 @@ pub(super) fn guard(spec: &Spec, namespace: Option<String>) -> Result<Guard> {
         cluster_scoped: spec.names_cluster_scoped,
         names: spec.lists.names.clone(),
         older_than: parse(&given.older_than)?.unwrap_or(default_age),
+        narrow_findings: manifest.diagnoses,
     };
     let protection =
         Protection { allow_system: given.allow_system, ignored_marks: given.ignore_mark.clone() };

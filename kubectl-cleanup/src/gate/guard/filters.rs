@@ -21,6 +21,8 @@ pub struct Filters {
     /// Replaced before each evaluation, if they come from files.
     pub names: Arc<RwLock<Names>>,
     pub older_than: Duration,
+    /// Whether they also apply to what the policy keeps, since that is its result.
+    pub narrow_findings: bool,
 }
 
 impl Filters {
@@ -47,14 +49,20 @@ impl Filters {
         if !step.may_delete() {
             return None;
         }
+        self.passes_over(target).map(Hold::Filtered).or_else(|| self.too_young(step, now))
+    }
+
+    /// Whether to report an object that the policy keeps.
+    pub fn shows(&self, kept: &Target) -> bool {
+        !self.narrow_findings || self.passes_over(kept).is_none()
+    }
+
+    fn passes_over(&self, target: &Target) -> Option<String> {
         if !self.selector.matches(&target.object.labels) {
-            return Some(Hold::Filtered("it does not match `--selector`".to_owned()));
+            return Some("it does not match `--selector`".to_owned());
         }
         let left_out = self.names.read().leaves_out(target);
-        left_out
-            .or_else(|| self.excludes(target))
-            .map(Hold::Filtered)
-            .or_else(|| self.too_young(step, now))
+        left_out.or_else(|| self.excludes(target))
     }
 
     pub(super) fn excludes(&self, target: &Target) -> Option<String> {
