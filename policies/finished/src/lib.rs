@@ -64,7 +64,8 @@ impl Policy for Finished {
 
         let any_job_may_go =
             jobs.iter().any(|job| end_of_job(job).is_some() && left_to_others(job).is_none());
-        let pods = run.open::<Pod>(PODS.in_namespace(run.namespace()));
+        let pods = PODS.in_namespace(run.namespace()).fields(Pod::fields(any_job_may_go));
+        let pods = run.open::<Pod>(pods);
         let mut waiters = Waiters::default();
         if any_job_may_go {
             waiters.add_templates(run);

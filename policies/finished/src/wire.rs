@@ -1,5 +1,6 @@
 //! What is read of Jobs, Pods and the workloads that may wait for a Job.
 
+use kubectl_cleanup_sdk::Fields;
 use kubectl_cleanup_sdk::prelude::*;
 
 pub const JOBS: Type = Type::new("batch/v1", "jobs");
@@ -37,6 +38,17 @@ fields! {
     pub struct PodSpec { init_containers: Vec<Container>, containers: Vec<Container> }
     pub struct Container { command: Vec<String>, args: Vec<String>, env: Vec<Variable> }
     pub struct Variable { name: String, value: String }
+}
+
+impl Pod {
+    /// The containers are much to read, and matter only if a Job may go.
+    pub fn fields(with_containers: bool) -> Value {
+        let mut fields = Self::wanted();
+        if let Some(fields) = fields.as_object_mut().filter(|_| !with_containers) {
+            fields.remove("spec");
+        }
+        fields
+    }
 }
 
 impl WorkloadSpec {

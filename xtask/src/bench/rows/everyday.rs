@@ -14,7 +14,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     let unused = fill::workloads(&cluster, pods, config_maps)?;
     let cli = bench.cli(&cluster.admin());
 
-    for (name, arguments) in [("unused", "unused --dry-run"), ("scan", "scan")] {
+    for (name, arguments, most) in [("unused", "unused --dry-run", 2.0), ("scan", "scan", 1.5)] {
         let arguments = format!("{arguments} -A --older-than 0s -o json");
         let lists = lists_of(bench, &cluster, &arguments);
         let [mut floor, mut seconds, mut megabytes]: [Series; 3] = Default::default();
@@ -31,7 +31,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         }
         floor.show(&format!("The {} raw lists of `{name}`, {json:.0} MB", lists.len()), "s");
         seconds.show(&format!("`{name} -A`"), "s");
-        seconds.over(&floor).judge(&format!("`{name}` / raw lists"), "times", Target::AtMost(2.0));
+        seconds.over(&floor).judge(&format!("`{name}` / raw lists"), "times", Target::AtMost(most));
         megabytes.judge(&format!("Memory of `{name}`"), "MB", Target::AtMost(json + 100.0));
     }
     Ok(())
