@@ -33,7 +33,7 @@ use crate::gate::approval::Approvals;
 use crate::gate::backup::Backup;
 use crate::gate::order::Sink;
 use crate::model::Tick;
-use crate::view::{Pace, Subscription};
+use crate::view::Subscription;
 pub use evaluation::Job;
 use ledger::Ledger;
 pub use mode::Mode;
@@ -126,8 +126,7 @@ impl<'a> Engine<'a> {
             self.parts.release_idle(&self.ledger);
         }
         if self.follows() {
-            let is_alert = self.mode.is_alert_while_open() && self.ledger.open() > 0;
-            self.view.set_pace(if is_alert { Pace::Alert } else { Pace::Patient });
+            self.view.set_pace(self.mode.pace(self.ledger.open() > 0));
         }
         self.start_evaluations();
     }

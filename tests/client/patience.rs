@@ -105,28 +105,19 @@ fn writes_get_their_turn_under_a_low_qps() {
 }
 
 #[test]
-fn a_candidate_that_keeps_changing_is_kept_and_costs_little() {
-    let requests = [false, true].map(|is_restless| {
-        let scene = Scene::new(5);
-        let restless = scene.cluster.create(&config_map(&scene.namespace, "restless"));
-        let api = scene.cluster.api();
-        // Whenever the evidence is read, the candidate has changed again.
-        let rewrite = move |_: &Request| {
-            let change = json!({"data": {"key": e2e::unique("value")}});
-            api.patch(&restless, change);
-        };
-        if is_restless {
-            scene.proxy.on(When::list("pods"), Fault::before(rewrite));
-        }
-        let flags = "--older-than 0s --settle 0s --local-evidence --yes -o json";
-        let run =
-            scene.proxy.cli().run(format!("unused configmaps -n {} {flags}", scene.namespace));
-        let run = run.succeeds();
-        assert_eq!(scene.left(), usize::from(is_restless), "{run}");
-        if is_restless {
-            assert!(run.step("restless")["detail"].to_string().contains("keeps changing"), "{run}");
-        }
-        scene.proxy.count(When::any())
-    });
-    assert!(requests[1] <= requests[0] * 2, "{requests:?}");
+fn a_candidate_that_keeps_changing_is_kept_after_one_more_look() {
+    let scene = Scene::new(5);
+    let restless = scene.cluster.create(&config_map(&scene.namespace, "restless"));
+    let api = scene.cluster.api();
+    // Whenever the evidence is read, the candidate has changed again.
+    let rewrite = move |_: &Request| {
+        drop(api.patch(&restless, json!({"data": {"key": e2e::unique("value")}})))
+    };
+    scene.proxy.on(When::list("pods"), Fault::before(rewrite));
+    let flags = "--older-than 0s --settle 0s --local-evidence --cascade-check=off --yes -o json";
+    let run = scene.proxy.cli().run(format!("unused configmaps -n {} {flags}", scene.namespace));
+    let run = run.succeeds().has_steps("done", scene.names());
+    assert_eq!(run.kept_reason("restless"), "it keeps changing");
+    assert_eq!(scene.left(), 1);
+    assert!(scene.proxy.count(When::list("pods")) <= 2, "{run}");
 }

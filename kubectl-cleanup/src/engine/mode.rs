@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::support::backoff;
+use crate::view::Pace;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 
@@ -52,9 +53,13 @@ impl Mode {
         !self.ends()
     }
 
-    /// Whether open steps keep every watch short. Under `--watch`, a step may stay open for days.
-    pub(super) fn is_alert_while_open(self) -> bool {
-        self.ends()
+    /// Under `--watch` a step may stay open for days, so that is no reason for short watches.
+    pub(super) fn pace(self, has_open_steps: bool) -> Pace {
+        match self {
+            Self::Once { .. } if has_open_steps => Pace::Alert,
+            Self::Once { .. } => Pace::Patient,
+            Self::Watch => Pace::Sparing,
+        }
     }
 }
 

@@ -18,6 +18,7 @@ use crate::support::failure::Failure;
 
 /// Shorter than the time for which the engine trusts an unconfirmed list.
 const ALERT_WATCH: Duration = Duration::from_secs(7);
+const PATIENT_WATCH: Duration = Duration::from_secs(60);
 /// Other watches last at least this long for each list, so together they cost a request a second.
 const WATCH_SPACING: Duration = Duration::from_secs(1);
 /// After a watch that lasted this long, a break is more likely a proxy's limit than an outage.
@@ -213,7 +214,8 @@ impl Feed {
                 Err(_) => return Cause::Unavailable.with(Failure::new("its watch went silent")),
                 Ok(Ok(())) if asked.elapsed() + EARLY >= lasting => {
                     self.setbacks = 0;
-                    self.update(|state| state.confirm(Instant::now().min(asked + lasting)));
+                    let ended = Instant::now().min(asked + lasting + WATCH_GRACE);
+                    self.update(|state| state.confirm(ended));
                 }
                 // Anything on the way may cut a watch short, so that confirms nothing.
                 Ok(_) if asked.elapsed() >= LONG_LIVED => self.setbacks = 0,
@@ -225,8 +227,8 @@ impl Feed {
     }
 
     fn watch_length(&self) -> Duration {
-        let relied_on = self.state.borrow().relied_on;
-        let is_alert = *self.shared.pace.borrow() == Pace::Alert
+        let (pace, relied_on) = (*self.shared.pace.borrow(), self.state.borrow().relied_on);
+        let is_alert = pace == Pace::Alert
             || relied_on.is_some_and(|at| at.elapsed() < ALERT_WATCH + WATCH_GRACE);
         // Each feed holds one reference.
         let lists = Arc::strong_count(&self.shared) as u32;
@@ -234,7 +236,8 @@ impl Feed {
             return ALERT_WATCH;
         }
         // Watches that begin together must not end together.
-        WATCH_SPACING * fastrand::u32(lists..lists * 2)
+        let length = WATCH_SPACING * fastrand::u32(lists..lists * 2);
+        if pace == Pace::Patient { length.min(PATIENT_WATCH) } else { length }
     }
 
     async fn take_in(

@@ -16,6 +16,8 @@ pub enum Pace {
     #[default]
     Still,
     /// With watches that are the longer the more there are, but for lists that writes rely on.
+    Sparing,
+    /// Likewise, but a watch that has gone silent holds up a wait for a minute at most.
     Patient,
     /// With watches so short that their orderly end keeps a quiet list confirmed.
     Alert,
