@@ -19,7 +19,7 @@ pub use plan::{CascadeCheck, FilterRecord, SavedPlan};
 pub const FORMAT_VERSION: u32 = 1;
 
 /// What a run was asked to do, and where.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunRecord {
     pub format_version: u32,
@@ -38,12 +38,15 @@ pub struct RunRecord {
 }
 
 /// Which cluster a role stood for. Plans and journals record it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Endpoint {
     pub role: String,
     pub context: Option<String>,
     pub server: String,
     pub user: Option<String>,
+    /// The UID of `kube-system`, which a journal records if its user may read that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

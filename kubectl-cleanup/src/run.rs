@@ -92,18 +92,9 @@ impl Run {
         view: Option<Subscription>,
     ) -> Self {
         let view = view.unwrap_or_else(|| View::new(site.source.clone(), guard.keys()).subscribe());
-        let (grants, arguments, namespace, max_deletes, only, warnings) = Default::default();
-        let (run, roles) = (site.run.clone(), site.roles.clone());
-        let job = Job {
-            policy,
-            grants,
-            arguments,
-            namespace,
-            run,
-            roles,
-            guard,
-            surveyor: Default::default(),
-        };
+        let (max_deletes, only, warnings) = Default::default();
+        let job =
+            Job { run: site.run.clone(), roles: site.roles.clone(), ..Job::new(policy, guard) };
         Self {
             record,
             max_deletes,
@@ -138,7 +129,9 @@ impl Run {
         let approvals = Approvals::new(consent)
             .limited_to(self.only, in_all)
             .with_secrets_settled(copies != Copies::Usual);
-        let journal = journal.map(|folder| Arc::new(JournalFile::new(folder, self.record)) as _);
+        let journal = journal.map(|folder| {
+            Arc::new(JournalFile::new(folder, self.record, self.site.source.clone())) as _
+        });
         let backup = Backup::new(journal, (copies != Copies::None).then_some(self.site.source));
         let (sink, traffic) = self.site.live.unzip();
         let throttle = match traffic {

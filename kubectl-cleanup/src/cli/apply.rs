@@ -46,7 +46,7 @@ async fn prepare(args: &Args) -> Result<(Run, Vec<StepRecord>)> {
     manifest::check_word("policy", &run.policy.name)?;
     steps.retain(|step| step.outcome == Outcome::Planned);
     let filters = serde_json::from_value(run.filters).context("its filters are not understood")?;
-    let site = site::reopen(&run.run, &args.clusters, &run.clusters).await?;
+    let site = site::reopen(&run.run, &args.clusters, &run.clusters, false).await?;
 
     let (policy, warning) = same_policy(&run.policy, args.policy.as_deref()).await?;
     let arguments = Arguments::new(&policy.entry.manifest, run.arguments)?;

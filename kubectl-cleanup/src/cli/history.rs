@@ -51,7 +51,10 @@ pub fn run(args: Args) -> Result<u8> {
             let mut runs = Vec::new();
             for id in history.ids()? {
                 match history.load(&id) {
-                    Ok(run) => runs.extend(run.as_ref().map(Summary::from)),
+                    Ok(run) => {
+                        run.iter().flat_map(|run| &run.damage).for_each(terminal::warn);
+                        runs.extend(run.as_ref().map(Summary::from));
+                    }
                     Err(error) => terminal::warn(format!("{error:#}")),
                 }
             }

@@ -12,6 +12,7 @@ use crate::model::{Cluster, MAIN};
 use crate::record::{Endpoint, new_run_id};
 use crate::run::Site;
 use crate::support::failure::Failure;
+use crate::undo::identity::{Choice, check_same, cluster_id};
 
 /// For a new run.
 pub async fn open(clusters: &ClusterFlags, files: &FileFlags) -> Result<Site> {
@@ -28,8 +29,14 @@ pub async fn open(clusters: &ClusterFlags, files: &FileFlags) -> Result<Site> {
 }
 
 /// The clusters that a plan or a journal recorded, and no others.
-pub async fn reopen(run: &str, flags: &ClusterFlags, recorded: &[Endpoint]) -> Result<Site> {
-    let mut bindings = flags.bindings()?;
+pub async fn reopen(
+    run: &str,
+    flags: &ClusterFlags,
+    recorded: &[Endpoint],
+    is_rebuilt: bool,
+) -> Result<Site> {
+    let named = flags.bindings()?;
+    let mut bindings = named.clone();
     let (main, bound): (Vec<_>, Vec<_>) =
         recorded.iter().partition(|endpoint| endpoint.role == MAIN);
     for Endpoint { role, context, .. } in bound {
@@ -38,22 +45,17 @@ pub async fn reopen(run: &str, flags: &ClusterFlags, recorded: &[Endpoint]) -> R
     let connection =
         flags.connection.clone().preferring(main.first().and_then(|main| main.context.as_ref()));
     let site = connect(run, flags, &connection, &bindings).await?;
-    for Endpoint { role, server, .. } in &site.endpoints {
-        let Some(expected) = recorded.iter().find(|endpoint| endpoint.role == *role) else {
+    for now @ Endpoint { role, .. } in &site.endpoints {
+        let Some(then) = recorded.iter().find(|endpoint| endpoint.role == *role) else {
             bail!(Failure::new(format!("the recorded run had no role `{role}`")).usage());
         };
-        if expected.server != *server {
-            let flag = if role == MAIN {
-                "--context".to_owned()
-            } else {
-                format!("--bind {role}=CONTEXT")
-            };
-            let failure = Failure::new(format!(
-                "it was recorded for the server {}, and this is {server}",
-                expected.server
-            ));
-            bail!(failure.hint(format!("choose that cluster with `{flag}`")));
-        }
+        let id = match then.id {
+            Some(_) => cluster_id(&*site.source, role).await.map_err(|error| error.failure)?,
+            None => None,
+        };
+        let is_named =
+            named.contains_key(role) || role == MAIN && flags.connection.names_a_cluster();
+        check_same(then, &Endpoint { id, ..now.clone() }, Choice { is_named, is_rebuilt })?;
     }
     Ok(site)
 }

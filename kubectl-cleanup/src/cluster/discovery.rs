@@ -107,11 +107,14 @@ impl Connection {
         if list.group_version.is_empty() {
             return Err(HttpError::Unintelligible);
         }
+        let owners = list.resources.iter().filter_map(|it| it.name.strip_suffix("/status"));
+        let with_status: HashSet<_> = owners.map(str::to_owned).collect();
         let types = list.resources.into_iter().map(|it| {
             let api_type = ApiType::new(api_version, &it.name);
             let short_names = it.short_names.unwrap_or_default();
             ServedType {
                 verbs: it.verbs,
+                has_status: with_status.contains(&it.name),
                 ..ServedType::new(api_type, &it.kind, it.namespaced, &short_names)
             }
         });
@@ -157,7 +160,9 @@ fn answers(group: APIGroupDiscovery) -> impl Iterator<Item = Answer> {
             let namespaced = it.scope.as_deref() == Some("Namespaced");
             let served =
                 ServedType::new(api_type, &it.response_kind?.kind?, namespaced, &it.short_names);
-            Some(ServedType { verbs: it.verbs, ..served })
+            let has_status =
+                it.subresources.iter().any(|it| it.subresource.as_deref() == Some("status"));
+            Some(ServedType { verbs: it.verbs, has_status, ..served })
         });
         let types = Ok(types.collect());
         (api_version, types)

@@ -90,10 +90,14 @@ impl ConnectionFlags {
     /// Uses the context that a plan or a journal recorded, unless the flags choose a cluster or
     /// the kubeconfig has no such context. The caller checks the server either way.
     pub fn preferring(mut self, recorded: Option<&String>) -> Self {
-        if self.context.is_none() && self.cluster.is_none() && self.server.is_none() {
+        if !self.names_a_cluster() {
             self.context = recorded.filter(|name| self.contexts().contains(name)).cloned();
         }
         self
+    }
+
+    pub fn names_a_cluster(&self) -> bool {
+        self.server.is_some() || self.context.is_some() || self.cluster.is_some()
     }
 
     pub fn contexts(&self) -> Vec<String> {
@@ -102,12 +106,10 @@ impl ConnectionFlags {
     }
 
     pub(super) fn resolve(&self, role: &str) -> Result<(Config, Endpoint)> {
-        let mut endpoint =
-            Endpoint { role: role.to_owned(), context: None, server: String::new(), user: None };
-        let names_a_cluster =
-            self.server.is_some() || self.context.is_some() || self.cluster.is_some();
+        let mut endpoint = Endpoint { role: role.to_owned(), ..Endpoint::default() };
+
         let mut config = match self.read_kubeconfig()? {
-            None if !names_a_cluster && self.user.is_none() => in_cluster()?,
+            None if !self.names_a_cluster() && self.user.is_none() => in_cluster()?,
             kubeconfig => self.select(&kubeconfig.unwrap_or_default(), &mut endpoint)?,
         };
         self.override_credentials(&mut config.auth_info)?;

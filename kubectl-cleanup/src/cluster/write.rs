@@ -1,5 +1,6 @@
 //! The only requests that change a cluster. Each needs an [`Order`].
 
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,8 +18,7 @@ use super::error::HttpError;
 use super::pool::Purpose;
 use super::{Clusters, url};
 use crate::gate::order::{Order, Readiness, Setback, Sink, Wire, WriteError, Written};
-use crate::model::Metadata;
-use crate::model::{Action, Cluster, Propagation, Target, Verb};
+use crate::model::{Action, Cluster, Metadata, Propagation, Revival, Revive, Target, Verb};
 
 const MERGE_PATCH: &str = "application/merge-patch+json";
 /// No request leaves later than this after its step's last check.
@@ -91,7 +91,8 @@ impl Wire for Open {
             Action::Patch(patch) | Action::Revert(patch) => {
                 writer.patch((**patch).clone()).await.map(Reply::stored)
             }
-            Action::Create(object) | Action::Recreate(object) => writer.create(object).await,
+            Action::Create(object) => writer.create(object).await.map(Reply::stored),
+            Action::Recreate(revival) => return writer.revive(&**revival).await,
             Action::Await => unreachable!("an await is never ordered"),
         };
         written.or_else(|error| writer.classify(error, verb))
@@ -121,7 +122,8 @@ impl Writer<'_> {
             }),
             ..DeleteParams::default()
         };
-        let reply = self.send(Method::DELETE, self.object_path(), JSON, &json!(options)).await?;
+        let reply =
+            self.send(Method::DELETE, object_path(self.target), JSON, json!(options)).await?;
         let about = if reply.kind == "Status" { reply.details } else { reply.metadata };
         // An answer that does not show this object removed proves nothing; the view will.
         let removed = about.uid == uid && !about.is_terminating();
@@ -140,24 +142,80 @@ impl Writer<'_> {
         // The new version is the judged one, but for the change just made.
         let version =
             if self.rehearsal { &*judged.version } else { &cleared.metadata.resource_version };
-        let deleted = if self.wire.ticket.place.is_reusable().await {
-            self.wire.connection.traffic.rate.take_on_credit();
+        let deleted = async {
+            self.go_on().await?;
             self.delete(propagation, version).await
-        } else {
-            Err(HttpError::Unsent)
         };
-        let deleted = deleted.or_else(|error| self.classify(error, Verb::Delete));
+        let deleted = deleted.await.or_else(|error| self.classify(error, Verb::Delete));
         deleted.map_err(|error| WriteError { finalizers_cleared: !self.rehearsal, ..error })
+    }
+
+    async fn revive(&mut self, revival: &dyn Revival) -> Result<Written, WriteError> {
+        let object = match revival.request().map_err(|failure| Setback::Refused.with(failure))? {
+            Revive::Create(object) => object,
+            Revive::Amend(patch) => {
+                let amended = self.merge(self.target, &patch).await.map(Reply::stored);
+                return amended.or_else(|error| self.classify(error, Verb::Patch));
+            }
+        };
+        let mut reply = match self.create(object).await {
+            Ok(created) if self.rehearsal => return Ok(created.stored()),
+            Ok(created) => created,
+            Err(error) => {
+                return self.classify(error.clone(), Verb::Create).map_err(|mut failed| {
+                    let message = error.to_string();
+                    if failed.setback == Setback::Refused && revival.concede(&message) {
+                        failed.setback = Setback::Unsent;
+                    } else if error.code() == Some(403) && !message.contains(" cannot ") {
+                        // Admission, whose caches may not hold what has only just come back.
+                        failed.setback = Setback::NotYet;
+                    }
+                    failed
+                });
+            }
+        };
+        for (target, patch, purpose) in revival.afterwards(&reply.metadata.uid) {
+            // These finish a create that has happened, so they cannot come too late.
+            self.wire.checked = Instant::now();
+            let patched = async {
+                self.go_on().await?;
+                self.merge(&target, &patch).await
+            };
+            match patched.await {
+                Ok(patched) if patched.metadata.uid == reply.metadata.uid => reply = patched,
+                Ok(_) => {}
+                Err(error) => {
+                    let of = Some(target.api_type());
+                    let failure = self.wire.connection.explain(&error, "patch", of);
+                    let what = format!("it was created, but {purpose} could not be put back");
+                    return Err(Setback::Refused.with(failure.during(&what)));
+                }
+            }
+        }
+        Ok(reply.stored())
+    }
+
+    /// Readies the wire for one more request of the same step.
+    async fn go_on(&mut self) -> Result<(), HttpError> {
+        if !self.wire.ticket.place.is_reusable().await {
+            return Err(HttpError::Unsent);
+        }
+        self.wire.connection.traffic.rate.take_on_credit();
+        Ok(())
     }
 
     async fn patch(&mut self, mut patch: Value) -> Result<Reply, HttpError> {
         patch["metadata"]["uid"] = json!(self.target.object.uid);
         patch["metadata"]["resourceVersion"] = json!(self.target.object.version);
-        self.send(Method::PATCH, self.object_path(), MERGE_PATCH, &patch).await
+        self.merge(self.target, &patch).await
     }
 
-    async fn create(&mut self, object: &Value) -> Result<Written, HttpError> {
-        self.send(Method::POST, self.collection_path(), JSON, object).await.map(Reply::stored)
+    async fn merge(&mut self, target: &Target, patch: &Value) -> Result<Reply, HttpError> {
+        self.send(Method::PATCH, object_path(target), MERGE_PATCH, patch).await
+    }
+
+    async fn create(&mut self, object: impl Display) -> Result<Reply, HttpError> {
+        self.send(Method::POST, collection_path(self.target), JSON, object).await
     }
 
     async fn send(
@@ -165,7 +223,7 @@ impl Writer<'_> {
         method: Method,
         mut path: String,
         content_type: &str,
-        body: &Value,
+        body: impl Display,
     ) -> Result<Reply, HttpError> {
         let Open { connection, ticket, checked } = &mut self.wire;
         if self.rehearsal {
@@ -177,14 +235,6 @@ impl Writer<'_> {
         let head = head.header(CONTENT_TYPE, content_type).header(ACCEPT, JSON);
         let mut body = connection.send(ticket, head, body.to_string().into(), LONG_WAIT).await?;
         serde_json::from_slice(&body.whole().await?).map_err(|_| HttpError::Unintelligible)
-    }
-
-    fn collection_path(&self) -> String {
-        url::collection(self.target.cluster(), self.target.api_type(), self.target.namespace())
-    }
-
-    fn object_path(&self) -> String {
-        url::object(&self.collection_path(), &self.target.object.name)
     }
 
     fn classify(&self, error: HttpError, verb: Verb) -> Result<Written, WriteError> {
@@ -205,6 +255,14 @@ impl Writer<'_> {
         };
         Err(setback.with(failure))
     }
+}
+
+fn collection_path(target: &Target) -> String {
+    url::collection(target.cluster(), target.api_type(), target.namespace())
+}
+
+fn object_path(target: &Target) -> String {
+    url::object(&collection_path(target), &target.object.name)
 }
 
 impl Reply {

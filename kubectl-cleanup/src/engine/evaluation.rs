@@ -35,6 +35,14 @@ pub struct Job {
     pub surveyor: Surveyor,
 }
 
+impl Job {
+    /// With no grants and no arguments, for the whole of the main cluster.
+    pub fn new(policy: Arc<dyn Policy>, guard: Guard) -> Self {
+        let (grants, arguments, namespace, run, roles, surveyor) = Default::default();
+        Self { policy, grants, arguments, namespace, run, roles, guard, surveyor }
+    }
+}
+
 pub struct Evaluation {
     pub began: Tick,
     pub took: Duration,

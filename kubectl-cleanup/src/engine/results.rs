@@ -5,10 +5,10 @@ use tokio::time::Instant;
 use super::judging::NO_LONGER_PROPOSED;
 use super::ledger::{Announcement, Flight, News, Pending};
 use super::parts::Parts;
-use super::{Engine, Event, Remark};
+use super::{Engine, Event, Problem, Remark};
 use crate::gate::backup::{Batch, Batches, SaveError};
 use crate::gate::order::{Setback, WriteError, Written};
-use crate::model::{Outcome, Verb};
+use crate::model::{Action, Outcome, Step, Verb};
 use crate::record::journal::Ending;
 use crate::support::failure::Failure;
 
@@ -90,15 +90,24 @@ impl Engine<'_> {
                 News::Outcome(outcome) => outcomes.push(outcome),
             }
         }
-        for Announcement { report, .. } in outcomes.iter().filter(|_| self.mode.minds_recreation())
-        {
-            if report.outcome == Outcome::Done
-                && let Some(warning) = self.outlet.throttle.recreation.record(&report.step)
-            {
-                self.voice.remark(Remark::Warning(warning));
-            }
-        }
+        let reports = outcomes.iter().map(|it| &it.report);
+        reports.filter(|it| it.outcome == Outcome::Done).for_each(|it| self.remark_on(&it.step));
         self.announce(outcomes);
+    }
+
+    fn remark_on(&mut self, done: &Step) {
+        if self.mode.minds_recreation()
+            && let Some(warning) = self.outlet.throttle.recreation.record(done)
+        {
+            self.voice.remark(Remark::Warning(warning));
+        }
+        let Action::Recreate(revival) = &done.action else { return };
+        for (message, was_chosen) in revival.concessions() {
+            self.voice.remark(match was_chosen {
+                true => Remark::Error(Problem { failure: Failure::new(message), part: None }),
+                false => Remark::Note(message),
+            });
+        }
     }
 
     pub(super) fn announce(&mut self, outcomes: Vec<Announcement>) {

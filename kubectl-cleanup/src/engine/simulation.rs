@@ -1,18 +1,28 @@
-//! The promises, checked on random histories: the real engine, view, guard and approval, against
-//! an in-memory cluster with simulated time.
+//! The promises, checked on random histories: the real engine, view, gate and restore, against an
+//! in-memory cluster with simulated time.
 //!
 //! `SIMULATION_SEED=N` replays one history and prints it; `SIMULATION_HISTORIES=N` runs more.
 
 mod chaos;
+mod disk;
 mod history;
 mod oracle;
 mod policy;
 mod world;
+mod writes;
 
 const HISTORIES: u64 = 2_000;
 /// A simulation in which nothing happens would keep every promise.
-const MUST_HAPPEN: [&str; 11] = [
+const MUST_HAPPEN: [&str; 19] = [
     "delete",
+    "patch",
+    "half a delete",
+    "slow login",
+    "sleep",
+    "kill",
+    "restored",
+    "marked namespace",
+    "step after another part's",
     "conflict",
     "lost answer",
     "failed read",

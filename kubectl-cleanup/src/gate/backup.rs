@@ -156,7 +156,11 @@ fn line_for(
         let whole = fetched.as_ref().map_err(SaveError::clone)?.get(&key(target)).cloned();
         contents.extend(whole.map(|object| Content { of: ObjectRecord::of(target), object }));
     }
-    Ok(Line::Backup { step: approved.step().record(Outcome::Planned), object, contents })
+    Ok(Line::Backup {
+        step: approved.step().record(Outcome::Planned),
+        object: object.map(Arc::from),
+        contents,
+    })
 }
 
 impl Saving {

@@ -14,6 +14,9 @@ use serde_json::Value;
 use crate::model::{ApiType, Cluster, Propagation, Step, Target};
 use crate::record::VolumeRecord;
 
+/// On a token's Secret, which a controller deletes with that service account.
+pub const TOKEN_ACCOUNT_UID: &str = "kubernetes.io/service-account.uid";
+
 /// One object, under whichever type it is served.
 pub type Key<'a> = (&'a Cluster, &'a str);
 
@@ -37,6 +40,8 @@ pub struct Graph<'a> {
     dependents: HashMap<Key<'a>, Vec<&'a Target>>,
     /// By the name of the Namespace or the CRD, which never look alike: only one has a dot.
     held: HashMap<(&'a Cluster, String), Vec<&'a Target>>,
+    /// By the UID of their service account.
+    tokens: HashMap<Key<'a>, Vec<&'a Target>>,
     /// By the UID of its claim, a volume that is destroyed with it, and its size.
     volumes: HashMap<Key<'a>, (&'a Target, String)>,
 }
@@ -68,6 +73,7 @@ struct Links {
 #[serde(default, rename_all = "camelCase")]
 struct Metadata {
     owner_references: Vec<Owner>,
+    annotations: BTreeMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -81,7 +87,8 @@ struct VolumeSpec {
 impl From<Target> for Surveyed {
     fn from(target: Target) -> Self {
         let fields = target.object.fields.read();
-        let has_links = fields.contains("ownerReferences") || fields.contains("claimRef");
+        let has_links =
+            ["ownerReferences", "claimRef", TOKEN_ACCOUNT_UID].iter().any(|it| fields.contains(it));
         let links = has_links.then(|| serde_json::from_str(&fields).ok()).flatten();
         Self { links, target }
     }
@@ -128,6 +135,9 @@ impl<'a> Graph<'a> {
     fn add(&mut self, Surveyed { target, links }: &'a Surveyed) {
         self.name(target);
         let Some(Links { metadata, spec }) = links.as_deref() else { return };
+        if let Some(account) = metadata.annotations.get(TOKEN_ACCOUNT_UID) {
+            self.tokens.entry((target.cluster(), account)).or_default().push(target);
+        }
         if &*spec.persistent_volume_reclaim_policy == "Delete" && !spec.claim_ref.uid.is_empty() {
             let size = spec
                 .capacity
@@ -290,7 +300,10 @@ impl<'a> Graph<'a> {
             containers.filter_map(|it| self.held.get(&(it.cluster(), it.object.name.to_string())));
         let volume =
             self.volumes.get(&key(target)).filter(|_| target.api_type().is(ApiType::CLAIMS));
-        held.flatten().copied().chain(volume.map(|(volume, _)| *volume))
+        held.chain(self.tokens.get(&key(target)))
+            .flatten()
+            .copied()
+            .chain(volume.map(|(volume, _)| *volume))
     }
 }
 

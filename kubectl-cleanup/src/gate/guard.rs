@@ -19,8 +19,8 @@ use crate::policy::Kept;
 use crate::record::CascadeCheck;
 pub use filters::Filters;
 pub use guarded::Guarded;
-pub use marks::{Protection, foreign_marks};
 pub use names::{Globs, Names, Objects};
+pub use marks::{KEEP_MARK, Protection, foreign_marks};
 
 #[derive(Debug, Default)]
 pub struct Guard {
@@ -221,7 +221,7 @@ impl Guard {
         let mut blocking = around.gaps.iter().filter(|gap| {
             containers.iter().any(|it| gap.hides_contents_of(it))
                 || (searches
-                    && (is_strict || gap.is_passing)
+                    && (is_strict || gap.is_outage())
                     && going().filter(may_have_dependents).any(|it| gap.hides_dependents_of(it)))
         });
         let gap = blocking.clone().find(|gap| gap.is_passing).or_else(|| blocking.next())?;

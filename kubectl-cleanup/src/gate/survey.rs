@@ -2,6 +2,7 @@
 //! with it. They count as evidence, and are kept as fresh.
 
 mod explorer;
+mod lists;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -9,23 +10,21 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::future::join_all;
 use jiff::Timestamp;
-use parking_lot::Mutex;
-use tokio::time::Instant;
 
 use super::cascade::Surveyed;
 use super::guard::Guard;
 use crate::model::source::{Cause, ReadError};
-use crate::model::{ApiType, Cluster, Object, Query, Step, Target};
+use crate::model::{ApiType, Cluster, Object, Step, Target};
 use crate::record::CascadeCheck;
 use crate::view::{Read, View};
 use explorer::Explorer;
-pub use explorer::REFUSAL_STANDS;
+pub use lists::REFUSAL_STANDS;
+use lists::{Lists, Refusals, is_extension};
 
 /// What one run remembers from one survey to the next.
 #[derive(Default)]
 pub struct Surveyor {
-    /// Lists that were refused are not followed, which would repeat each refusal every few seconds.
-    refusals: Mutex<HashMap<Query, (ReadError, Instant)>>,
+    refusals: Refusals,
     has_warned: AtomicBool,
 }
 
@@ -56,7 +55,7 @@ pub struct Gap {
     pub namespace: Option<String>,
     pub except: BTreeSet<String>,
     pub why: String,
-    /// Asking again may well help, so it is no reason to go on without.
+    /// Asking again may well help.
     pub is_passing: bool,
 }
 
@@ -96,7 +95,8 @@ impl Surveyor {
             }
         }
         let explorers = by_cluster.into_iter().map(|(cluster, starts)| {
-            Explorer::new(self, view, cluster, guard.cascade_check).explore(starts)
+            Explorer::new(Lists { view, cluster, refusals: &self.refusals }, guard.cascade_check)
+                .explore(starts)
         });
         let mut survey = Survey::default();
         for found in join_all(explorers).await {
@@ -143,6 +143,13 @@ impl Gap {
         Self { is_passing, ..Self::new(cluster, of, error.failure.message) }
     }
 
+    /// Whether the server itself is failing, which is no reason to go on without looking. One
+    /// extension can be broken for months, and must not stop every cleanup.
+    pub fn is_outage(&self) -> bool {
+        self.is_passing
+            && !matches!(&self.of, Unseen::Namespaced(of) | Unseen::ClusterScoped(of) if is_extension(of))
+    }
+
     /// Whether some of what a Namespace or a CRD holds may be in here.
     pub fn hides_contents_of(&self, container: &Target) -> bool {
         let name = &*container.object.name;
@@ -177,7 +184,7 @@ impl Gap {
 fn warning_of(gaps: &[Gap]) -> Option<String> {
     const NAMED: usize = 3;
     let unseen: BTreeSet<_> =
-        gaps.iter().filter(|gap| !gap.is_passing).map(|gap| &gap.of).collect();
+        gaps.iter().filter(|gap| !gap.is_outage()).map(|gap| &gap.of).collect();
     let names = unseen.into_iter().filter_map(|of| match of {
         Unseen::Namespaced(of) | Unseen::ClusterScoped(of) => Some(of.to_string()),
         Unseen::Group(group) if group.is_empty() => Some("every type".to_owned()),

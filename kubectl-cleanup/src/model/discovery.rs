@@ -37,6 +37,9 @@ pub struct ServedType {
     pub verbs: Vec<String>,
     /// The plural, the singular and the short names, in lowercase.
     pub names: Vec<String>,
+    /// Whether its status is a subresource, which a create ignores.
+    #[serde(skip)]
+    pub has_status: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -103,7 +106,7 @@ impl ServedType {
         let mut names = vec![api_type.resource.clone(), kind.to_lowercase()];
         names.extend_from_slice(short_names);
         let verbs = ["delete", "get", "list"].map(String::from).into();
-        Self { api_type, kind: kind.to_owned(), namespaced, verbs, names }
+        Self { api_type, kind: kind.to_owned(), namespaced, verbs, names, has_status: false }
     }
 
     /// A type that no cluster has described, with its names if it is well known.

@@ -1,6 +1,7 @@
 //! What a policy proposes.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{ApiType, Cluster, Target};
+use super::{ApiType, Cluster, Revival, Target};
 
 #[derive(Debug, Clone)]
 pub struct Step {
@@ -36,7 +37,7 @@ pub enum Action {
     Create(Box<Value>),
     /// Creates an object from the journal. Its body is no part of its identity, since it changes
     /// as the object's owners come back, and is never shown, since it may be a Secret's.
-    Recreate(Box<Value>),
+    Recreate(Arc<dyn Revival>),
     /// A patch from the journal, whose body is never shown either.
     Revert(Box<Value>),
     Await,

@@ -3,21 +3,22 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use super::{ObjectRecord, RunRecord, StepRecord};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Line {
+pub enum Line<Object = Arc<RawValue>> {
     /// The first line of each file.
     Run(Heading),
     /// On disk before the step is sent. A later one for the same step replaces it.
     Backup {
+        #[serde(deserialize_with = "on_its_own")]
         step: StepRecord,
-        object: Option<Box<RawValue>>,
-        contents: Vec<Content>,
+        object: Option<Object>,
+        contents: Vec<Content<Object>>,
     },
     Outcome(Ending),
 }
@@ -32,14 +33,15 @@ pub struct Heading {
 
 /// An object that goes with a step's target.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Content {
+pub struct Content<Object> {
     pub of: ObjectRecord,
-    pub object: Arc<RawValue>,
+    pub object: Object,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Ending {
+    #[serde(deserialize_with = "on_its_own")]
     pub step: StepRecord,
     /// The version that a patch made, which a restore's own patch is conditional on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -47,4 +49,9 @@ pub struct Ending {
     /// An attempt got no answer, so it may have taken effect whatever the outcome says.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub uncertain: bool,
+}
+
+/// A step's body may be nested as deeply as the parser allows, with no room for the line around it.
+fn on_its_own<'de, D: Deserializer<'de>>(json: D) -> Result<StepRecord, D::Error> {
+    serde_json::from_str(<&RawValue>::deserialize(json)?.get()).map_err(serde::de::Error::custom)
 }

@@ -5,19 +5,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::FutureExt;
 use serde_json::json;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::chaos;
+use super::disk::Disk;
 use super::oracle::Oracle;
-use super::policy::Careless;
-use super::world::{Faults, MAX_LAG_MS, Watches, World};
+use super::policy::{Careless, Manner};
+use super::world::{Faults, MAX_LAG_MS, VOLUMES, Watches, World};
 use crate::engine::{Engine, Event, Job, Mode, Observer, Outlet, Report, Throttle};
 use crate::gate::approval::{Approvals, Consent, Question, Reply};
 use crate::gate::backup::Backup;
 use crate::gate::guard::{Guard, Protection};
 use crate::support::rate::RateLimit;
+use crate::undo::restore::Restore;
 use crate::view::View;
 
 /// Far beyond what settling, prompts, pauses and the timeout can add up to.
@@ -29,7 +33,6 @@ pub type Happened = BTreeSet<String>;
 #[derive(Default)]
 pub struct Record {
     pub violations: Vec<String>,
-
     pub happened: Happened,
 }
 
@@ -44,6 +47,8 @@ pub struct Scenario {
     concurrency: usize,
     seconds_per_write: Option<f64>,
     interrupt_after: Option<Duration>,
+    kill_after: Option<Duration>,
+    sleep_after: Option<Duration>,
     longest_calm_ms: Option<u64>,
     faults: Faults,
 }
@@ -66,9 +71,26 @@ impl Scenario {
                 Watches::Breaking,
             ])
             .unwrap();
+        let parts = random.choice([0, 0, 0, 0, 1, 2, 2]).unwrap();
+        let manner = random
+            .choice([
+                Manner::Delete,
+                Manner::Delete,
+                Manner::Delete,
+                Manner::ClearFinalizers,
+                Manner::ClearFinalizers,
+                Manner::Disown,
+            ])
+            .unwrap();
         let mut sometimes = |one_in: u8| random.u8(..one_in) == 0;
-        let policy =
-            Careless { reads_nodes_first: sometimes(2), waits: sometimes(4), splits: sometimes(4) };
+        let policy = Careless {
+            reads_nodes_first: sometimes(2),
+            waits: sometimes(4),
+            parts,
+            manner,
+            labels: sometimes(4),
+        };
+        let [killed, sleeps, goes_down] = [3, 8, 8].map(&mut sometimes);
         let [settles, limited, saved, slow, interrupted, calm, impatient, bad_reads, bad_writes] =
             [4, 6, 5, 2, 8, 5, 8, 3, 3].map(sometimes);
         let watching = consent == Standing;
@@ -86,11 +108,17 @@ impl Scenario {
                 true => Some(Duration::from_secs(random.u64(1..60))),
                 false => interrupted.then(|| Duration::from_millis(random.u64(..5_000))),
             },
+            kill_after: killed.then(|| any_moment(random)),
+            sleep_after: sleeps.then(|| any_moment(random)),
             longest_calm_ms: (!calm).then(|| random.choice([200, 1_000, 4_000, 12_000]).unwrap()),
             faults: Faults {
                 failing_reads: if bad_reads { 15 } else { 0 },
                 failing_writes: if bad_writes { 30 } else { 0 },
                 watches,
+                outage: match goes_down.then(|| any_moment(random)) {
+                    Some(start) => (start, start + Duration::from_secs(random.u64(1..15))),
+                    None => Default::default(),
+                },
             },
         }
     }
@@ -102,8 +130,15 @@ impl Scenario {
         is_unlimited
             && failing_reads + failing_writes == 0
             && self.longest_calm_ms.is_none()
-            && self.interrupt_after.is_none()
+            && self.interrupt_after.or(self.kill_after).or(self.sleep_after).is_none()
+            && self.faults.outage.1.is_zero()
     }
+}
+
+/// Most that happens in a run happens early.
+fn any_moment(random: &mut fastrand::Rng) -> Duration {
+    let within = random.choice([300, 1_500, 8_000, 30_000]).unwrap();
+    Duration::from_millis(random.u64(1..within))
 }
 
 pub fn play(seed: u64, verbose: bool) -> Record {
@@ -118,30 +153,85 @@ pub fn play(seed: u64, verbose: bool) -> Record {
         let world = World::new(random, scenario.faults, Oracle::new(scenario), verbose);
         world.change(|state| state.log(format_args!("{scenario:?}")));
         world.change(chaos::populate);
-        if let Some(longest_calm) = scenario.longest_calm_ms {
-            tokio::spawn(chaos::run(world.clone(), longest_calm));
-        }
+        let others = scenario
+            .longest_calm_ms
+            .map(|calm| AbortOnDropHandle::new(tokio::spawn(chaos::run(world.clone(), calm))));
         if scenario.from_saved_plan {
             save_plan(&world, scenario).await;
         }
+        let lid = scenario.sleep_after.map(|delay| {
+            let world = world.clone();
+            AbortOnDropHandle::new(tokio::spawn(
+                sleep(delay).map(move |()| world.change(chaos::sleep_through_changes)),
+            ))
+        });
 
-        let report = timeout(ETERNITY, run(&world, scenario)).await;
-        let mut state = world.lock();
-        match report {
-            Ok(report) => state.check_report(&report),
-            Err(_) => state.oracle.require(false, "every run ends", "not within an hour"),
-        }
-        if scenario.is_undisturbed() {
-            state.check_completeness();
-        }
-        std::mem::take(&mut state.oracle.record)
+        let disk = Disk::default();
+        let report =
+            timeout(scenario.kill_after.unwrap_or(ETERNITY), run(&world, scenario, &disk)).await;
+        drop((others, lid));
+        world.change(|state| {
+            match report {
+                Ok(report) => state.check_report(&report),
+                Err(_) if scenario.kill_after.is_some() => state.oracle.saw("kill"),
+                Err(_) => state.oracle.require(false, "every run ends", "not within an hour"),
+            }
+            if scenario.is_undisturbed() {
+                state.check_completeness();
+            }
+        });
+        restore(&world, &disk).await;
+        std::mem::take(&mut world.lock().oracle.record)
     })
+}
+
+/// Once the cluster is well and at rest, and its finalizers have run.
+async fn restore(world: &World, disk: &Disk) {
+    sleep(Duration::from_secs(60)).await;
+    let (past, before) = world.change(|state| {
+        (state.faults, state.oracle.is_restoring) = (Faults::default(), true);
+        let terminating =
+            state.objects.iter().filter(|(_, it)| it["metadata"]["deletionTimestamp"].is_string());
+        let names: Vec<_> = terminating.map(|((_, name), _)| name.clone()).collect();
+        names.iter().for_each(|name| state.remove(VOLUMES, name));
+        (disk.after_a_crash(&mut state.random), state.events.len())
+    });
+    if let Some(past) = past {
+        let restore = Restore::new(past, Default::default(), Arc::new(world.clone())).unwrap();
+        let view = View::new(Arc::new(world.clone()), Default::default()).subscribe();
+        let (approvals, throttle) =
+            (Approvals::new(Consent::Given), Throttle::new(4, Arc::default(), None));
+        let outlet = Outlet {
+            approvals,
+            backup: Backup::default(),
+            throttle,
+            sink: Some(Arc::new(world.clone())),
+        };
+        let (job, mode) = (
+            Job::new(Arc::new(restore), Guard::default()),
+            Mode::Once { wait: true, timeout: None },
+        );
+        let mut user = User(world.clone());
+        let report = Engine::new(job, view, mode, outlet, &mut user, watch::channel(None).1)
+            .run(Vec::new())
+            .await;
+        world.lock().oracle.require(
+            report.exit_code() == 0,
+            "undo: it succeeds",
+            format!("{report:?}"),
+        );
+    }
+    world.lock().check_restored(before);
 }
 
 /// A dry run, from whose plan a reviewer strikes some steps.
 async fn save_plan(world: &World, scenario: Scenario) {
-    let report =
-        run(world, Scenario { consent: Consent::DryRun, interrupt_after: None, ..scenario }).await;
+    let report = run(
+        world,
+        Scenario { consent: Consent::DryRun, interrupt_after: None, ..scenario },
+        &Disk::default(),
+    )
+    .await;
     world.change(|state| {
         let plan = report.steps.iter().map(|it| it.step.id).filter(|_| state.percent(80)).collect();
         (state.oracle.saved_plan, state.oracle.plans_shown) = (Some(plan), 0);
@@ -150,24 +240,16 @@ async fn save_plan(world: &World, scenario: Scenario) {
     sleep(Duration::from_secs(2)).await;
 }
 
-async fn run(world: &World, scenario: Scenario) -> Report {
+async fn run(world: &World, scenario: Scenario, disk: &Disk) -> Report {
     let guard = Guard {
         protection: Some(Protection::default()),
         settle: Some(scenario.settle),
         ..Guard::default()
     };
     let view = View::new(Arc::new(world.clone()), guard.keys()).subscribe();
-    let job = Job {
-        policy: Arc::new(scenario.policy),
-        grants: serde_json::from_value(json!([{"resources": ["*"], "verbs": ["read", "delete"]}]))
-            .unwrap(),
-        arguments: Default::default(),
-        namespace: None,
-        run: String::new(),
-        roles: Vec::new(),
-        surveyor: Default::default(),
-        guard,
-    };
+    let verbs = ["read", "delete", "patch", "clear-finalizers"];
+    let grants = serde_json::from_value(json!([{"resources": ["*"], "verbs": verbs}])).unwrap();
+    let job = Job { grants, ..Job::new(Arc::new(scenario.policy), guard) };
     let mode = match scenario.consent {
         Consent::Standing => Mode::Watch,
         _ => Mode::Once { wait: scenario.wait, timeout: Some(Duration::from_secs(20)) },
@@ -178,7 +260,7 @@ async fn run(world: &World, scenario: Scenario) -> Report {
         .limited_to(world.lock().oracle.saved_plan.clone(), scenario.max_deletes);
     let outlet = Outlet {
         approvals,
-        backup: Backup::default(),
+        backup: Backup::new(Some(Arc::new(disk.clone())), Some(Arc::new(world.clone()))),
         throttle,
         sink: Some(Arc::new(world.clone())),
     };

@@ -8,11 +8,10 @@ use tokio::time::Instant;
 
 use super::chaos::KEEP;
 use super::history::{Record, Scenario};
-use super::world::{MAX_LATENCY_MS, NODES, State, VOLUMES, Watches};
+use super::world::{MAX_LATENCY_MS, NAMESPACES, NODES, State, VOLUMES, Watches, name_of};
 use crate::engine::Report;
 use crate::gate::approval::Consent;
-use crate::gate::order::Order;
-use crate::model::{Outcome, StepId};
+use crate::model::{Outcome, Step, StepId};
 
 const TRAVEL: Duration = Duration::from_millis(2 * MAX_LATENCY_MS);
 
@@ -26,14 +25,37 @@ pub struct Oracle {
     pub saved_plan: Option<HashSet<StepId>>,
     pub plans_shown: usize,
     pub interrupted_at: Option<Instant>,
+    pub woke_at: Option<Instant>,
+    /// The run is over, and what is written now takes it back.
+    pub is_restoring: bool,
     deleted: HashSet<String>,
 }
 
 impl Oracle {
     pub fn new(scenario: Scenario) -> Self {
-        let (record, shown, uids, saved_plan, plans_shown, interrupted_at, deleted) =
-            Default::default();
-        Self { scenario, record, shown, uids, saved_plan, plans_shown, interrupted_at, deleted }
+        let (
+            record,
+            shown,
+            uids,
+            saved_plan,
+            plans_shown,
+            interrupted_at,
+            woke_at,
+            is_restoring,
+            deleted,
+        ) = Default::default();
+        Self {
+            scenario,
+            record,
+            shown,
+            uids,
+            saved_plan,
+            plans_shown,
+            interrupted_at,
+            woke_at,
+            is_restoring,
+            deleted,
+        }
     }
 
     pub fn saw(&mut self, what: &str) {
@@ -48,9 +70,12 @@ impl Oracle {
 }
 
 impl State {
-    /// Called for each delete that takes effect.
-    pub fn check_delete(&mut self, order: &Order, volume: &Value, sent: Instant) {
-        let (step, scenario) = (order.step(), self.oracle.scenario);
+    /// Called for each delete and patch that takes effect.
+    pub fn check_write(&mut self, step: &Step, volume: &Value, sent: Instant) {
+        if self.oracle.is_restoring {
+            return;
+        }
+        let scenario = self.oracle.scenario;
         let node = volume["spec"]["node"].as_str().unwrap();
         let version: usize =
             volume["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap();
@@ -76,8 +101,11 @@ impl State {
             Consent::Given | Consent::Standing => approved_at.is_some(),
             _ => false,
         };
-        let is_new = self.oracle.deleted.insert(step.target.object.uid.to_string());
-        let checks = [
+        let is_new =
+            !step.may_delete() || self.oracle.deleted.insert(step.target.object.uid.to_string());
+        let namespace = volume["metadata"]["namespace"].as_str().unwrap();
+        let woke_at = self.oracle.woke_at.filter(|at| *at < sent);
+        let of_deletes = [
             (!absences.is_empty(), "1: unknown is never absent"),
             (volume["spec"]["free"] == true, "2: only the object that was judged"),
             (
@@ -91,6 +119,13 @@ impl State {
             (was_absent_since(horizon), "4: only while it still holds"),
             (approved_at.flatten().is_none_or(was_absent_since), "4: judged again after a prompt"),
             (has_settled, "4: only once it has settled"),
+            (woke_at.is_none_or(was_absent_since), "4: judged again after sleep"),
+        ];
+        let of_all = [
+            (
+                self.was_unmarked_since(namespace, horizon.max(woke_at.unwrap_or(horizon))),
+                "7: a mark on the namespace protects",
+            ),
             (is_approved, "5: only what was approved"),
             (
                 self.oracle.saved_plan.as_ref().is_none_or(|plan| plan.contains(&step.id)),
@@ -107,8 +142,12 @@ impl State {
                 "8: no step starts after an interruption",
             ),
         ];
-        self.oracle.saw("delete");
-        for (holds, promise) in checks {
+        self.oracle.saw(if step.is_delete() { "delete" } else { "patch" });
+        if scenario.policy.parts == 2 && *step.target.object.name == *"v5" && !step.after.is_empty()
+        {
+            self.oracle.saw("step after another part's");
+        }
+        for (holds, promise) in of_deletes.into_iter().filter(|_| step.may_delete()).chain(of_all) {
             self.oracle.require(holds, promise, &step.target);
         }
     }
@@ -117,7 +156,10 @@ impl State {
         let (scenario, code) = (self.oracle.scenario, report.exit_code());
         self.oracle.saw(&format!("exit {code}"));
         let carries_out = !matches!(scenario.consent, Consent::DryRun | Consent::Standing);
-        for reported in &report.steps {
+        if report.held.protected.iter().any(|it| it.reason.contains("its namespace is marked")) {
+            self.oracle.saw("marked namespace");
+        }
+        for reported in report.steps.iter().filter(|it| it.step.may_delete()) {
             let (target, outcome) = (&reported.step.target, reported.outcome);
             let (exists, was_deleted) = (
                 self.exists(&target.object.uid),
@@ -126,6 +168,15 @@ impl State {
             let admits_doubt = reported.detail.as_ref().is_some_and(|it| {
                 it.message.contains("effect") || it.message.contains("seen gone")
             });
+            let has_stalled = reported
+                .detail
+                .as_ref()
+                .is_some_and(|it| it.message.contains("is not being deleted"));
+            self.oracle.require(
+                !has_stalled || outcome != Outcome::Failed,
+                "no wait for a delete that never happened",
+                target,
+            );
             let went = matches!(outcome, Outcome::Done | Outcome::Terminating);
             let is_success = match outcome {
                 Outcome::Done | Outcome::Skipped => true,
@@ -188,6 +239,39 @@ impl State {
             "an undisturbed run deletes all that qualifies",
             left.unwrap_or_default(),
         );
+    }
+
+    /// Every name that the run took is there again, and what it took comes back as it first was.
+    pub fn check_restored(&mut self, restored_from: usize) {
+        for uid in self.oracle.deleted.clone() {
+            let mut versions = self.events.iter().map(|event| &event.object);
+            let first = versions.find(|it| it["metadata"]["uid"] == uid).unwrap();
+            let name = name_of(first);
+            let now = self.objects.get(&(VOLUMES, name.clone()));
+            let copy = now.filter(|now| {
+                let version: usize =
+                    now["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap();
+                version > restored_from && now["spec"]["serial"] == first["spec"]["serial"]
+            });
+            let is_whole = copy
+                .is_none_or(|it| it["metadata"]["finalizers"] == first["metadata"]["finalizers"]);
+            let (is_back, is_copy) = (now.is_some(), copy.is_some());
+            self.oracle.require(is_back, "undo: what was deleted comes back", &name);
+            self.oracle.require(is_whole, "undo: with its finalizers", &name);
+            if is_copy {
+                self.oracle.saw("restored");
+            }
+        }
+    }
+
+    fn was_unmarked_since(&self, namespace: &str, time: Instant) -> bool {
+        let versions = self
+            .events
+            .iter()
+            .filter(|it| it.resource == NAMESPACES && it.object["metadata"]["name"] == namespace);
+        let versions: Vec<_> = versions.collect();
+        let first_to_count = versions.iter().rposition(|it| it.at < time).unwrap_or_default();
+        versions[first_to_count..].iter().any(|it| it.object["metadata"]["labels"][KEEP].is_null())
     }
 
     fn exists(&self, uid: &str) -> bool {

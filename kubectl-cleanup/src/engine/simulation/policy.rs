@@ -1,5 +1,5 @@
-//! A careless policy: it deletes the free volumes of nodes that are gone, and takes a list that
-//! failed for an empty one.
+//! A careless policy: it gets rid of the free volumes of nodes that are gone, labels the others,
+//! and takes a list that failed for an empty one.
 
 use std::collections::{HashMap, HashSet};
 
@@ -15,8 +15,19 @@ pub struct Careless {
     pub reads_nodes_first: bool,
     /// It answers "waiting" while it has steps, and so may add more.
     pub waits: bool,
-    /// The volumes are judged in a part of their own.
-    pub splits: bool,
+    /// How many parts of their own judge the volumes. A second one judges some of them again, so
+    /// that a step can come after one that the other part owns.
+    pub parts: usize,
+    pub manner: Manner,
+    pub labels: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Manner {
+    Delete,
+    ClearFinalizers,
+    /// It gives the volume an owner that does not exist.
+    Disown,
 }
 
 #[async_trait]
@@ -26,8 +37,10 @@ impl Policy for Careless {
         request: &Request,
         mut session: Session,
     ) -> (Session, Result<Answer, Failure>) {
-        if self.splits && request.part.is_none() {
-            session.split("volumes".to_owned(), false).unwrap();
+        if self.parts > 0 && request.part.is_none() {
+            for part in &["some", "all"][2 - self.parts..] {
+                session.split((*part).to_owned(), false).unwrap();
+            }
             return (session, Ok(Answer::Done));
         }
         let mut lists = HashMap::new();
@@ -35,21 +48,27 @@ impl Policy for Careless {
             lists.insert(resource, read(&mut session, resource).await);
         }
         let nodes: HashSet<_> = lists[NODES].iter().map(|(_, name, _)| name.as_str()).collect();
+        let is_judged = |name: &str| request.part.as_deref() != Some("some") || name < "v5";
+        let mut volumes: Vec<_> = lists[VOLUMES].iter().filter(|it| is_judged(&it.1)).collect();
+        volumes.sort_by_key(|(_, name, _)| name);
 
         let mut proposed = HashMap::new();
-        for (handle, name, volume) in &lists[VOLUMES] {
+        for (handle, name, volume) in volumes {
             let spec = &volume["spec"];
+            let mut step = json!({"action": "patch", "target": handle, "reason": "why"});
             if spec["free"] == true && !nodes.contains(spec["node"].as_str().unwrap()) {
-                let after =
-                    Vec::from_iter(spec["after"].as_str().and_then(|name| proposed.get(name)));
-                let step = json!({
-                    "action": "delete",
-                    "target": handle,
-                    "reason": "its node is gone",
-                    "after": after,
-                });
-                let number = session.propose(&step.to_string()).unwrap();
-                proposed.insert(name.as_str(), number);
+                step["after"] =
+                    json!(Vec::from_iter(spec["after"].as_str().and_then(|it| proposed.get(it))));
+                if self.manner == Manner::Disown {
+                    step["body"] = json!({"metadata": {"ownerReferences": [{"uid": "nobody"}]}});
+                } else {
+                    step["action"] = "delete".into();
+                    step["clearFinalizers"] = (self.manner == Manner::ClearFinalizers).into();
+                }
+                proposed.insert(name.as_str(), session.propose(&step.to_string()).unwrap());
+            } else if self.labels && spec["free"] == false && spec["busy"].is_null() {
+                step["body"] = json!({"spec": {"busy": true}});
+                session.propose(&step.to_string()).unwrap();
             }
         }
         let waits = self.waits && !proposed.is_empty();

@@ -1,4 +1,4 @@
-//! A cluster in memory: volumes and nodes, with slow, failing and lagging reads and writes.
+//! A cluster in memory: volumes, nodes and namespaces, with slow, failing and lagging reads.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -9,19 +9,19 @@ use async_trait::async_trait;
 use futures::{FutureExt, StreamExt};
 use jiff::Timestamp;
 use parking_lot::{Mutex, MutexGuard};
+use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
-use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::oracle::Oracle;
-use crate::gate::order::{Order, Readiness, Setback, Sink, Wire, WriteError, Written};
 use crate::model::source::{Cause, Change, Changes, Page, Pages, ReadError, Source};
 use crate::model::{Cluster, Discovery, Query};
 use crate::support::failure::Failure;
 
 pub const VOLUMES: &str = "volumes";
 pub const NODES: &str = "nodes";
+pub const NAMESPACES: &str = "namespaces";
 /// The longest that a request or an event takes, unless a watch lags.
 pub const MAX_LATENCY_MS: u64 = 150;
 pub const MAX_LAG_MS: u64 = 4_000;
@@ -42,6 +42,10 @@ pub struct State {
     pub faults: Faults,
     pub oracle: Oracle,
     pub verbose: bool,
+    /// No request leaves before this.
+    pub login_ends: Instant,
+    /// How far the wall clocks have run ahead of `Instant`.
+    pub slept: Duration,
 }
 
 pub struct Event {
@@ -57,6 +61,8 @@ pub struct Faults {
     pub failing_reads: u8,
     pub failing_writes: u8,
     pub watches: Watches,
+    /// When, from the beginning, the server goes down and comes back.
+    pub outage: (Duration, Duration),
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq)]
@@ -64,9 +70,9 @@ pub enum Watches {
     #[default]
     Prompt,
     Forbidden,
-    /// Those of nodes are this far behind.
+    /// Those of nodes and namespaces are this far behind.
     Lagging(Duration),
-    /// Those of nodes never deliver and never end.
+    /// Those of nodes and namespaces never deliver and never end.
     Silent,
     Breaking,
 }
@@ -82,6 +88,8 @@ impl World {
             faults,
             oracle,
             verbose,
+            login_ends: Instant::now(),
+            slept: Duration::ZERO,
         };
         Self { state: Arc::new(Mutex::new(state)), changed: watch::Sender::new(()) }
     }
@@ -98,7 +106,7 @@ impl World {
 
     /// The latency depends on the moment and the purpose alone, since tokio wakes the tasks of one
     /// moment in an order that no seed controls.
-    async fn travel(&self, purpose: &str) {
+    pub async fn travel(&self, purpose: &str) {
         let latency = self.lock().at_this_moment(purpose).u64(1..MAX_LATENCY_MS / 2);
         sleep(Duration::from_millis(latency)).await;
     }
@@ -106,24 +114,24 @@ impl World {
     /// The next event of a watch that has sent all before `position`, or `None` at its end.
     async fn next_event(
         &self,
-        resource: &str,
+        query: &Query,
         position: &mut usize,
-        ends: Instant,
+        (ends, slept): (Instant, Duration),
     ) -> Option<Change> {
+        let resource = &query.api_type.resource;
         let mut changed = self.changed.subscribe();
         loop {
             let next = {
                 let state = self.lock();
                 let lag = match state.faults.watches {
-                    Watches::Lagging(lag) if resource == NODES => lag,
+                    Watches::Lagging(lag) if resource != VOLUMES => lag,
                     _ => Duration::from_millis(5),
                 };
-                let found = state
-                    .events
-                    .iter()
-                    .zip(1..)
-                    .skip(*position)
-                    .find(|(event, _)| event.resource == resource);
+                let found = state.events.iter().zip(1..).skip(*position).find(|(event, _)| {
+                    event.resource == resource
+                        && matches(query, &event.object)
+                        && state.slept == slept
+                });
                 found.map(|(event, after)| {
                     (event.at + lag, event.removed, raw(&event.object), after)
                 })
@@ -162,6 +170,7 @@ impl State {
 
     pub fn store(&mut self, resource: &'static str, mut object: Value) {
         let version = self.events.len() + 1;
+        object["metadata"].as_object_mut().unwrap().retain(|_, field| !field.is_null());
         object["metadata"]["resourceVersion"] = version.to_string().into();
         if object["metadata"]["uid"].is_null() {
             object["metadata"]["uid"] = format!("uid-{version}").into();
@@ -179,12 +188,20 @@ impl State {
         }
     }
 
-    fn pages(&mut self, resource: &str) -> Vec<Result<Page, ReadError>> {
+    pub fn is_down(&self) -> bool {
+        (self.faults.outage.0..self.faults.outage.1).contains(&self.began.elapsed())
+    }
+
+    fn pages(&mut self, query: &Query) -> Vec<Result<Page, ReadError>> {
+        let resource = query.api_type.resource.as_str();
+        if self.is_down() {
+            return vec![Err(Cause::Unavailable.with(Failure::new("the server is down")))];
+        }
         let version = self.events.len().to_string();
         let items: Vec<_> = self
             .objects
             .iter()
-            .filter(|((of, _), _)| *of == resource)
+            .filter(|((of, _), object)| *of == resource && matches(query, object))
             .map(|(_, it)| raw(it))
             .collect();
         let chunks = if items.is_empty() { vec![&items[..]] } else { items.chunks(3).collect() };
@@ -200,41 +217,27 @@ impl State {
                 Cause::NotServed,
                 Cause::Expired,
             ]);
+            // A mark that may not be read does not protect.
+            let cause = cause.filter(|it| resource != NAMESPACES || *it != Cause::Forbidden);
             pages.truncate(random.usize(..pages.len()));
-            pages.push(Err(cause.unwrap().with(Failure::new("a read failed"))));
+            pages
+                .push(Err(cause.unwrap_or(Cause::Unavailable).with(Failure::new("a read failed"))));
             self.oracle.saw("failed read");
         }
         self.log(format_args!("list {resource}: {:?}", pages.last().unwrap().as_ref().map(drop)));
         pages
-    }
-
-    /// What an API server does with a delete that has both preconditions.
-    fn delete(&mut self, order: &Order, sent: Instant) -> Result<Written, WriteError> {
-        let judged = &order.step().target.object;
-        let Some(mut volume) = self.objects.get(&(VOLUMES, judged.name.to_string())).cloned()
-        else {
-            return Ok(Written::Gone);
-        };
-        let metadata = &volume["metadata"];
-        if metadata["uid"] != *judged.uid || metadata["resourceVersion"] != *judged.version {
-            self.oracle.saw("conflict");
-            return Err(Setback::Conflict.with(Failure::new("a conflict")));
-        }
-        self.check_delete(order, &volume, sent);
-        if volume["metadata"]["finalizers"].is_array() {
-            volume["metadata"]["deletionTimestamp"] = json!("2030-01-01T00:00:00Z");
-            self.store(VOLUMES, volume);
-            return Ok(Written::Accepted);
-        }
-        self.remove(VOLUMES, &judged.name);
-        Ok(if self.percent(50) { Written::Gone } else { Written::Accepted })
     }
 }
 
 #[async_trait]
 impl Source for World {
     fn now(&self) -> Timestamp {
-        Timestamp::UNIX_EPOCH + self.lock().began.elapsed()
+        let state = self.lock();
+        Timestamp::UNIX_EPOCH + state.began.elapsed() + state.slept
+    }
+
+    fn local_time(&self) -> Timestamp {
+        self.now()
     }
 
     async fn discover(&self, _: &Cluster) -> Result<Discovery, ReadError> {
@@ -242,10 +245,12 @@ impl Source for World {
     }
 
     fn list(&self, query: &Query) -> Pages {
-        let (world, resource) = (self.clone(), query.api_type.resource.clone());
+        let (world, query) = (self.clone(), query.clone());
         let list = async move {
+            let (resource, login_ends) = (query.api_type.resource.clone(), world.lock().login_ends);
+            sleep_until(login_ends).await;
             world.travel(&resource).await;
-            let pages = world.lock().pages(&resource);
+            let pages = world.lock().pages(&query);
             world.travel(&resource).await;
             futures::stream::iter(pages).then(|page| sleep(Duration::from_millis(1)).map(|()| page))
         };
@@ -262,55 +267,29 @@ impl Source for World {
         let (resource, watches) = (query.api_type.resource.clone(), self.lock().faults.watches);
         let broken = || Cause::Unavailable.with(Failure::new("a watch broke"));
         let (lasting, end) = match watches {
+            _ if self.lock().is_down() => return Err(broken()),
             Watches::Forbidden => return Err(Cause::Forbidden.with(Failure::new("no watching"))),
-            Watches::Silent if resource == NODES => return Ok(futures::stream::pending().boxed()),
+            Watches::Silent if resource != VOLUMES => return Ok(futures::stream::pending().boxed()),
             Watches::Breaking => {
                 let mut random = self.lock().at_this_moment(&resource);
                 (Duration::from_millis(random.u64(..3_000)), random.bool().then(|| Err(broken())))
             }
             _ => (lasting, None),
         };
-        let cursor = (self.clone(), resource, since.parse().unwrap(), Instant::now() + lasting);
+        let ends = (Instant::now() + lasting, self.lock().slept);
+        let cursor = (self.clone(), query.clone(), since.parse().unwrap(), ends);
         let events =
-            futures::stream::unfold(cursor, |(world, resource, mut position, ends)| async move {
-                let change = world.next_event(&resource, &mut position, ends).await?;
-                Some((Ok(change), (world, resource, position, ends)))
+            futures::stream::unfold(cursor, |(world, query, mut position, ends)| async move {
+                let change = world.next_event(&query, &mut position, ends).await?;
+                Some((Ok(change), (world, query, position, ends)))
             });
         Ok(events.chain(futures::stream::iter(end)).boxed())
     }
 }
 
-impl Sink for World {
-    fn wire(&self, _: &Cluster) -> Readiness {
-        Readiness::Now(Box::new(self.clone()))
-    }
-}
-
-#[async_trait]
-impl Wire for World {
-    async fn write(self: Box<Self>, order: &Order) -> Result<Written, WriteError> {
-        let sent = Instant::now();
-        self.travel(&order.step().target.object.name).await;
-        let result = self.change(|state| {
-            let setbacks =
-                [Setback::Throttled(None), Setback::NotYet, Setback::Unanswered, Setback::Refused];
-            let setback = state
-                .percent(state.faults.failing_writes)
-                .then(|| state.random.choice(setbacks).unwrap());
-            if setback == Some(Setback::Unanswered) && state.percent(50) {
-                state.oracle.saw("lost answer");
-                drop(state.delete(order, sent));
-            }
-            let result = setback.map_or_else(
-                || state.delete(order, sent),
-                |it| Err(it.with(Failure::new("a write failed"))),
-            );
-            state.log(format_args!("delete {}: {result:?}", order.step().target));
-            result
-        });
-        self.travel(&order.step().target.object.name).await;
-        result
-    }
+fn matches(query: &Query, object: &Value) -> bool {
+    query.name.as_ref().is_none_or(|name| object["metadata"]["name"] == *name)
+        && query.namespace.as_ref().is_none_or(|name| object["metadata"]["namespace"] == *name)
 }
 
 pub fn name_of(object: &Value) -> String {

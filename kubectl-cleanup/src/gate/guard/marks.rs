@@ -10,7 +10,8 @@ struct Mark {
     protects: fn(&str) -> bool,
 }
 
-const KEEP: Mark = Mark { key: "kubectl-cleanup/keep", protects: |value| value != "false" };
+pub const KEEP_MARK: &str = "kubectl-cleanup/keep";
+const KEEP: Mark = Mark { key: KEEP_MARK, protects: |value| value != "false" };
 
 const FOREIGN: [Mark; 4] = [
     Mark { key: "helm.sh/resource-policy", protects: |value| says(value, "keep") },

@@ -2,31 +2,22 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::future::join_all;
-use serde_json::{Value, json};
-use tokio::time::Instant;
+use serde_json::json;
 
-use super::{Gap, Reading, Surveyor, Unseen};
+use super::lists::{Area, Listed, Lists, is_extension, links};
+use super::{Gap, Reading, Unseen};
 use crate::gate::cascade::{Graph, Surveyed, key};
 use crate::model::source::{Cause, ReadError};
 use crate::model::{ApiType, Cluster, Discovery, Object, Origin, Query, ServedType, Step, Target};
 use crate::record::CascadeCheck;
-use crate::view::{Read, Subject, View};
 
-/// For so long, a list that was refused is not asked for again.
-pub const REFUSAL_STANDS: Duration = Duration::from_secs(60);
-/// Up to this many namespaces are listed one by one, and more with one list of them all.
-const FEW_NAMESPACES: usize = 4;
 /// OpenShift serves each Namespace again as one of these.
 const PROJECTS: &str = "projects.project.openshift.io";
 
-type Listed = Result<Vec<Target>, ReadError>;
-
 pub struct Explorer<'a> {
-    surveyor: &'a Surveyor,
-    view: &'a View,
+    lists: Lists<'a>,
     check: CascadeCheck,
     pub cluster: &'a Cluster,
     pub namespaces: HashMap<Box<str>, Arc<Object>>,
@@ -37,23 +28,20 @@ pub struct Explorer<'a> {
     pub reading: Reading,
 }
 
-/// Where to look for objects of one type.
-#[derive(Clone, Default)]
-struct Area {
-    everywhere: bool,
-    /// Also what is tried if a list of all namespaces is refused.
-    namespaces: BTreeSet<String>,
-}
-
 impl<'a> Explorer<'a> {
-    pub fn new(
-        surveyor: &'a Surveyor,
-        view: &'a View,
-        cluster: &'a Cluster,
-        check: CascadeCheck,
-    ) -> Self {
+    pub fn new(lists: Lists<'a>, check: CascadeCheck) -> Self {
         let (namespaces, objects, twins, gaps, warnings, reading) = Default::default();
-        Self { surveyor, view, check, cluster, namespaces, objects, twins, gaps, warnings, reading }
+        Self {
+            lists,
+            check,
+            cluster: lists.cluster,
+            namespaces,
+            objects,
+            twins,
+            gaps,
+            warnings,
+            reading,
+        }
     }
 
     /// Starts from each step's objects on this cluster: its target, or what it says it takes.
@@ -82,17 +70,15 @@ impl<'a> Explorer<'a> {
 
     /// The Namespaces that these targets are, under another type.
     async fn namespaces_in_disguise(&mut self, roots: &[(&Step, &Target)]) -> Listed {
-        let is_foreign = |group: &str| group.contains('.') && !group.ends_with(".k8s.io");
         let suspects = roots.iter().map(|(_, target)| *target);
-        let suspects: Vec<_> = suspects
-            .filter(|it| it.namespace().is_none() && is_foreign(it.api_type().group()))
-            .collect();
+        let suspects: Vec<_> =
+            suspects.filter(|it| it.namespace().is_none() && is_extension(it.api_type())).collect();
         let query = match suspects[..] {
             [] => return Ok(Vec::new()),
             [only] => self.all_namespaces().named(&only.object.name),
             _ => self.all_namespaces(),
         };
-        let (listed, read) = self.list(query.clone()).await;
+        let (listed, read) = self.lists.list(query.clone()).await;
         self.reading.dependents.extend(read);
         match listed {
             Ok(mut namespaces) => {
@@ -113,7 +99,7 @@ impl<'a> Explorer<'a> {
     }
 
     async fn discover(&mut self) -> Option<Discovery> {
-        let mut reader = self.view.discovery(self.cluster);
+        let mut reader = self.lists.view.discovery(self.cluster);
         let discovery = reader.discovery().await;
         self.reading.dependents.push(reader.finish().await);
         let unseen = |group: &str| Unseen::Group(group.to_owned());
@@ -152,7 +138,14 @@ impl<'a> Explorer<'a> {
             _ if is_collectable(served) => Some((served, area.clone())),
             _ => None,
         });
-        self.list_types(areas.collect()).await;
+        let must_see_all = self.check == CascadeCheck::Strict || !containers.is_empty();
+        for (found, read) in self.lists.of_types(&Vec::from_iter(areas), must_see_all).await {
+            self.reading.dependents.extend(read);
+            match found {
+                Ok(objects) => self.objects.extend(objects.into_iter().map(Surveyed::from)),
+                Err(gap) => self.gaps.push(gap),
+            }
+        }
     }
 
     /// Reads what the objects that could go lead to. Gives the namespaces that they are in.
@@ -200,8 +193,8 @@ impl<'a> Explorer<'a> {
                     "claimRef": {"uid": true}, "persistentVolumeReclaimPolicy": true, "capacity": {"storage": true},
                 });
             }
-            let query = self.query(served, fields);
-            async { (served.api_type.clone(), self.list(query).await) }
+            let query = self.lists.query(served, fields);
+            async { (served.api_type.clone(), self.lists.list(query).await) }
         });
         for (of, (listed, read)) in join_all(lists).await {
             self.reading.dependents.extend(read);
@@ -215,66 +208,20 @@ impl<'a> Explorer<'a> {
         namespaces
     }
 
-    async fn list_types(&mut self, areas: Vec<(&ServedType, Area)>) {
-        let lists = areas.into_iter().map(|(served, area)| self.list_type(served, area));
-        for (found, read) in join_all(lists).await.into_iter().flatten() {
-            self.reading.dependents.extend(read);
-            match found {
-                Ok(objects) => self.objects.extend(objects.into_iter().map(Surveyed::from)),
-                Err(gap) => self.gaps.push(gap),
-            }
-        }
-    }
-
-    async fn list_type(
-        &self,
-        served: &ServedType,
-        area: Area,
-    ) -> Vec<(Result<Vec<Target>, Gap>, Option<Read>)> {
-        let (all, of) = (self.query(served, links()), served.api_type.clone());
-        let of = if served.namespaced { Unseen::Namespaced(of) } else { Unseen::ClusterScoped(of) };
-        let mut namespaces = if served.namespaced { area.namespaces } else { BTreeSet::new() };
-        let are_many = namespaces.len() > FEW_NAMESPACES;
-        // A run's namespaces get fewer as it goes, which is no reason to list again.
-        let is_at_hand =
-            !namespaces.is_empty() && self.view.existing(&Subject::List(all.clone())).is_some();
-        let mut found = Vec::new();
-        if area.everywhere || are_many || is_at_hand {
-            let (listed, read) = self.list(all.clone()).await;
-            if are_many || !listed.as_ref().is_err_and(|error| error.cause == Cause::Forbidden) {
-                namespaces.clear();
-            }
-            let gap = |error| Gap {
-                except: namespaces.clone(),
-                ..Gap::after(self.cluster, of.clone(), error)
-            };
-            found.push((listed.map_err(gap), read));
-        }
-        let lists = namespaces.iter().map(async |name| {
-            let (listed, read) = self.list(all.clone().in_namespace(Some(name))).await;
-            let gap = |error| Gap {
-                namespace: Some(name.clone()),
-                ..Gap::after(self.cluster, of.clone(), error)
-            };
-            (listed.map_err(gap), read)
-        });
-        found.extend(join_all(lists).await);
-        found
-    }
-
     async fn read_marks(&mut self, names: &BTreeSet<String>) -> Result<(), ReadError> {
         let mut lists = Vec::new();
         if names.len() > 1 {
-            lists.push(self.follow(self.all_namespaces()).await);
+            lists.push(self.lists.follow(self.all_namespaces()).await);
         }
         if lists
             .iter()
             .all(|(listed, _)| listed.as_ref().is_err_and(|it| it.cause == Cause::Forbidden))
         {
             self.reading.marks.extend(lists.drain(..).map(|(_, read)| read));
-            lists =
-                join_all(names.iter().map(|name| self.follow(self.all_namespaces().named(name))))
-                    .await;
+            lists = join_all(
+                names.iter().map(|name| self.lists.follow(self.all_namespaces().named(name))),
+            )
+            .await;
         }
         let (lists, reads): (Vec<_>, Vec<_>) = lists.into_iter().unzip();
         self.reading.marks.extend(reads);
@@ -284,7 +231,9 @@ impl<'a> Explorer<'a> {
                     .namespaces
                     .extend(all.into_iter().map(|it| (it.object.name.clone(), it.object))),
                 // Many users may not read Namespaces at all, and files seldom hold them.
-                Err(error) if error.cause == Cause::Forbidden || !self.view.source().is_live() => {
+                Err(error)
+                    if error.cause == Cause::Forbidden || !self.lists.view.source().is_live() =>
+                {
                     let warning = "Namespaces cannot be read, so a keep mark on one is not seen";
                     self.warnings.push(warning.to_owned());
                 }
@@ -294,45 +243,9 @@ impl<'a> Explorer<'a> {
         Ok(())
     }
 
-    /// Like [`follow`](Self::follow), unless it is refused.
-    async fn list(&self, query: Query) -> (Listed, Option<Read>) {
-        let refusal = self.surveyor.refusals.lock().get(&query).cloned();
-        if let Some((error, _)) = refusal.filter(|(_, at)| at.elapsed() < REFUSAL_STANDS) {
-            return (Err(error), None);
-        }
-        match self.follow(query.clone()).await {
-            (Err(error), _) if error.cause == Cause::Forbidden => {
-                let mut refusals = self.surveyor.refusals.lock();
-                refusals.retain(|_, (_, at)| at.elapsed() < REFUSAL_STANDS);
-                refusals.insert(query, (error.clone(), Instant::now()));
-                (Err(error), None)
-            }
-            (listed, read) => (listed, Some(read)),
-        }
-    }
-
-    async fn follow(&self, query: Query) -> (Listed, Read) {
-        let mut reader = self.view.list(&query);
-        let mut listed = reader.all().await;
-        if listed.as_ref().is_err_and(|error| error.cause == Cause::Restarted) {
-            reader = self.view.list(&query);
-            listed = reader.all().await;
-        }
-        (listed, reader.finish().await)
-    }
-
     fn all_namespaces(&self) -> Query {
         Query::new(self.cluster, &ApiType::new("v1", ApiType::NAMESPACES))
     }
-
-    fn query(&self, served: &ServedType, fields: Value) -> Query {
-        let fields = fields.try_into().expect("the survey's fields are a tree");
-        Query { fields, ..Query::new(self.cluster, &served.api_type) }
-    }
-}
-
-fn links() -> Value {
-    json!({"metadata": {"ownerReferences": {"apiVersion": true, "kind": true, "uid": true}}})
 }
 
 /// A CRD is named after the type that it defines.

@@ -1,16 +1,22 @@
-//! Which of the objects to restore, and of their owners, exist now.
+//! Which of the objects to restore, and of those that they lean on, exist now.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use anyhow::Result;
 use futures::TryStreamExt;
 use futures::future::try_join_all;
+use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
+use super::facts::is_custom;
 use super::selection::Item;
-use crate::model::Metadata;
 use crate::model::source::{Cause, Source};
 use crate::model::{ApiType, Cluster, Discovery, Query, ServedType, Target};
+use crate::support::failure::Failure;
+
+pub const ACCOUNTS: &str = "serviceaccounts";
 
 /// Where one object can be.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -18,31 +24,45 @@ pub struct Place {
     cluster: Cluster,
     resource: String,
     namespace: Option<String>,
+    pub name: String,
+}
+
+/// An object as it is now.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Existing {
     name: String,
+    namespace: Option<String>,
+    pub uid: String,
+    pub resource_version: String,
+    deletion_timestamp: Option<String>,
+    pub finalizers: Vec<String>,
+    pub owner_references: Vec<Value>,
+    /// Only for volumes and service accounts.
+    #[serde(skip)]
+    pub whole: Value,
 }
 
 pub struct Present {
-    objects: HashMap<Place, Metadata>,
+    objects: HashMap<Place, Existing>,
+    /// The types of which nothing is known.
+    forbidden: BTreeSet<(Cluster, String)>,
     discoveries: BTreeMap<Cluster, Discovery>,
 }
 
 impl Place {
     pub fn new(cluster: &Cluster, resource: &str, namespace: Option<&str>, name: &str) -> Self {
-        Self {
-            cluster: cluster.clone(),
-            resource: resource.to_owned(),
-            namespace: namespace.map(str::to_owned),
-            name: name.to_owned(),
-        }
+        let (resource, namespace) = (resource.to_owned(), namespace.map(str::to_owned));
+        Self { cluster: cluster.clone(), resource, namespace, name: name.to_owned() }
     }
 
     pub fn of(target: &Target) -> Self {
-        Self::new(
-            target.cluster(),
-            &target.api_type().to_string(),
-            target.namespace(),
-            &target.object.name,
-        )
+        Self::beside(target, &target.api_type().to_string(), &target.object.name)
+    }
+
+    /// In the same namespace.
+    pub fn beside(target: &Target, resource: &str, name: &str) -> Self {
+        Self::new(target.cluster(), resource, target.namespace(), name)
     }
 
     pub fn is_of(&self, resource: &str) -> bool {
@@ -50,39 +70,67 @@ impl Place {
     }
 }
 
+impl Existing {
+    pub fn is_terminating(&self) -> bool {
+        self.deletion_timestamp.is_some()
+    }
+}
+
 impl Present {
-    pub async fn read(source: &dyn Source, items: &[Item]) -> Result<Self> {
-        let mut present = Self { objects: HashMap::new(), discoveries: BTreeMap::new() };
-        let owned = items.iter().filter(|item| item.owners().next().is_some());
-        for cluster in owned.map(|item| item.target.cluster()).collect::<BTreeSet<_>>() {
-            present.discoveries.insert(
-                cluster.clone(),
-                source.discover(cluster).await.map_err(|error| error.failure)?,
-            );
+    pub async fn read(source: &dyn Source, items: &[Arc<Item>]) -> Result<Self> {
+        let (objects, forbidden, discoveries) = Default::default();
+        let mut present = Self { objects, forbidden, discoveries };
+        let needs_types = |it: &&Arc<Item>| {
+            !it.facts.owners.is_empty()
+                || (it.facts.has_finished && is_custom(it.target.api_type()))
+        };
+        for cluster in
+            BTreeSet::from_iter(items.iter().filter(needs_types).map(|it| it.target.cluster()))
+        {
+            let discovery = source.discover(cluster).await.map_err(|error| error.failure)?;
+            present.discoveries.insert(cluster.clone(), discovery);
         }
 
-        let mut namespaces: BTreeMap<(&Cluster, &ApiType), BTreeSet<Option<&str>>> =
-            BTreeMap::new();
+        let (volumes, accounts) =
+            (ApiType::new("v1", ApiType::VOLUMES), ApiType::new("v1", ACCOUNTS));
+        let mut namespaces: BTreeMap<_, BTreeSet<Option<&str>>> = BTreeMap::new();
         for item in items {
             let (cluster, namespace) = (item.target.cluster(), item.target.namespace());
-            namespaces.entry((cluster, item.target.api_type())).or_default().insert(namespace);
-            for served in item.owners().filter_map(|owner| present.type_of_owner(item, owner)) {
-                namespaces
-                    .entry((cluster, &served.api_type))
-                    .or_default()
-                    .insert(namespace.filter(|_| served.namespaced));
-            }
+            let owners = item.facts.owners.iter().filter_map(|it| present.type_of_owner(item, it));
+            let lists = (owners
+                .map(|served| (&served.api_type, namespace.filter(|_| served.namespaced))))
+            .chain([(item.target.api_type(), namespace)])
+            .chain(item.volume().map(|_| (&volumes, None)))
+            .chain(item.facts.account.as_ref().map(|_| (&accounts, namespace)));
+            lists.for_each(|(of, namespace)| {
+                _ = namespaces.entry((cluster, of)).or_default().insert(namespace)
+            });
         }
         let lists = namespaces.into_iter().map(|((cluster, api_type), namespaces)| {
             let only = namespaces.first().copied().flatten().filter(|_| namespaces.len() == 1);
             list(source, Query::new(cluster, api_type).in_namespace(only))
         });
-        let objects = try_join_all(lists).await?.into_iter().flatten().collect();
-        Ok(Self { objects, ..present })
+        for (query, listed) in try_join_all(lists).await? {
+            match listed {
+                Some(objects) => present.objects.extend(objects),
+                None => _ = present.forbidden.insert((query.cluster, query.api_type.to_string())),
+            }
+        }
+        Ok(present)
     }
 
-    pub fn get(&self, place: &Place) -> Option<&Metadata> {
+    pub fn get(&self, place: &Place) -> Option<&Existing> {
         self.objects.get(place)
+    }
+
+    pub fn is_known_absent(&self, place: &Place) -> bool {
+        self.get(place).is_none()
+            && !self.forbidden.contains(&(place.cluster.clone(), place.resource.clone()))
+    }
+
+    pub fn served(&self, target: &Target) -> Option<&ServedType> {
+        let name = target.api_type().to_string();
+        self.discoveries.get(target.cluster())?.types.iter().find(|it| it.api_type.is(&name))
     }
 
     pub fn place_of_owner(&self, item: &Item, owner: &Value) -> Option<Place> {
@@ -103,22 +151,43 @@ impl Present {
     }
 }
 
-/// A type may not be served until its CRD is back. Taking what cannot be listed for absent is
-/// safe here alone, since the server refuses to create what exists.
-async fn list(source: &dyn Source, query: Query) -> Result<Vec<(Place, Metadata)>> {
-    let pages: Vec<_> = match source.list(&query).try_collect().await {
-        Err(error) if matches!(error.cause, Cause::NotServed | Cause::Forbidden) => Vec::new(),
-        pages => pages.map_err(|error| error.failure)?,
-    };
-    let objects = pages.into_iter().flat_map(|page| page.items).map(|json| {
-        let metadata = Metadata::of(&json)?;
-        let place = Place::new(
-            &query.cluster,
-            &query.api_type.to_string(),
-            metadata.namespace.as_deref(),
-            &metadata.name,
-        );
-        Ok((place, metadata))
-    });
-    objects.collect()
+/// `None` if it is forbidden. A type may not be served until its CRD is back. Going on without a
+/// list is safe here alone, since the server refuses to create what exists.
+async fn list(
+    source: &dyn Source,
+    query: Query,
+) -> Result<(Query, Option<Vec<(Place, Existing)>>)> {
+    let is_whole = query.api_type.is(ApiType::VOLUMES) || query.api_type.is(ACCOUNTS);
+    let query = if is_whole { query.whole() } else { query };
+    let (mut pages, mut objects, resource) =
+        (source.list(&query), Vec::new(), query.api_type.to_string());
+    loop {
+        match pages.try_next().await {
+            Ok(Some(page)) => {
+                for json in page.items {
+                    let it = parse(&json, is_whole)?;
+                    objects.push((
+                        Place::new(&query.cluster, &resource, it.namespace.as_deref(), &it.name),
+                        it,
+                    ));
+                }
+            }
+            Err(error) if error.cause == Cause::Forbidden => return Ok((query, None)),
+            Err(error) if error.cause != Cause::NotServed => return Err(error.failure.into()),
+            Ok(None) | Err(_) => return Ok((query, Some(objects))),
+        }
+    }
+}
+
+fn parse(json: &RawValue, is_whole: bool) -> Result<Existing, Failure> {
+    #[derive(Deserialize)]
+    struct Object {
+        metadata: Existing,
+    }
+    // The parser's own message could quote a Secret.
+    let malformed = |_| Failure::new("the server sent a malformed object");
+    let Object { metadata } = serde_json::from_str(json.get()).map_err(malformed)?;
+    let whole =
+        if is_whole { serde_json::from_str(json.get()).map_err(malformed)? } else { Value::Null };
+    Ok(Existing { whole, ..metadata })
 }

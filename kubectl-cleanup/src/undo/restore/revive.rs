@@ -1,8 +1,16 @@
-//! Turns a stored object into one that the server will take again.
+//! Turns a stored object into one that the server will take again, and that works.
 
-use serde_json::{Map, Value};
+use std::sync::Arc;
 
-use super::selection::Item;
+use serde_json::{Value, json};
+
+use super::facts::{is_custom, items};
+use super::selection::{Change, Item};
+use crate::gate::cascade::TOKEN_ACCOUNT_UID;
+use crate::gate::guard::KEEP_MARK;
+use crate::model::{ApiType, Revival, Revive, Target};
+use crate::support::failure::Failure;
+use crate::undo::stored::{merged, outline};
 
 const SERVER_METADATA: [&str; 9] = [
     "uid",
@@ -16,86 +24,193 @@ const SERVER_METADATA: [&str; 9] = [
     "ownerReferences",
 ];
 const JOB_UID_LABELS: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
+const BINDING_ANNOTATIONS: [&str; 2] =
+    ["pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller"];
+const ADDRESS: &str = "clusterIP";
+const HEALTH_PORT: &str = "healthCheckNodePort";
+/// The stand-in for the UID of the object that is being created.
+pub const OWN_UID: &str = "\0own";
 
-/// Also without its owner references, which the caller repairs. `was_deleted` says whether the
-/// object with a UID went in the same run.
-pub fn without_server_fields(item: &Item, was_deleted: impl Fn(&str) -> bool) -> Value {
-    let mut object = item.object.clone();
-    let mut remove = |parent: &str, keys: &[&str]| {
-        if let Some(fields) = object.pointer_mut(parent).and_then(Value::as_object_mut) {
-            fields.retain(|key, _| !keys.contains(&key.as_str()));
+/// One object's way back, as far as the cluster's present state decides it.
+#[derive(Debug)]
+pub struct Comeback {
+    pub item: Arc<Item>,
+    pub owners: Vec<Value>,
+    pub keep: bool,
+    /// It was bound to something that is gone or new: a claim to its volume, a volume to its
+    /// claim, or a token to its account.
+    pub unbind: bool,
+    /// It is there already, and needs this patch instead.
+    pub amendment: Option<Value>,
+    /// In a cycle, the objects that came back before this owner of theirs, with their patches.
+    pub adopts: Vec<(Target, Value)>,
+}
+
+impl Comeback {
+    /// The merge patch from the stored object to the one to create.
+    fn changes(&self, stored: &Value) -> Value {
+        let (item, spec) = (&self.item, &stored["spec"]);
+        let without = |keys: &[&str]| Value::from_iter(keys.iter().map(|key| (*key, Value::Null)));
+        // The items of a list of a built-in type do not say what they are.
+        let mut patch = json!({
+            "apiVersion": item.target.api_type().api_version,
+            "kind": item.target.origin.kind,
+            "metadata": without(&SERVER_METADATA),
+        });
+        // A type that has a status subresource ignores a status here.
+        if !is_custom(item.target.api_type()) {
+            patch["status"] = Value::Null;
         }
-    };
-    remove("", &["status"]);
-    remove("/metadata", &SERVER_METADATA);
-    let spec = &item.object["spec"];
-    if item.is("services") && spec["clusterIP"] != "None" {
-        // Its addresses may have been given away.
-        remove("/spec", &["clusterIP", "clusterIPs"]);
-    } else if item.is("jobs.batch") && spec["manualSelector"] != true {
-        remove("/spec", &["selector"]);
-        remove("/metadata/labels", &JOB_UID_LABELS);
-        remove("/spec/template/metadata/labels", &JOB_UID_LABELS);
-    } else if item.is("pods") {
-        remove("/spec", &["ephemeralContainers"]);
-    } else if item.is("persistentvolumeclaims") {
-        remove(
-            "/metadata/annotations",
-            &["pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller"],
-        );
-    } else if item.is("persistentvolumes")
-        && spec["claimRef"]["uid"].as_str().is_some_and(was_deleted)
-    {
-        // With the old UID it would count as released, and its disk could be reclaimed.
-        remove("/spec/claimRef", &["uid", "resourceVersion"]);
+        if item.is("services") {
+            patch["spec"] = self.without_what_is_taken(spec);
+        } else if item.is("jobs.batch") {
+            if spec["manualSelector"] != true {
+                let labels = without(&JOB_UID_LABELS);
+                patch["spec"] =
+                    json!({"selector": null, "template": {"metadata": {"labels": labels}}});
+                patch["metadata"]["labels"] = labels;
+            }
+            if item.facts.has_finished && !item.is_named {
+                patch["spec"]["suspend"] = true.into();
+            }
+        } else if item.is("pods") {
+            patch["spec"] = without(&["ephemeralContainers"]);
+        } else if item.is(ApiType::CLAIMS) {
+            patch["metadata"]["annotations"] = without(&BINDING_ANNOTATIONS);
+            if self.unbind {
+                patch["spec"] = without(&["volumeName"]);
+                patch["metadata"]["annotations"]["volume.kubernetes.io/selected-node"] =
+                    Value::Null;
+            }
+        } else if item.is(ApiType::VOLUMES) && self.unbind {
+            // With the old UID it would count as released, and its disk could be reclaimed.
+            patch["spec"]["claimRef"] = without(&["uid", "resourceVersion"]);
+        } else if item.is(ApiType::SECRETS) && self.unbind {
+            // The controller deletes a token of another UID, and fills in one that is missing.
+            patch["metadata"]["annotations"] = without(&[TOKEN_ACCOUNT_UID]);
+            patch["data"] = without(&["token"]);
+        }
+        if !self.owners.is_empty() {
+            patch["metadata"]["ownerReferences"] = self.owners.clone().into();
+        }
+        if let Some(Change::ClearedFinalizers(finalizers)) = &item.change {
+            patch["metadata"]["finalizers"] = finalizers.clone();
+        }
+        if self.keep {
+            patch["metadata"]["labels"][KEEP_MARK] = "true".into();
+        }
+        patch
     }
-    object
+
+    fn without_what_is_taken(&self, spec: &Value) -> Value {
+        let (conceded, mut patch) = (self.item.conceded.lock(), json!({}));
+        for field in conceded.iter() {
+            match field.parse::<usize>() {
+                Ok(port) => {
+                    if patch["ports"].is_null() {
+                        patch["ports"] = spec["ports"].clone();
+                    }
+                    if let Some(Value::Object(port)) = patch["ports"].get_mut(port) {
+                        port.remove("nodePort");
+                    }
+                }
+                Err(_) if field == ADDRESS => {
+                    (patch[ADDRESS], patch["clusterIPs"]) = (Value::Null, Value::Null)
+                }
+                Err(_) => patch[field] = Value::Null,
+            }
+        }
+        patch
+    }
 }
 
-/// The merge patch that takes `patch` back to `original`.
-pub fn inverse(patch: &Value, original: &Value) -> Value {
-    match (patch, original) {
-        (Value::Object(fields), Value::Object(_)) => fields
-            .iter()
-            .map(|(key, field)| (key.clone(), inverse(field, &original[key])))
-            .collect::<Map<_, _>>()
-            .into(),
-        _ => original.clone(),
+impl Revival for Comeback {
+    fn request(&self) -> Result<Revive, Failure> {
+        if let Some(patch) = &self.amendment {
+            return Ok(Revive::Amend(patch.clone()));
+        }
+        let stored = self.item.stored.load()?;
+        Ok(Revive::Create(merged(Some(&stored), &self.changes(&outline(&stored)))))
     }
-}
 
-pub fn warnings(item: &Item) -> impl Iterator<Item = String> {
-    let is_volume = item.is("persistentvolumes") || item.is("persistentvolumeclaims");
-    let volumes = is_volume.then(|| {
-        "volumes and claims come back as API objects only: a backup does not hold their data"
-            .to_owned()
-    });
-    let metadata = &item.object["metadata"];
-    let marks = ["labels", "annotations"]
-        .into_iter()
-        .filter_map(|field| metadata[field].as_object())
-        .flatten();
-    let expiries = marks.filter(|(key, value)| {
-        key.ends_with("/expires") || (key.ends_with("/ttl") && *value != "forever")
-    });
-    volumes.into_iter().chain(expiries.map(|(key, value)| {
-        format!(
-            "{} still has the expiry mark {key}={}, and may be deleted again",
-            item.target,
-            value.as_str().unwrap_or_default()
+    fn afterwards(&self, uid: &str) -> Vec<(Target, Value, &'static str)> {
+        let mut patches = Vec::new();
+        // A create makes us the manager of every field, which the next server-side apply would
+        // conflict with.
+        if self.item.facts.was_applied
+            && let Ok(mut stored) = self.item.outline()
+        {
+            let metadata =
+                json!({"uid": uid, "managedFields": stored["metadata"]["managedFields"].take()});
+            patches.push((
+                self.item.target.clone(),
+                json!({"metadata": metadata}),
+                "its field managers",
+            ));
+        }
+        for (dependent, mut patch) in self.adopts.iter().cloned() {
+            let owners = patch["metadata"]["ownerReferences"].as_array_mut().into_iter().flatten();
+            owners
+                .filter(|owner| owner["uid"] == OWN_UID)
+                .for_each(|owner| owner["uid"] = uid.into());
+            patches.push((dependent, patch, "a dependent's reference to it"));
+        }
+        patches
+    }
+
+    fn concede(&self, refusal: &str) -> bool {
+        let Some(field) = taken_field(refusal).filter(|_| self.item.is("services")) else {
+            return false;
+        };
+        let mut conceded = self.item.conceded.lock();
+        let is_new = !conceded.contains(&field);
+        conceded.extend(is_new.then_some(field));
+        is_new
+    }
+
+    fn concessions(&self) -> Vec<(String, bool)> {
+        let conceded = self.item.conceded.lock().clone();
+        let Some(stored) = conceded.first().and_then(|_| self.item.outline().ok()) else {
+            return Vec::new();
+        };
+        // Only what a client has set has a manager.
+        let managed = Value::from_iter(
+            items(&stored["metadata"]["managedFields"]).map(|it| it["fieldsV1"]["f:spec"].clone()),
         )
-    }))
+        .to_string();
+        let explain = |field: String| {
+            let (what, value, key) = match field.parse::<usize>() {
+                Ok(port) => ("node port", &stored["spec"]["ports"][port]["nodePort"], "nodePort"),
+                Err(_) if field == ADDRESS => {
+                    ("cluster address", &stored["spec"][ADDRESS], ADDRESS)
+                }
+                Err(_) => ("health check port", &stored["spec"][HEALTH_PORT], HEALTH_PORT),
+            };
+            let was_chosen = managed.contains(&format!("\"f:{key}"));
+            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let way_out = if was_chosen {
+                "; to get it back, free it, delete this Service and restore it again"
+            } else {
+                ""
+            };
+            (
+                format!("{} has a new {what}, since {value} is taken{way_out}", self.item.target),
+                was_chosen,
+            )
+        };
+        conceded.into_iter().map(explain).collect()
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    #[test]
-    fn an_inverse_puts_back_what_was_there_and_removes_what_was_not() {
-        let original = json!({"spec": {"taints": [1], "kept": 2, "removed": {"a": 3}}});
-        let patch = json!({"spec": {"taints": [1, 2], "added": {"b": 4}, "removed": null}});
-        let expected = json!({"spec": {"taints": [1], "added": null, "removed": {"a": 3}}});
-        assert_eq!(super::inverse(&patch, &original), expected);
+/// A field of a Service's spec or, for a node port, the port's position.
+fn taken_field(refusal: &str) -> Option<String> {
+    if refusal.contains("spec.clusterIP") {
+        Some(ADDRESS.to_owned())
+    } else if refusal.contains("HealthCheck NodePort")
+        || refusal.contains("spec.healthCheckNodePort")
+    {
+        Some(HEALTH_PORT.to_owned())
+    } else {
+        Some(refusal.split_once("].nodePort")?.0.rsplit_once("spec.ports[")?.1.to_owned())
     }
 }

@@ -3,115 +3,156 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, bail};
-use serde_json::Value;
-use serde_json::value::RawValue;
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
 
+use super::facts::{Facts, items};
 use super::present::Place;
 use crate::model::{ApiType, Outcome, ServedType, Target, Verb};
-use crate::record::ObjectRecord;
+use crate::record::{ObjectRecord, StepRecord};
 use crate::support::failure::Failure;
 use crate::undo::history::{PastRun, PastStep};
+use crate::undo::stored::{Stored, outline};
 
-/// Owners deeper than this, or in a circle, are restored in any order.
-const MAX_DEPTH: usize = 8;
-
+#[derive(Debug)]
 pub struct Item {
     pub target: Target,
+    pub place: Place,
     pub old_uid: String,
     /// As it was judged.
-    pub object: Value,
+    pub stored: Stored,
+    pub facts: Facts,
     pub reason: String,
-    pub undo: Undo,
-    /// How many restored owners are above it.
-    pub depth: usize,
-    /// The old UID of the Namespace or CRD that it went with.
-    container: Option<String>,
+    /// Whether the run may have deleted it, or had it deleted.
+    pub was_deleted: bool,
+    pub change: Option<Change>,
+    /// The user has asked for this very object.
+    pub is_named: bool,
+    /// The old UIDs of the targets that it went with. One with a step of its own has none.
+    pub taken_by: Vec<String>,
+    /// The fields whose values have turned out to be taken.
+    pub conceded: Mutex<Vec<String>>,
 }
 
-pub enum Undo {
-    Recreate,
-    /// Takes back this patch, if the object is still at the version that it made.
-    Revert {
-        patch: Value,
-        version: String,
+/// What the run did to an object short of deleting it.
+#[derive(Debug)]
+pub enum Change {
+    /// `version` is what the patch made, if that was recorded.
+    Patch {
+        body: Value,
+        version: Option<String>,
     },
-    Nothing(&'static str),
+    ClearedFinalizers(Value),
 }
 
 pub fn select(run: PastRun, names: &[String]) -> Result<Vec<Item>> {
     let id = run.heading.run.run;
-    let mut items = Vec::new();
-    let mut lacks_backups = false;
+    let lacks_backups = run.steps.iter().any(|it| it.backups.is_empty() && it.may_have_deleted());
+    let (mut items, mut contents) = (Vec::new(), Vec::new());
     for step in run.steps {
-        lacks_backups |= step.object.is_none() && step.may_have_deleted();
-        add_items(step, &mut items)
-            .with_context(|| format!("the journal of run {id} is damaged"))?;
+        let added = add_items(step, &mut items, &mut contents);
+        added.with_context(|| format!("the journal of run {id} is damaged"))?;
     }
     if items.is_empty() && lacks_backups && run.damage.is_none() {
         bail!(
             "run {id} kept no backups: it had `--no-backup`, or its objects were already terminating"
         );
     }
-    // A name that was deleted several times comes back as it last was.
-    let mut seen = HashSet::new();
-    items.reverse();
-    items.retain(|item| {
-        !matches!(item.undo, Undo::Recreate) || seen.insert(Place::of(&item.target))
-    });
-    items.reverse();
+    items = latest(items, contents);
 
     let named = named(&items, names, &id)?;
-    let containers: HashSet<_> = items
-        .iter()
-        .filter(|item| named.contains(&item.old_uid))
-        .flat_map(|item| item.container.clone())
-        .collect();
-    items.retain(|item| {
-        let is_wanted =
-            std::iter::once(&item.old_uid).chain(&item.container).any(|uid| named.contains(uid));
-        names.is_empty() || is_wanted || containers.contains(&item.old_uid)
-    });
-    for item in items
-        .iter_mut()
-        .filter(|item| matches!(item.undo, Undo::Recreate) && !named.contains(&item.old_uid))
-    {
-        if item.has_finished() {
-            item.undo =
-                Undo::Nothing("it had finished, and would run again; name it to restore it");
-        } else if item.container.is_some()
-            && item.object["metadata"]["deletionTimestamp"].is_string()
-        {
-            item.undo = Undo::Nothing("it was already being deleted");
-        }
+    items.iter_mut().for_each(|item| item.is_named = named.contains(&item.old_uid));
+    if !names.is_empty() {
+        let wanted = with_relatives(&items, named);
+        items.retain(|item| wanted.contains(&item.old_uid));
     }
-    measure_depths(&mut items);
     Ok(items)
 }
 
-fn add_items(step: PastStep, items: &mut Vec<Item>) -> Result<()> {
-    let undo = match (step.record.action, &step.record.body, &step.version_after) {
-        (Verb::Delete, ..) if step.may_have_deleted() => Undo::Recreate,
-        (Verb::Patch, Some(patch), Some(version)) => {
-            Undo::Revert { patch: patch.clone(), version: version.clone() }
-        }
-        (Verb::Patch, ..) if step.uncertain || step.record.outcome == Outcome::Done => {
-            Undo::Nothing("what its patch did was never recorded")
-        }
-        _ => return Ok(()),
-    };
-    let Some(object) = &step.object else { return Ok(()) };
-    let whole = &step.record.object;
-    items.push(Item::new(whole, object, step.record.reason.clone(), undo)?);
-    for content in &step.contents {
-        let item = Item::new(
-            &content.of,
-            &content.object,
-            format!("it was in {} {}", whole.kind, whole.name),
-            Undo::Recreate,
-        )?;
-        items.push(Item { container: Some(whole.uid.clone()), ..item });
+fn add_items(step: PastStep, own: &mut Vec<Item>, contents: &mut Vec<Item>) -> Result<()> {
+    let Some(stored) = step.backups.last() else { return Ok(()) };
+    let (was_deleted, change) = (step.may_have_deleted(), change(&step)?);
+    let StepRecord { object: whole, reason, .. } = step.record;
+    if was_deleted || change.is_some() {
+        own.push(Item { was_deleted, change, ..Item::new(&whole, stored.clone(), reason)? });
+    }
+    for content in step.contents.into_iter().filter(|_| was_deleted) {
+        let reason = format!("it went with {} {}", whole.kind, whole.name);
+        let item = Item::new(&content.of, content.object, reason)?;
+        contents.push(Item { taken_by: vec![whole.uid.clone()], ..item });
     }
     Ok(())
+}
+
+fn change(step: &PastStep) -> Result<Option<Change>> {
+    let StepRecord { action, body, outcome, clear_finalizers, detail, .. } = &step.record;
+    if let (Verb::Patch, Some(body)) = (action, body) {
+        let patch = Change::Patch { body: body.clone(), version: step.version_after.clone() };
+        return Ok((step.uncertain || *outcome == Outcome::Done).then_some(patch));
+    }
+    let went_halfway = detail.as_ref().is_some_and(|it| it.contains("finalizers were cleared"));
+    if *clear_finalizers && (went_halfway || step.may_have_deleted()) {
+        // An attempt after the one that cleared them is backed up without them.
+        for backup in step.backups.iter().rev() {
+            let finalizers = outline(&backup.load()?)["metadata"]["finalizers"].take();
+            if items(&finalizers).next().is_some() {
+                return Ok(Some(Change::ClearedFinalizers(finalizers)));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// Each object once, by its own step if it had one. A name that was deleted several times comes
+/// back as it last was.
+fn latest(mut own: Vec<Item>, contents: Vec<Item>) -> Vec<Item> {
+    let deleted = own.iter().zip(0..).filter(|(item, _)| item.was_deleted);
+    let mut positions: HashMap<_, _> =
+        deleted.map(|(item, at)| (item.old_uid.clone(), at)).collect();
+    for item in contents {
+        match positions.get(&item.old_uid) {
+            Some(at) if own[*at].taken_by.is_empty() => {}
+            Some(at) => own[*at].taken_by.extend(item.taken_by),
+            None => {
+                positions.insert(item.old_uid.clone(), own.len());
+                own.push(item);
+            }
+        }
+    }
+    let mut newest = HashMap::<_, (Option<Timestamp>, usize)>::new();
+    for (at, item) in own.iter().enumerate().filter(|(_, item)| item.was_deleted) {
+        let known = newest.entry(item.place.clone()).or_default();
+        *known = (item.facts.created, at).max(*known);
+    }
+    let is_latest = |(at, item): &(usize, Item)| !item.was_deleted || newest[&item.place].1 == *at;
+    own.into_iter().enumerate().filter(is_latest).map(|(_, item)| item).collect()
+}
+
+/// The named objects, all that is below or inside them, and the Namespaces and CRDs that they need.
+fn with_relatives(items: &[Item], mut wanted: HashSet<String>) -> HashSet<String> {
+    let containers = items.iter().filter(|item| item.target.api_type().is_container());
+    let containers: HashMap<_, _> = containers.map(|item| (&item.place, &item.old_uid)).collect();
+    let containers_of = |item: &Item| {
+        Vec::from_iter(item.facts.needs.iter().filter_map(|it| containers.get(it).copied()))
+    };
+    loop {
+        let goes_with_wanted = |item: &&Item| {
+            let owners = item.facts.owners.iter().filter_map(|owner| owner["uid"].as_str());
+            let above = item.taken_by.iter().chain(containers_of(item)).map(String::as_str);
+            !wanted.contains(&item.old_uid) && owners.chain(above).any(|uid| wanted.contains(uid))
+        };
+        let more: Vec<_> =
+            items.iter().filter(goes_with_wanted).map(|it| it.old_uid.clone()).collect();
+        if more.is_empty() {
+            break;
+        }
+        wanted.extend(more);
+    }
+    let needed: Vec<_> =
+        items.iter().filter(|it| wanted.contains(&it.old_uid)).flat_map(containers_of).collect();
+    wanted.extend(needed.into_iter().cloned());
+    wanted
 }
 
 /// The old UIDs of the items that the user has named.
@@ -138,33 +179,23 @@ fn named(items: &[Item], names: &[String], run: &str) -> Result<HashSet<String>>
     Ok(named)
 }
 
-fn measure_depths(items: &mut [Item]) {
-    for _ in 0..MAX_DEPTH {
-        let depths: HashMap<_, _> =
-            items.iter().map(|item| (item.old_uid.clone(), item.depth)).collect();
-        for item in items.iter_mut() {
-            let above = item.owners().filter_map(|owner| depths.get(owner["uid"].as_str()?)).max();
-            item.depth = above.map_or(0, |depth| depth + 1);
-        }
-    }
-}
-
 impl Item {
-    fn new(of: &ObjectRecord, json: &RawValue, reason: String, undo: Undo) -> Result<Self> {
-        let mut object: serde_json::Map<_, _> = serde_json::from_str(json.get())?;
-        // The items of a list of a built-in type do not say what they are.
-        object.insert("apiVersion".into(), of.api_version.as_str().into());
-        object.insert("kind".into(), of.kind.as_str().into());
-        let object = object.into();
+    fn new(of: &ObjectRecord, stored: Stored, reason: String) -> Result<Self> {
+        let metadata = json!({"name": of.name, "namespace": of.namespace});
+        let object = json!({"kind": of.kind, "metadata": metadata});
         let target = Target::to_create(&of.cluster(), &of.api_type(), &object)?;
         Ok(Self {
-            target,
+            place: Place::of(&target),
             old_uid: of.uid.clone(),
-            object,
+            facts: Facts::of(&target, &outline(&stored.load()?)),
+            target,
+            stored,
             reason,
-            undo,
-            depth: 0,
-            container: None,
+            was_deleted: true,
+            change: None,
+            is_named: false,
+            taken_by: Vec::new(),
+            conceded: Mutex::default(),
         })
     }
 
@@ -172,39 +203,13 @@ impl Item {
         self.target.api_type().is(resource)
     }
 
-    pub fn owners(&self) -> impl Iterator<Item = &Value> {
-        self.object["metadata"]["ownerReferences"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter(|owner| owner.is_object())
+    pub fn outline(&self) -> Result<Value> {
+        Ok(outline(&self.stored.load()?))
     }
 
-    /// What must exist before it can be created: its Namespace, its CRD, a Pod's service account.
-    pub fn needs(&self) -> impl Iterator<Item = Place> {
-        let (cluster, namespace) = (self.target.cluster(), self.target.namespace());
-        let account =
-            self.object["spec"]["serviceAccountName"].as_str().filter(|_| self.is("pods"));
-        let places = [
-            namespace.map(|name| Place::new(cluster, ApiType::NAMESPACES, None, name)),
-            Some(Place::new(
-                cluster,
-                ApiType::DEFINITIONS,
-                None,
-                &self.target.api_type().to_string(),
-            )),
-            account.map(|name| Place::new(cluster, "serviceaccounts", namespace, name)),
-        ];
-        places.into_iter().flatten()
-    }
-
-    fn has_finished(&self) -> bool {
-        let status = &self.object["status"];
-        let mut conditions = status["conditions"].as_array().into_iter().flatten();
-        let is_end = |it: &Value| {
-            (it["type"] == "Complete" || it["type"] == "Failed") && it["status"] == "True"
-        };
-        (self.is("pods") && (status["phase"] == "Succeeded" || status["phase"] == "Failed"))
-            || (self.is("jobs.batch") && conditions.any(is_end))
+    /// Where a claim's volume is.
+    pub fn volume(&self) -> Option<Place> {
+        let name = self.facts.bound_to.as_ref().filter(|_| self.is(ApiType::CLAIMS))?;
+        Some(Place::new(self.target.cluster(), ApiType::VOLUMES, None, name))
     }
 }

@@ -1,0 +1,55 @@
+//! A journal in memory, of which a crash may take all that came after the last flush.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+
+use crate::gate::backup::Journal;
+use crate::record::RunRecord;
+use crate::record::journal::{Heading, Line};
+use crate::undo::history::{PastRun, Reading};
+use crate::undo::stored::Stored;
+
+const FLUSH: Duration = Duration::from_millis(30);
+
+#[derive(Clone, Default)]
+pub struct Disk(Arc<Mutex<Lines>>);
+
+#[derive(Default)]
+struct Lines {
+    all: Vec<Line>,
+    flushed: usize,
+}
+
+#[async_trait]
+impl Journal for Disk {
+    async fn store(&self, lines: Vec<Line>) -> anyhow::Result<()> {
+        let written = {
+            let all = &mut self.0.lock().all;
+            all.extend(lines);
+            all.len()
+        };
+        tokio::time::sleep(FLUSH).await;
+        self.0.lock().flushed = written;
+        Ok(())
+    }
+
+    fn append(&self, lines: &mut dyn Iterator<Item = Line>) -> anyhow::Result<()> {
+        let all = &mut self.0.lock().all;
+        let has_begun = !all.is_empty();
+        all.extend(lines.filter(|_| has_begun));
+        Ok(())
+    }
+}
+
+impl Disk {
+    /// `None` if nothing is left of the run.
+    pub fn after_a_crash(&self, random: &mut fastrand::Rng) -> Option<PastRun> {
+        let Lines { all, flushed } = std::mem::take(&mut *self.0.lock());
+        let (surviving, mut reading) = (random.usize(flushed..=all.len()), Reading::default());
+        all.into_iter().take(surviving).for_each(|line| reading.add(line, Stored::InMemory));
+        reading.finish(Heading { run: RunRecord::default(), user: String::new() })
+    }
+}

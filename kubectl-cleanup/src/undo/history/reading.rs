@@ -1,0 +1,126 @@
+//! From a run's lines to what became of each of its steps.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::model::{Outcome, Verb, invites_deletion};
+use crate::record::journal::{Content, Ending, Heading, Line};
+use crate::record::{FORMAT_VERSION, StepRecord};
+use crate::undo::stored::Stored;
+
+pub struct PastRun {
+    pub heading: Heading,
+    pub steps: Vec<PastStep>,
+    /// Names the first line that could not be read. The others still count.
+    pub damage: Option<String>,
+}
+
+pub struct PastStep {
+    pub record: StepRecord,
+    /// The target at each attempt, as it was judged.
+    pub backups: Vec<Stored>,
+    pub contents: Vec<Content<Stored>>,
+    pub version_after: Option<String>,
+    /// The run was killed, or an answer was lost, so the outcome may be behind the truth.
+    pub uncertain: bool,
+}
+
+#[derive(Default)]
+pub struct Reading {
+    heading: Option<Heading>,
+    steps: Vec<PastStep>,
+    positions: HashMap<String, usize>,
+    damage: Option<String>,
+}
+
+impl Reading {
+    pub(super) fn add_file(&mut self, path: &Path) -> Result<()> {
+        let (mut file, mut line) = (BufReader::new(File::open(path)?), Vec::new());
+        let (path, mut start) = (Arc::<Path>::from(path), 0);
+        for number in 1.. {
+            start += line.len() as u64;
+            line.clear();
+            file.read_until(b'\n', &mut line)?;
+            if number == 1 {
+                let header: Value = serde_json::from_slice(&line).unwrap_or_default();
+                let version = header["run"]["formatVersion"].as_u64();
+                let is_known = version.is_none_or(|it| it == u64::from(FORMAT_VERSION));
+                ensure!(is_known, "it needs a newer kubectl-cleanup");
+            }
+            let locate = |json: &RawValue| {
+                let offset = start + (json.get().as_ptr().addr() - line.as_ptr().addr()) as u64;
+                Stored::InFile { path: path.clone(), offset, length: json.get().len() }
+            };
+            match serde_json::from_slice(&line) {
+                Ok(line) => self.add(line, locate),
+                // A run that was killed may leave half a line, whose step was never sent.
+                Err(_) if !line.ends_with(b"\n") => break,
+                // The parser's message could quote a Secret.
+                Err(_) => {
+                    self.damage
+                        .get_or_insert(format!("line {number} of {} is damaged", path.display()));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn add<Object>(&mut self, line: Line<Object>, store: impl Fn(Object) -> Stored) {
+        match line {
+            Line::Run(heading) => drop(self.heading.get_or_insert(heading)),
+            Line::Backup { step, object, contents } => {
+                let past = self.step(step);
+                past.backups.extend(object.map(&store));
+                let contents =
+                    contents.into_iter().map(|it| Content { of: it.of, object: store(it.object) });
+                past.contents = contents.collect();
+                past.uncertain = true;
+            }
+            Line::Outcome(Ending { step, resource_version, uncertain }) => {
+                // When a plan is applied again, what it did the first time stays done.
+                let earlier = self.positions.get(&step.id).map(|at| self.steps[*at].record.outcome);
+                if earlier != Some(Outcome::Done) {
+                    let past = self.step(step);
+                    (past.version_after, past.uncertain) = (resource_version, uncertain);
+                }
+            }
+        }
+    }
+
+    /// `None` if there was no whole line.
+    pub fn finish(self, if_damaged: Heading) -> Option<PastRun> {
+        let Self { heading, steps, damage, .. } = self;
+        let heading = heading.or((damage.is_some() || !steps.is_empty()).then_some(if_damaged))?;
+        Some(PastRun { heading, steps, damage })
+    }
+
+    fn step(&mut self, record: StepRecord) -> &mut PastStep {
+        let at = *self.positions.entry(record.id.clone()).or_insert(self.steps.len());
+        match self.steps.get_mut(at) {
+            Some(past) => past.record = record,
+            None => {
+                let (backups, contents, version_after, uncertain) = Default::default();
+                self.steps.push(PastStep { record, backups, contents, version_after, uncertain });
+            }
+        }
+        &mut self.steps[at]
+    }
+}
+
+impl PastStep {
+    pub fn may_have_deleted(&self) -> bool {
+        let StepRecord { action, object, body, may_delete, outcome, .. } = &self.record;
+        // Older journals do not say it of a patch.
+        let invites = |patch| *may_delete || invites_deletion(&object.api_type(), patch);
+        let deletes = *action == Verb::Delete
+            || (*action == Verb::Patch && body.as_ref().is_some_and(invites));
+        deletes && (outcome.is_carried_out() || self.uncertain)
+    }
+}

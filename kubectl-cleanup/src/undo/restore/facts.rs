@@ -1,0 +1,189 @@
+//! What planning needs to know of a stored object, so that the object itself can stay on disk.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::present::{ACCOUNTS, Place};
+use crate::gate::cascade::TOKEN_ACCOUNT_UID;
+use crate::model::{ApiType, Target};
+
+/// The built-in controllers that make dependents of these types again, under new names.
+const REMADE: [(&str, &[&str]); 2] = [
+    ("pods", &["ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "Node"]),
+    ("endpointslices.discovery.k8s.io", &["Service"]),
+];
+const FINAL_WORDS: [&str; 15] = [
+    "aborted",
+    "canceled",
+    "cancelled",
+    "complete",
+    "completed",
+    "done",
+    "error",
+    "errored",
+    "failed",
+    "failedvalidation",
+    "finished",
+    "partiallyfailed",
+    "succeeded",
+    "success",
+    "successful",
+];
+const END_TIMES: [&str; 6] =
+    ["completedAt", "completionTime", "completionTimestamp", "endTime", "finishTime", "finishedAt"];
+const TOKEN_ACCOUNT: &str = "kubernetes.io/service-account.name";
+
+#[derive(Debug)]
+pub struct Facts {
+    pub created: Option<Timestamp>,
+    pub owners: Vec<Value>,
+    /// What admission wants to exist before it.
+    pub needs: Vec<Place>,
+    pub has_finished: bool,
+    pub was_terminating: bool,
+    /// Whether somebody manages it by server-side apply.
+    pub was_applied: bool,
+    /// The kind of the controller that makes it again.
+    pub remade_by: Option<&'static str>,
+    /// `key=value`.
+    pub expiry_mark: Option<String>,
+    /// A claim's volume by its name, or a volume's claim or a token's account by its UID.
+    pub bound_to: Option<String>,
+    /// The service account that it is a token of.
+    pub account: Option<Place>,
+    /// For a CRD, whether its objects' status is written apart from them.
+    pub defines_status: bool,
+}
+
+impl Facts {
+    pub fn of(target: &Target, object: &Value) -> Self {
+        let (of, metadata, spec) = (target.api_type(), &object["metadata"], &object["spec"]);
+        let owners: Vec<_> =
+            items(&metadata["ownerReferences"]).filter(|it| it.is_object()).cloned().collect();
+        let is_token =
+            of.is(ApiType::SECRETS) && object["type"] == "kubernetes.io/service-account-token";
+        let account = metadata["annotations"][TOKEN_ACCOUNT].as_str().filter(|_| is_token);
+        let account = account.map(|name| Place::beside(target, ACCOUNTS, name));
+        let bound_to = match () {
+            () if of.is(ApiType::CLAIMS) => spec["volumeName"].as_str(),
+            () if of.is(ApiType::VOLUMES) => spec["claimRef"]["uid"].as_str(),
+            () if is_token => metadata["annotations"][TOKEN_ACCOUNT_UID].as_str(),
+            () => None,
+        };
+        Self {
+            created: metadata["creationTimestamp"].as_str().and_then(|time| time.parse().ok()),
+            needs: needs(target, object).into_iter().chain(account.clone()).collect(),
+            has_finished: has_finished(of, &object["status"]),
+            was_terminating: metadata["deletionTimestamp"].is_string(),
+            was_applied: items(&metadata["managedFields"]).any(|it| it["operation"] == "Apply"),
+            remade_by: remade_by(of, &owners),
+            expiry_mark: expiry_mark(metadata),
+            bound_to: bound_to.filter(|it| !it.is_empty()).map(str::to_owned),
+            defines_status: items(&spec["versions"])
+                .any(|it| it["subresources"]["status"].is_object()),
+            account,
+            owners,
+        }
+    }
+}
+
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
+    list.as_array().into_iter().flatten()
+}
+
+/// Whether a CRD could define it. Some of Kubernetes' own groups have a dot too.
+pub fn is_custom(of: &ApiType) -> bool {
+    of.group().contains('.')
+}
+
+fn needs(target: &Target, object: &Value) -> Vec<Place> {
+    let (of, spec) = (target.api_type(), &object["spec"]);
+    let anywhere = |resource, name: &str| Place::new(target.cluster(), resource, None, name);
+    let mut needs = Vec::from_iter(target.namespace().map(|it| anywhere(ApiType::NAMESPACES, it)));
+    needs.extend(is_custom(of).then(|| anywhere(ApiType::DEFINITIONS, &of.to_string())));
+
+    let pod = if of.is("pods") { spec } else { &spec["template"]["spec"] };
+    needs.extend(pod["serviceAccountName"].as_str().map(|it| Place::beside(target, ACCOUNTS, it)));
+    let role = &object["roleRef"];
+    needs.extend(
+        role["name"]
+            .as_str()
+            .filter(|_| role["kind"] == "Role")
+            .map(|name| Place::beside(target, "roles.rbac.authorization.k8s.io", name)),
+    );
+    let cluster_scoped = [
+        ("priorityclasses.scheduling.k8s.io", &pod["priorityClassName"]),
+        ("runtimeclasses.node.k8s.io", &pod["runtimeClassName"]),
+        (
+            "clusterroles.rbac.authorization.k8s.io",
+            if role["kind"] == "ClusterRole" { &role["name"] } else { &Value::Null },
+        ),
+        (ApiType::VOLUMES, if of.is(ApiType::CLAIMS) { &spec["volumeName"] } else { &Value::Null }),
+    ];
+    needs.extend(cluster_scoped.iter().filter_map(|(of, name)| Some(anywhere(of, name.as_str()?))));
+    needs
+}
+
+/// For a custom type this goes by the words that projects use for the end of a run.
+fn has_finished(of: &ApiType, status: &Value) -> bool {
+    let is_final =
+        |word: &Value| word.as_str().is_some_and(|it| FINAL_WORDS.contains(&&*it.to_lowercase()));
+    let ends = |condition: &Value| {
+        // Tekton and Knative say that a run has failed with `Succeeded=False`.
+        (is_final(&condition["type"]) && condition["status"] == "True")
+            || (condition["type"] == "Succeeded" && condition["status"] == "False")
+    };
+    let has_end_time = || END_TIMES.iter().any(|field| status[field].is_string());
+    (of.is("pods") || of.is("jobs.batch") || is_custom(of))
+        && (is_final(&status["phase"])
+            || is_final(&status["state"])
+            || items(&status["conditions"]).any(ends)
+            || has_end_time())
+}
+
+fn remade_by(of: &ApiType, owners: &[Value]) -> Option<&'static str> {
+    let (_, kinds) = REMADE.iter().find(|(resource, _)| of.is(resource))?;
+    let controller = owners.iter().find(|owner| owner["controller"] == true)?;
+    let is_built_in = !ApiType::group_of(controller["apiVersion"].as_str()?).contains('.');
+    kinds.iter().copied().find(|kind| is_built_in && controller["kind"] == *kind)
+}
+
+fn expiry_mark(metadata: &Value) -> Option<String> {
+    let marks = ["labels", "annotations"].into_iter().filter_map(|it| metadata[it].as_object());
+    let mut expiries = marks.flatten().filter(|(key, value)| {
+        key.ends_with("/expires") || (key.ends_with("/ttl") && *value != "forever")
+    });
+    expiries.next().map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_end_of_a_run_is_told_from_a_state_that_lasts() {
+        let condition = |kind, status| json!({"conditions": [{"type": kind, "status": status}]});
+        let cases = [
+            ("v1", "pods", json!({"phase": "Succeeded"}), true),
+            ("v1", "pods", json!({"phase": "Running"}), false),
+            ("v1", "persistentvolumes", json!({"phase": "Failed"}), false),
+            ("batch/v1", "jobs", condition("Failed", "True"), true),
+            ("batch/v1", "jobs", condition("Failed", "False"), false),
+            ("a.io/v1", "runs", condition("Succeeded", "False"), true),
+            ("a.io/v1", "runs", condition("Succeeded", "Unknown"), false),
+            ("a.io/v1", "runs", json!({"phase": "PartiallyFailed"}), true),
+            ("a.io/v1", "runs", json!({"state": "COMPLETED"}), true),
+            ("a.io/v1", "runs", json!({"finishedAt": "2020-01-01T00:00:00Z"}), true),
+            ("a.io/v1", "databases", condition("Ready", "True"), false),
+        ];
+        for (version, resource, status, expected) in cases {
+            assert_eq!(
+                has_finished(&ApiType::new(version, resource), &status),
+                expected,
+                "{resource} {status}"
+            );
+        }
+    }
+}
