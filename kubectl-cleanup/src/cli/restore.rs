@@ -53,7 +53,7 @@ pub async fn run(args: Args) -> Result<u8> {
     if let Some((_, traffic)) = &mut site.live {
         traffic.concurrency = traffic.concurrency.min(restore.concurrency());
     }
-    let mut run = Run::native("restore", Arc::new(restore), &site);
+    let mut run = Run::native(Restore::NAME, Arc::new(restore), &site);
     run.record.arguments.insert("run".to_owned(), id.into());
     // What is not brought back matters as much as what is.
     let output = OutputFlags { show_kept: true, ..args.output };

@@ -19,8 +19,8 @@ use crate::policy::Kept;
 use crate::record::CascadeCheck;
 pub use filters::Filters;
 pub use guarded::Guarded;
-pub use names::{Globs, Names, Objects};
 pub use marks::{KEEP_MARK, Protection, foreign_marks};
+pub use names::{Globs, Names, Objects};
 
 #[derive(Debug, Default)]
 pub struct Guard {

@@ -194,7 +194,7 @@ fn warning_of(gaps: &[Gap]) -> Option<String> {
     let names: Vec<_> = names.collect();
     let what = match names.len() {
         0 => return None,
-        ..=NAMED => names.join(", "),
+        1..=NAMED => names.join(", "),
         count => format!("{count} types, such as {}", names[..NAMED].join(", ")),
     };
     Some(format!(

@@ -50,6 +50,7 @@ pub struct Console {
     /// These wait for others like them, to be folded into one line.
     warnings: Vec<String>,
     errors: Vec<Failure>,
+    failed_steps: Vec<Failure>,
     hints_given: HashSet<String>,
     has_shown_plan: bool,
     /// The user has struck steps from the plan, and need not hear of each again.
@@ -117,6 +118,7 @@ impl Console {
             stdout_error,
             warnings: Vec::new(),
             errors: Vec::new(),
+            failed_steps: Vec::new(),
             hints_given,
             has_shown_plan,
             was_edited: false,
@@ -134,6 +136,7 @@ impl Console {
             planned.for_each(|step| self.add_line(&lines::name(&step.record())));
         }
         self.flush();
+        self.errors.splice(..0, take(&mut self.failed_steps));
         self.release_complaints();
         if self.how.format.is_document() && !self.how.watch {
             let written = self.how.format.write(&Document::new(
@@ -145,7 +148,7 @@ impl Console {
             self.stdout_error = self.stdout_error.take().or(written.err());
         }
         if !self.how.watch {
-            summarise(&self.how, report, lapsed);
+            summarise(&self.how, &self.run, report, lapsed);
         }
         let is_harmless =
             |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe && self.is_dry();
@@ -233,7 +236,7 @@ impl Console {
         }
         match (failure, self.how.format) {
             (Some(failure), _) => self
-                .errors
+                .failed_steps
                 .push(Failure { message: lines::outcome(&step), hint: failure.hint.clone() }),
             _ if self.how.watch => {}
             (None, Format::Name) if step.outcome.is_carried_out() => {
@@ -249,8 +252,10 @@ impl Console {
     fn show_status(&mut self, status: &Status) {
         self.flush();
         // While parts are still answering, or writes still going out, more may fail alike.
-        if self.how.watch || (status.planned && (status.pending == 0 || status.settling.is_some()))
-        {
+        if status.pending == 0 || self.how.watch {
+            self.errors.append(&mut self.failed_steps);
+        }
+        if status.planned || (self.how.watch && status.blind) {
             self.release_complaints();
         }
         let is_busy = !status.stopping

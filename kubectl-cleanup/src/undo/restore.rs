@@ -47,6 +47,9 @@ pub struct Restore {
 }
 
 impl Restore {
+    /// What its runs record as their policy.
+    pub const NAME: &str = "restore";
+
     pub fn new(past: PastRun, options: Options, source: Arc<dyn Source>) -> Result<Self> {
         let (run, damage) = (past.heading.run.run.clone(), past.damage.clone());
         let items = order::owners_first(selection::select(past, &options.names)?);
