@@ -6,7 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use e2e::objects::{config_map, merged, name, namespace, uid};
-use e2e::{Cli, Cluster, Value, json, repository};
+use e2e::{Cli, Cluster, Fault, Proxy, Value, When, json, repository};
 
 const DIGEST: &str = "203f943e300ebb10dadfd5cf961d4fea74a6556316d6e83c8f93972780c8f450";
 
@@ -18,9 +18,19 @@ pub fn component() -> Vec<u8> {
     fs::read(frozen(&format!("policies/frozen.{DIGEST}.wasm"))).unwrap()
 }
 
+/// The policy deletes nothing that is new, so this shows every object as old.
+fn aged(cluster: &Cluster) -> Proxy {
+    let proxy = Proxy::start(cluster);
+    let backdate = Fault::edit_objects(|_, object| {
+        object["metadata"]["creationTimestamp"] = json!("2020-01-01T00:00:00Z");
+    });
+    proxy.on(When::resource("configmaps").and(|request| !request.is_write()), backdate);
+    proxy
+}
+
 /// A home in which the first release has installed the policy.
-fn with_installed_policy(cluster: &Cluster) -> Cli {
-    let cli = cluster.cli();
+fn with_installed_policy(proxy: &Proxy) -> Cli {
+    let cli = proxy.cli();
     fs::create_dir_all(cli.data_dir()).unwrap();
     cli.program("cp", "-R").arg(frozen("policies")).arg(cli.data_dir()).run().succeeds();
     cli
@@ -48,7 +58,8 @@ fn assert_fates_are_met(cluster: &Cluster, [kept, patched, _, deleted]: &[Value;
 #[test]
 fn the_component_runs() {
     let cluster = Cluster::shared();
-    let (cli, maps) = (cluster.cli(), litter(cluster, "frozen-component"));
+    let proxy = aged(cluster);
+    let (cli, maps) = (proxy.cli(), litter(cluster, "frozen-component"));
     cli.write("frozen.wasm", component());
     let run = |more: &str| {
         cli.run(format!("./frozen.wasm configmaps -n frozen-component -o json {more}"))
@@ -73,7 +84,8 @@ fn the_component_runs() {
 #[test]
 fn the_installed_policy_runs() {
     let cluster = Cluster::shared();
-    let (cli, maps) = (with_installed_policy(cluster), litter(cluster, "frozen-installed"));
+    let proxy = aged(cluster);
+    let (cli, maps) = (with_installed_policy(&proxy), litter(cluster, "frozen-installed"));
     cli.run("policy list").succeeds().stdout_has(&DIGEST[..12]);
     cli.run(format!("frozen@sha256:{DIGEST} -n frozen-installed --yes")).succeeds();
     assert_fates_are_met(cluster, &maps);
@@ -82,12 +94,13 @@ fn the_installed_policy_runs() {
 #[test]
 fn the_saved_plan_applies() {
     let cluster = Cluster::shared();
-    let (cli, maps) = (with_installed_policy(cluster), litter(cluster, "frozen-plan"));
+    let proxy = aged(cluster);
+    let (cli, maps) = (with_installed_policy(&proxy), litter(cluster, "frozen-plan"));
 
     // The server and the UIDs are those of this test's cluster; the rest is as it was written.
     let mut text = fs::read_to_string(frozen("plan.json")).unwrap();
     let plan: Value = serde_json::from_str(&text).unwrap();
-    text = text.replace(plan["clusters"][0]["server"].as_str().unwrap(), cluster.url());
+    text = text.replace(plan["clusters"][0]["server"].as_str().unwrap(), &proxy.url());
     for step in plan["steps"].as_array().unwrap() {
         if let Some(map) = maps.iter().find(|map| step["name"] == name(map)) {
             text = text.replace(step["uid"].as_str().unwrap(), uid(map));
@@ -116,4 +129,41 @@ fn the_journal_is_shown_and_restored() {
     cluster.create(&namespace("frozen-journal"));
     cli.run(format!("restore {run} --yes -o json")).succeeds().has_steps("done", ["d"]);
     assert_eq!(cluster.get(&config_map("frozen-journal", "d"))["data"]["fate"], "delete");
+}
+
+/// A file of `frozen/built-in`, with the server of the run that it records replaced by this one.
+fn of_built_in(file: &str, cluster: &Cluster) -> String {
+    let text = fs::read_to_string(frozen("built-in").join(file)).unwrap();
+    let server = text.split('"').find(|word| word.starts_with("https://")).unwrap();
+    text.replace(server, cluster.url())
+}
+
+#[test]
+fn a_plan_of_an_older_built_in_applies_and_runs_only_what_it_holds() {
+    let cluster = Cluster::shared();
+    cluster.create(&namespace("frozen-built-in-plan"));
+    let expired = json!({"metadata": {"annotations": {"kubectl-cleanup/expires": "2020-01-01"}}});
+    let [saved, late] = ["saved", "late"].map(|name| {
+        cluster.create(&merged(config_map("frozen-built-in-plan", name), expired.clone()))
+    });
+    let (cli, text) = (cluster.cli(), of_built_in("plan.json", cluster));
+    let plan: Value = serde_json::from_str(&text).unwrap();
+    cli.write("plan.json", text.replace(plan["steps"][0]["uid"].as_str().unwrap(), uid(&saved)));
+
+    let run = cli.run("apply plan.json --yes -o json").exits(3).has_steps("done", ["saved"]);
+    run.says("another release of");
+    assert!(!cluster.exists(&saved) && cluster.is_alive(&late));
+}
+
+#[test]
+fn a_namespace_that_an_older_built_in_deleted_is_restored() {
+    let (cluster, cli) = (Cluster::shared(), Cluster::shared().cli());
+    let file = "20261226T095206.893391Z-aff84947.jsonl";
+    fs::create_dir_all(cli.state_dir()).unwrap();
+    fs::write(cli.state_dir().join(file), of_built_in(file, cluster)).unwrap();
+
+    let names = ["frozen-built-in-journal", "owner", "owned"];
+    cli.run("restore last --yes -o json").succeeds().has_steps("done", names);
+    let [owner, owned] = ["owner", "owned"].map(|name| cluster.get(&config_map(names[0], name)));
+    assert_eq!(owned["metadata"]["ownerReferences"][0]["uid"], uid(&owner));
 }

@@ -220,3 +220,22 @@ fn a_file_that_is_no_policy_is_refused() {
     cli.run("policy install missing.wasm --yes").exits(1).stderr_has("missing.wasm");
     assert_nothing_installed(&cli);
 }
+
+#[test]
+fn an_upgrade_asks_if_a_new_default_switches_a_grant_on() {
+    let cli = Cli::without_kubeconfig();
+    let with_default = |default: &str| {
+        let mut manifest = stub::manifest("sweep", &["read"]);
+        let parameter =
+            json!({"name": "mode", "type": "string", "help": "How", "default": default});
+        manifest["parameters"] = json!([parameter]);
+        let when = json!({"parameter": "mode", "is": "thorough"});
+        let grant = json!({"resources": ["secrets"], "verbs": ["read", "delete"], "when": when});
+        manifest["grants"].as_array_mut().unwrap().push(grant);
+        manifest
+    };
+    let gentle = install(&cli, &with_default("gentle"));
+    write(&cli, &with_default("thorough"));
+    cli.run("policy install policy.wasm").exits(3);
+    assert_installed(&cli, &gentle);
+}

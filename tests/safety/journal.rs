@@ -189,3 +189,17 @@ fn a_damaged_line_is_named_and_costs_only_its_own_object() {
     scene.cli.run("history").stdout_has(&sound).stderr_has(file);
     scene.cli.run("restore last --yes -o json").succeeds().has_steps("done", &scene.names()[2..]);
 }
+
+#[test]
+fn a_damaged_run_is_still_the_last_one() {
+    let scene = Scene::config_maps(2);
+    scene.run(&format!("--yes --exclude cm/{}", scene.names()[1])).succeeds();
+    let id = scene.run("--yes").succeeds().json()["run"].take();
+    let path = journals(&scene.cli).into_iter().max().unwrap();
+    let text = fs::read_to_string(&path).unwrap().replacen('\n', "\n{damage\n", 1);
+    fs::write(path, text).unwrap();
+
+    assert_eq!(scene.cli.run("history -o json").says("damaged").json()["runs"][0]["run"], id);
+    scene.cli.run("restore last --yes").exits(1).says("damaged");
+    assert!(!scene.cluster.exists(&scene.targets[0]) && scene.cluster.exists(&scene.targets[1]));
+}

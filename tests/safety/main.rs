@@ -1,5 +1,7 @@
 //! The promises of `docs/safety.md`, under faults.
 
+mod cascade;
+mod clocks;
 mod files;
 mod guest;
 mod hostile;
@@ -11,4 +13,5 @@ mod races;
 mod reads;
 mod restore;
 mod scene;
+mod slips;
 mod writes;

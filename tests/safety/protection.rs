@@ -1,7 +1,7 @@
 //! What the host protects, whatever a policy proposes.
 
-use e2e::objects::{config_map, crd, merged, name, namespace};
-use e2e::{Cluster, Fault, Output, Proxy, Value, When, json, rule, unique};
+use e2e::objects::{config_map, crd, merged, name, namespace, uid};
+use e2e::{Cluster, Fault, Output, Proxy, Request, Value, When, json, rule, unique};
 
 use crate::guest::{Guest, config_maps_in, query};
 use crate::scene::*;
@@ -252,4 +252,55 @@ fn a_definition_stays_if_one_of_its_objects_is_protected() {
         scene.cli.run(format!("expired crds -A -l test={} --yes -o json", scene.name)).succeeds();
     assert!(run.kept_reason(name(&definition)).contains("precious"), "{run}");
     scene.assert_no_writes(&run);
+}
+
+#[test]
+fn a_namespace_that_is_served_under_another_type_keeps_its_protection() {
+    let cluster = Cluster::shared();
+    cluster.install_crds([crd("project.openshift.io/v1", "Project", "projects", "Cluster")]);
+    let (shop, proxy) = (cluster.namespace("shop"), Proxy::start(cluster));
+    let namespace = cluster.get(&namespace(&shop));
+    let project = json!({"apiVersion": "project.openshift.io/v1", "kind": "Project"});
+    cluster.create(&expired(merged(project, json!({"metadata": {"name": shop}}))));
+    let shared = json!(uid(&namespace));
+    let as_twin = move |_: &Request, it: &mut Value| it["metadata"]["uid"] = shared.clone();
+    proxy.on(When::resource("projects"), Fault::edit_objects(as_twin));
+    let run =
+        |flags: &str| proxy.cli().run(format!("expired projects -A -o json --show-kept {flags}"));
+
+    run("--dry-run").succeeds().has_steps("planned", [&shop]);
+    run("--yes --exclude-namespace shop-*").succeeds().has_no_steps();
+    cluster.create(&labelled(config_map(&shop, "ledger"), KEEP, "true"));
+    assert!(run("--yes").has_no_steps().kept_reason(&shop).contains("ledger"));
+    cluster.delete(&config_map(&shop, "ledger"));
+    cluster.patch(&namespace, keep_mark());
+    assert!(run("--yes").has_no_steps().kept_reason(&shop).contains(KEEP));
+    assert_eq!(proxy.count(When::write()), 0);
+}
+
+#[test]
+fn a_patch_that_can_have_its_object_collected_is_guarded_and_undone_as_a_delete() {
+    let (cluster, cli) =
+        (Cluster::shared_with_controllers(), Cluster::shared_with_controllers().cli());
+    let namespace = cluster.namespace("disowned");
+    let target = cluster.create(&config_map(&namespace, "a"));
+    let dependent =
+        cluster.create(&labelled(owned_by(config_map(&namespace, "b"), &target), KEEP, "1"));
+    let nobody = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "gone"});
+    let guest = Guest::granted("read patch delete", "configmaps")
+        .read(config_maps_in(&namespace))
+        .patch(0, json!({"metadata": {"ownerReferences": [nobody]}}));
+    let run = |flags: &str| guest.clone().run(&cli, &format!("--yes -o json {flags}"));
+
+    assert!(run("").has_no_steps().kept_reason("a").contains("/b,"));
+    cluster.patch(&dependent, labelled(json!({}), KEEP, "false"));
+    run("--exclude cm/a").succeeds().has_no_steps();
+    run("-l a=b").succeeds().has_no_steps();
+    run("--max-deletes 0").exits(1);
+    assert_eq!(cluster.get(&target), target);
+
+    run("").succeeds().has_steps("done", ["a"]);
+    cluster.wait_until_gone(&dependent);
+    cli.run("restore last --yes -o json").succeeds().has_steps("done", ["a", "b"]);
+    assert!(cluster.get(&target)["metadata"]["ownerReferences"].is_null());
 }

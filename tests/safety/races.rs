@@ -125,3 +125,19 @@ fn a_run_does_not_chase_a_controller_that_recreates_things() {
     scene.assert_deleted(&scene.run("--yes --concurrency 1").succeeds(), 0..2);
     assert_eq!(scene.proxy.count(When::write()), 2);
 }
+
+#[test]
+fn a_run_does_not_wait_for_deletes_that_an_outage_swallowed() {
+    let scene = Scene::config_maps(40);
+    let lost = scene.proxy.on(When::write().after(10), Fault::disconnect());
+    let run = scene.cli.spawn(scene.command("--yes -o json"));
+    lost.wait_for_hits(30);
+    let down = scene.proxy.on(When::list("configmaps"), Fault::disconnect());
+    scene.proxy.expire_watches("configmaps");
+    down.wait_for_hits(2);
+    scene.proxy.clear();
+
+    let run = run.wait().never_says("is not being deleted");
+    assert_eq!(run.names("done"), scene.gone(), "{run}");
+    assert_eq!(run.code == Some(0), scene.gone().len() == 40, "{run}");
+}

@@ -1,7 +1,7 @@
 //! Undo.
 
 use e2e::objects::{config_map, crd, merged, name, namespace, uid};
-use e2e::{Cluster, Fault, Proxy, Value, When, json, unique};
+use e2e::{Cluster, Fault, Proxy, Request, Signal, Value, When, eventually, json, unique};
 
 use crate::guest::{Guest, config_maps_in, query};
 use crate::scene::*;
@@ -225,4 +225,70 @@ fn taking_back_a_patch_to_a_secret_does_not_show_its_data() {
     let restore = format!("restore {} --yes --backup-secrets -o json", id.as_str().unwrap());
     scene.cli.run(restore).succeeds().never_says(SECRET_DATA);
     assert_eq!(scene.cluster.get(&password)["data"], password["data"]);
+}
+
+#[test]
+fn a_delete_that_failed_at_first_is_restored_after_a_kill() {
+    let scene = Scene::config_maps(1);
+    let target = scene.cluster.patch(&scene.targets[0], finalizer());
+    scene.proxy.on(When::write().once(), Fault::status(403));
+    let run = scene.cli.spawn(scene.command("--watch --yes"));
+    eventually("the second try is accepted", || !scene.cluster.is_alive(&target));
+    run.stop(Signal::KILL);
+    scene.cluster.patch(&target, json!({"metadata": {"finalizers": null}}));
+
+    scene.cli.run("restore last --yes -o json").succeeds().has_steps("done", scene.names());
+    assert!(scene.cluster.is_alive(&target));
+}
+
+#[test]
+fn finalizers_come_back_though_they_were_cleared_by_an_earlier_try() {
+    let scene = Scene::config_maps(1);
+    let target = scene.cluster.patch(&scene.targets[0], finalizer());
+    let touch = patching(scene.cluster, &target, labelled(json!({}), "touched", "yes"));
+    scene.proxy.on(When::delete("configmaps").once(), Fault::before(touch));
+    let guest = Guest::granted("read delete clear-finalizers", "configmaps")
+        .read(merged(config_maps_in(&scene.name), json!({"name": name(&target)})))
+        .propose(json!({"action": "delete", "target": 0, "clearFinalizers": true}));
+    scene.assert_deleted(&guest.run(&scene.cli, "--yes -o json").succeeds(), [0]);
+
+    scene.cli.run("restore last --yes").succeeds();
+    assert_eq!(scene.cluster.get(&target)["metadata"]["finalizers"], json!(["example.com/hold"]));
+}
+
+#[test]
+fn an_object_of_any_depth_comes_back() {
+    let (cluster, cli) = (Cluster::shared(), Cluster::shared().cli());
+    cluster.install_crds([crd("deep.example.com/v1", "Well", "wells", "Namespaced")]);
+    let namespace = cluster.namespace("deep");
+    let wells = format!("/apis/deep.example.com/v1/namespaces/{namespace}/wells");
+    let spec = format!("{}1{}", r#"{"a":"#.repeat(130), "}".repeat(130));
+    let metadata = &expired(json!({"metadata": {"name": "deep"}}))["metadata"];
+    let well = format!(
+        r#"{{"apiVersion": "deep.example.com/v1", "kind": "Well", "metadata": {metadata}, "spec": {spec}}}"#
+    );
+    let json = [("content-type", "application/json")];
+    assert!(cluster.open("POST", &wells, &json, well.as_bytes()).unwrap().0.is_success());
+
+    cli.run(format!("expired wells -n {namespace} --yes -o json")).has_steps("done", ["deep"]);
+    cli.run("restore last --yes -o json").succeeds().has_steps("done", ["deep"]);
+    assert!(cluster.request("GET", &format!("{wells}/deep"), &Value::Null).text().contains(&spec));
+}
+
+#[test]
+fn restore_knows_a_cluster_by_more_than_its_address() {
+    let scene = Scene::config_maps(2);
+    scene.assert_deleted(&scene.run("--yes").succeeds(), 0..2);
+    let first = scene.names()[0];
+    let are_back = || Vec::from_iter(scene.targets.iter().map(|it| scene.cluster.exists(it)));
+    let moved = format!("restore last cm/{first} --yes --server {}", scene.cluster.url());
+    scene.cli.run(moved).succeeds();
+    assert_eq!(are_back(), [true, false]);
+
+    let another = |_: &Request, system: &mut Value| system["metadata"]["uid"] = json!("another");
+    scene.proxy.on(When::resource("namespaces"), Fault::edit_objects(another));
+    scene.cli.run("restore last --yes").exits(1).says("another cluster").says("--rebuilt-cluster");
+    assert_eq!(are_back(), [true, false]);
+    scene.cli.run("restore last --yes --rebuilt-cluster").succeeds();
+    assert_eq!(are_back(), [true, true]);
 }

@@ -19,6 +19,8 @@ pub use users::rule;
 pub struct Options {
     /// Run kube-controller-manager's binder, protection, garbage and namespace controllers.
     pub controllers: bool,
+    /// With `controllers`, also those of workloads and service accounts, and the latter's admission.
+    pub workloads: bool,
     /// Leave on what tests turn off to save time: flow control, etcd's fsync, Go's usual collector.
     pub untuned: bool,
     /// Further flags for kube-apiserver.

@@ -14,6 +14,10 @@ const CONTROLLERS: &str = "persistentvolume-binder-controller,\
     persistentvolume-protection-controller,persistentvolumeclaim-protection-controller,\
     garbage-collector-controller,namespace-controller";
 
+const WORKLOAD_CONTROLLERS: &str = ",serviceaccount-controller,serviceaccount-token-controller,\
+    root-ca-certificate-publisher-controller,job-controller,deployment-controller,\
+    replicaset-controller";
+
 pub struct Setup {
     pub options: Options,
     folder: Folder,
@@ -87,9 +91,11 @@ impl Setup {
             "--service-account-signing-key-file=accounts.key",
             "--service-account-issuer=https://localhost",
             "--service-cluster-ip-range=10.0.0.0/24",
-            "--disable-admission-plugins=ServiceAccount",
             "--profiling=false",
         ]);
+        if !self.options.workloads {
+            command.arg("--disable-admission-plugins=ServiceAccount");
+        }
         if !self.options.controllers {
             // Nothing would take its finalizers off again.
             command.arg("--disable-admission-plugins=StorageObjectInUseProtection");
@@ -105,9 +111,11 @@ impl Setup {
     }
 
     pub fn controller_manager(&self) -> Process {
+        let more = if self.options.workloads { WORKLOAD_CONTROLLERS } else { "" };
         Process::spawn(self.command("kube-controller-manager").args([
             "--kubeconfig=kubeconfig",
-            &format!("--controllers={CONTROLLERS}"),
+            &format!("--controllers={CONTROLLERS}{more}"),
+            "--service-account-private-key-file=accounts.key",
             "--secure-port=0",
             "--leader-elect=false",
             "--kube-api-qps=1000",
