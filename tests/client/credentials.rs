@@ -87,7 +87,7 @@ fn a_plugins_new_certificate_is_used_in_place_of_the_old() {
 fn no_write_waits_out_a_login_after_its_last_check() {
     let scene = Scene::new(40);
     let cli = with_plugin(&scene, "rm slow 2>&- && sleep 2 && touch waiting && sleep 3; issue 600");
-    let run = cli.spawn(scene.command("--yes --qps 2 --cascade-check=off"));
+    let run = cli.spawn(scene.command("--yes --qps 3 --cascade-check=off"));
     eventually("it watches the Namespace", || scene.proxy.open_watches("namespaces") > 0);
     // By now, a client that rests after logging in is ready to do so again.
     eventually("it has been at work", || scene.proxy.count(When::write()) > 10);
