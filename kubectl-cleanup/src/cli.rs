@@ -3,8 +3,10 @@
 mod apply;
 mod authoring;
 mod completion;
+mod contexts;
 mod flags;
 mod found;
+mod group;
 mod help;
 mod history;
 mod invocation;
@@ -15,6 +17,7 @@ mod policy;
 mod rbac;
 mod restore;
 mod run;
+mod run_file;
 mod scan;
 mod signals;
 mod site;
@@ -42,6 +45,8 @@ struct Cli {
 enum Builtin {
     /// Show what the everyday policies would delete, and change nothing
     Scan(scan::Args),
+    /// Run the policies that a file lists, as one run
+    Run(run_file::Args),
     /// Run a saved plan, which is the `-o json` of a dry run
     Apply(apply::Args),
     /// List past runs, show one, or remove old journals
@@ -106,9 +111,10 @@ async fn dispatch() -> Result<u8> {
     }
     let matches = Cli::command()
         .no_binary_name(true)
-        .try_get_matches_from(std::iter::once(name).chain(rest))?;
+        .try_get_matches_from(std::iter::once(&name).chain(&rest))?;
     match Cli::from_arg_matches(&matches)?.command {
         Builtin::Scan(args) => scan::run(args, matches.subcommand().expect("it is `scan`").1).await,
+        Builtin::Run(_) => run_file::run(&rest).await,
         Builtin::Apply(args) => apply::run(args).await,
         Builtin::History(args) => history::run(args),
         Builtin::Restore(args) => restore::run(args).await,

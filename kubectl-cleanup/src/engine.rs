@@ -3,6 +3,7 @@
 //! One task owns a run's state: the [`Ledger`] has its steps, and [`Parts`] its judgements.
 //! Evaluations, backups and writes run beside it, and come back as [`Finished`].
 
+mod company;
 mod dispatch;
 mod ending;
 mod evaluation;
@@ -34,6 +35,7 @@ use crate::gate::backup::Backup;
 use crate::gate::order::Sink;
 use crate::model::Tick;
 use crate::view::Subscription;
+pub use company::Company;
 pub use evaluation::Job;
 use ledger::Ledger;
 pub use mode::Mode;

@@ -2,6 +2,7 @@
 //! may be added but never changed.
 
 pub mod journal;
+mod member;
 mod plan;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use crate::model::{
     ApiType, Cluster, Identity, Origin, Outcome, Propagation, Query, Step, StepId, Target, Verb,
 };
 
+pub use member::Member;
 pub use plan::{CascadeCheck, FilterRecord, SavedPlan};
 
 pub const FORMAT_VERSION: u32 = 1;
@@ -35,6 +37,9 @@ pub struct RunRecord {
     pub filters: Value,
     /// Empty when files were judged.
     pub clusters: Vec<Endpoint>,
+    /// Which run of a group this is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member: Option<Member>,
 }
 
 /// Which cluster a role stood for. Plans and journals record it.
@@ -81,6 +86,8 @@ pub struct StepRecord {
     pub action: Verb,
     #[serde(flatten)]
     pub object: ObjectRecord,
+    #[serde(flatten)]
+    pub member: Member,
     pub reason: String,
     pub outcome: Outcome,
     /// Why it was skipped, failed or is not finished.
@@ -116,6 +123,14 @@ pub struct VolumeRecord {
     pub name: String,
     /// A Kubernetes quantity.
     pub storage: String,
+}
+
+impl RunRecord {
+    /// Of a run that begins now, and of which nothing else is known yet.
+    pub fn begun(run: String) -> Self {
+        let (time, filters) = (Timestamp::now(), serde_json::json!({}));
+        Self { format_version: FORMAT_VERSION, run, time, filters, ..Self::default() }
+    }
 }
 
 impl ObjectRecord {
@@ -162,6 +177,7 @@ impl StepRecord {
         Self {
             action: step.action.verb(),
             object: ObjectRecord::of(&step.target),
+            member: Member::default(),
             reason: step.reason.clone(),
             outcome,
             detail: None,

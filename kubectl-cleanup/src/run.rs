@@ -2,10 +2,12 @@
 //! comes out. Nothing here reads a command line or prints.
 
 pub mod filters;
+pub mod group;
 pub mod names;
 mod site;
 pub mod slips;
 mod spec;
+mod work;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -24,6 +26,7 @@ use crate::undo::journal::JournalFile;
 use crate::view::{Subscription, View};
 pub use site::Site;
 pub use spec::{Scope, Spec, Wish};
+pub use work::Work;
 
 /// A run that is ready to start.
 pub struct Run {
@@ -38,9 +41,12 @@ pub struct Run {
     site: Site,
     job: Job,
     view: Subscription,
+    /// With the other policies of its group on this cluster.
+    turns: Option<Arc<group::Turns>>,
 }
 
 /// How a run acts on its plan.
+#[derive(Clone)]
 pub struct Conduct {
     pub consent: Consent,
     pub mode: Mode,
@@ -68,7 +74,7 @@ impl Run {
             arguments: spec.arguments.given().clone(),
             namespace: namespace.clone(),
             filters: serde_json::to_value(&spec.filters)?,
-            ..site.record(spec.policy_record())
+            ..site.record(spec.entry.record())
         };
         let Spec { entry, policy, arguments, filters, .. } = spec;
         let mut run = Self::assemble(policy, guard, record, site, view);
@@ -104,6 +110,7 @@ impl Run {
             site: site.clone(),
             job,
             view,
+            turns: None,
         }
     }
 
@@ -138,7 +145,11 @@ impl Run {
             Some(traffic) => Throttle::new(traffic.concurrency, traffic.rate, each_minute),
             None => Throttle::new(1, Arc::default(), None),
         };
-        let outlet = Outlet { approvals, backup, throttle, sink: sink.map(|it| it as _) };
+        let sink = sink.map(|sink| match self.turns {
+            Some(turns) => turns.before(sink),
+            None => sink as _,
+        });
+        let outlet = Outlet { approvals, backup, throttle, sink };
         let engine = Engine::new(self.job, self.view, mode, outlet, observer, interruption);
         engine.run(self.warnings).await
     }

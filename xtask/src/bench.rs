@@ -57,6 +57,8 @@ enum Row {
     Waits,
     /// 1,000 Deployments with 10,000 dependents, among 100 types
     Cascade,
+    /// A plan on 20 clusters that are 50 ms away
+    Contexts,
     /// `--help`, and a dry run on a small cluster
     Startup,
 }
@@ -128,6 +130,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             Row::Wide => rows::wide::run(&bench),
             Row::Waits => rows::waits::run(&bench),
             Row::Cascade => rows::cascade::run(&bench),
+            Row::Contexts => rows::contexts::run(&bench),
             Row::Startup => rows::startup::run(&bench),
         }?;
     }

@@ -1,18 +1,25 @@
 //! `kubectl cleanup apply`.
 
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use futures::FutureExt;
+use jiff::Timestamp;
 
-use super::flags::{ActionFlags, ClusterFlags, OutputFlags, WatchFlags};
+use super::contexts::{self, Place};
+use super::flags::{ActionFlags, ClusterFlags, ContextsFlag, OutputFlags, WatchFlags};
+use super::group::{self, Candidate};
 use super::launch::launch;
 use super::{Found, Invocation, found, site};
 use crate::files::documents;
 use crate::model::Outcome;
 use crate::policy::catalog::{self, Home};
 use crate::policy::{Arguments, manifest};
-use crate::record::{PolicyRecord, SavedPlan, StepRecord};
-use crate::run::{Run, Scope};
+use crate::record::{FilterRecord, Member, PolicyRecord, RunRecord, SavedPlan, StepRecord};
+use crate::run::group::Group;
+use crate::run::{Run, Scope, Work};
 use crate::support::failure::Failure;
 
 #[derive(clap::Args)]
@@ -31,31 +38,73 @@ pub struct Args {
     #[command(flatten)]
     output: OutputFlags,
     #[command(flatten)]
+    contexts: ContextsFlag,
+    #[command(flatten)]
     clusters: ClusterFlags,
 }
 
 pub async fn run(args: Args) -> Result<u8> {
     args.clusters.start_logging();
     let prepared = prepare(&args).await;
-    let (run, steps) = prepared.with_context(|| format!("cannot apply {}", args.plan.display()))?;
-    launch(run, Some(steps), &args.action, &WatchFlags::default(), &args.output).await
+    let (work, steps) =
+        prepared.with_context(|| format!("cannot apply {}", args.plan.display()))?;
+    launch(work, Some(steps), &args.action, &WatchFlags::default(), &args.output).await
 }
 
-async fn prepare(args: &Args) -> Result<(Run, Vec<StepRecord>)> {
-    let SavedPlan { run, mut steps } = SavedPlan::parse(documents::read_documents(&args.plan)?)?;
-    manifest::check_word("policy", &run.policy.name)?;
+async fn prepare(args: &Args) -> Result<(Work<'_>, Vec<StepRecord>)> {
+    let SavedPlan { run, mut members, mut steps } =
+        SavedPlan::parse(documents::read_documents(&args.plan)?)?;
     steps.retain(|step| step.outcome == Outcome::Planned);
-    let filters = serde_json::from_value(run.filters).context("its filters are not understood")?;
-    let site = site::reopen(&run.run, &args.clusters, &run.clusters, false).await?;
+    let context_of = |run: &RunRecord| run.member.as_ref()?.context.clone();
+    let recorded = members.iter().filter_map(context_of).collect::<BTreeSet<_>>();
+    let chosen =
+        contexts::narrow(Vec::from_iter(recorded), &args.contexts, &args.clusters.connection)?;
+    if members.is_empty() {
+        let site = site::reopen(&run.run, &args.clusters, &run.clusters, false).await?;
+        let (policy, warning) = same_policy(&run.policy, args.policy.as_deref()).await?;
+        let spec = invocation(run, policy, args)?.compile(&site).await?;
+        let mut run = Run::new(spec, &site, None).await?;
+        run.warnings.extend(warning);
+        return Ok((run.into(), steps));
+    }
 
-    let (policy, warning) = same_policy(&run.policy, args.policy.as_deref()).await?;
+    let is_chosen = |context: &Option<String>| context.iter().all(|it| chosen.contains(it));
+    members.retain(|member| is_chosen(&context_of(member)));
+    steps.retain(|step| is_chosen(&step.member.context));
+    let (mut policies, mut by_context) = (HashMap::new(), BTreeMap::<_, (_, Vec<_>)>::new());
+    for member in members {
+        let PolicyRecord { name, digest, path, .. } = &member.policy;
+        let key = (name.clone(), digest.clone());
+        if let Entry::Vacant(unknown) = policies.entry(key.clone()) {
+            let moved_to = args.policy.as_deref().filter(|_| path.is_some());
+            let (mut policy, warning) = same_policy(&member.policy, moved_to).await?;
+            policy.compile().await?;
+            unknown.insert((policy, warning));
+        }
+        let (policy, warning) = policies[&key].clone();
+        let Member { context, policy: label } = member.member.clone().unwrap_or_default();
+        let (_, candidates) =
+            by_context.entry(context).or_insert_with(|| (member.clusters.clone(), Vec::new()));
+        let invocation = invocation(member, policy, args)?;
+        candidates.push(Candidate { label, invocation, warnings: Vec::from_iter(warning) });
+    }
+    let venues = by_context.into_iter().map(|(context, (clusters, candidates))| {
+        let id = run.run.clone();
+        let site = async move { site::reopen(&id, &args.clusters, &clusters, false).await };
+        group::venue(Place { context, site: site.boxed_local() }, candidates)
+    });
+    let venues = venues.collect();
+    let record = RunRecord { time: Timestamp::now(), ..run };
+    Ok((Group { record, venues, is_live: true, diagnoses: false }.into(), steps))
+}
+
+fn invocation(run: RunRecord, policy: Found, args: &Args) -> Result<Invocation> {
+    let mut filters: FilterRecord =
+        serde_json::from_value(run.filters).context("its filters are not understood")?;
+    filters.max_deletes = args.max_deletes.or(filters.max_deletes);
     let arguments = Arguments::new(&policy.entry.manifest, run.arguments)?;
     let scope = run.namespace.map_or(Scope::All, Scope::Named);
-    let invocation = Invocation { policy, arguments, scope, filters, further_types: Vec::new() };
-    let mut run = Run::new(invocation.compile(&site).await?, &site, None).await?;
-    run.max_deletes = args.max_deletes.or(run.max_deletes);
-    run.warnings.extend(warning);
-    Ok((run, steps))
+    Ok(Invocation { policy, arguments, scope, filters, further_types: Vec::new() })
 }
 
 /// The digest is checked before a file is compiled: a plan may name any path. Only a built-in
@@ -65,6 +114,7 @@ async fn same_policy(
     moved_to: Option<&Path>,
 ) -> Result<(Found, Option<String>)> {
     let PolicyRecord { name, digest: then, .. } = recorded;
+    manifest::check_word("policy", name)?;
     let check = |digest: String| {
         let failure = Failure::new(format!(
             "it was made with {name} at the digest {then}, which is now sha256:{digest}"

@@ -39,6 +39,8 @@ pub struct RunFlags {
     #[command(flatten)]
     pub files: FileFlags,
     #[command(flatten)]
+    pub contexts: ContextsFlag,
+    #[command(flatten)]
     pub clusters: ClusterFlags,
 }
 
@@ -184,6 +186,14 @@ pub struct FileFlags {
         hide_short_help = true
     )]
     pub assume_empty: Vec<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Connection")]
+pub struct ContextsFlag {
+    /// Every kubeconfig context whose name matches, side by side; may be repeated
+    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    pub contexts: Vec<String>,
 }
 
 #[derive(Args)]

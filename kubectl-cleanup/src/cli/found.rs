@@ -29,6 +29,11 @@ pub struct Found {
 
 /// Takes a name, `NAME@sha256:HEX`, or a path.
 pub async fn find(reference: &str) -> Result<Found> {
+    find_from(Path::new(""), reference).await
+}
+
+/// With a relative path beginning at this folder.
+pub async fn find_from(folder: &Path, reference: &str) -> Result<Found> {
     let (name, digest) = reference
         .split_once("@sha256:")
         .map_or((reference, None), |(name, digest)| (name, Some(digest)));
@@ -37,7 +42,7 @@ pub async fn find(reference: &str) -> Result<Found> {
     }
     let is_path = name.ends_with(".wasm") || documents::is_document(Path::new(name));
     let found = if is_path || name.contains(std::path::is_separator) {
-        load_file(Path::new(name)).await?
+        load_file(&folder.join(name)).await?
     } else {
         Found::from(catalog::find(name)?.ok_or_else(|| unknown(name).usage())?)
     };
@@ -100,7 +105,7 @@ fn unknown(name: &str) -> Failure {
     let names: Vec<_> = names
         .iter()
         .map(String::as_str)
-        .chain(["scan", "apply", "history", "restore", "policy"])
+        .chain(["scan", "run", "apply", "history", "restore", "policy"])
         .collect();
     let meant = SYNONYMS.iter().find(|(words, _)| words.contains(&name)).map(|(_, meant)| *meant);
     let hint = match meant.or(similar::get_close_matches(name, &names, 1, 0.6).pop()) {

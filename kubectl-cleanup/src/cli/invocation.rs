@@ -14,6 +14,7 @@ use crate::run::{Scope, Site, Spec, Wish};
 use crate::support::failure::Failure;
 
 /// A [`Spec`] whose policy may not have been compiled yet.
+#[derive(Clone)]
 pub struct Invocation {
     pub policy: Found,
     pub arguments: Arguments,

@@ -11,45 +11,47 @@ use crate::gate::approval::Consent;
 use crate::model::Outcome;
 use crate::record::StepRecord;
 use crate::report::{Console, Metrics, Presentation, terminal};
-use crate::run::{Conduct, Copies, Run};
+use crate::run::{Conduct, Copies, Work};
 
 /// With a saved plan, only its steps may be approved.
-pub async fn launch(
-    mut run: Run,
+pub async fn launch<'a>(
+    work: impl Into<Work<'a>>,
     saved_plan: Option<Vec<StepRecord>>,
     action: &ActionFlags,
     unattended: &WatchFlags,
     output: &OutputFlags,
 ) -> Result<u8> {
     let watch = unattended.watch;
-    let conduct = conduct(&run, action, watch)?;
-    run.record.dry_run = conduct.consent.dry_run();
-    run.only = saved_plan.as_ref().map(|steps| steps.iter().map(StepRecord::identity).collect());
+    let mut work = work.into();
+    let conduct = conduct(&work, action, watch)?;
+    work.record().dry_run = conduct.consent.dry_run();
+    let record = work.record().clone();
 
     let interrupt = signals::listen(watch)?;
     let metrics = match &unattended.metrics_addr {
-        Some(address) => Some(Metrics::serve(address, &run.record.policy.name).await?),
+        Some(address) => Some(Metrics::serve(address, &record.policy.name).await?),
         None => None,
     };
     let presentation = Presentation {
         format: output.format.output,
-        show_kept: output.show_kept || run.diagnoses,
-        diagnoses: run.diagnoses,
+        show_kept: output.show_kept || work.diagnoses(),
+        diagnoses: work.diagnoses(),
         consent: conduct.consent,
         watch,
-        undo: (conduct.copies != Copies::None).then(|| undo_command(&run.record.run, action)),
+        undo: (conduct.copies != Copies::None).then(|| undo_command(&record.run, action)),
     };
-    let mut console = Console::new(run.record.clone(), presentation, metrics, interrupt.clone());
-    let report = run.execute(conduct, &mut console, interrupt.subscribe()).await;
+    let mut console = Console::new(record, presentation, metrics, interrupt.clone());
+    let report =
+        work.execute(saved_plan.as_deref(), conduct, &mut console, interrupt.subscribe()).await;
     let code = console.finish(&report, &lapsed(saved_plan.unwrap_or_default(), &report));
     // The process is about to end, and freeing a large plan takes a while.
     std::mem::forget(report);
     Ok(code)
 }
 
-fn conduct(run: &Run, action: &ActionFlags, watch: bool) -> Result<Conduct> {
+fn conduct(work: &Work, action: &ActionFlags, watch: bool) -> Result<Conduct> {
     let consent = match action.dry_run() {
-        _ if !run.is_live() => Consent::DryRun,
+        _ if !work.is_live() => Consent::DryRun,
         Some(DryRun::Server) => Consent::Rehearsal,
         Some(_) => Consent::DryRun,
         None if watch => Consent::Standing,

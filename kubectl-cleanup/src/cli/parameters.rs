@@ -19,7 +19,7 @@ use crate::report::terminal::{safe, safe_lines};
 use crate::support::duration;
 
 /// Keeps the ids of a policy's parameters apart from the host's own.
-const OWN: &str = "policy.";
+pub const OWN: &str = "policy.";
 /// The flags that only a policy which deletes can honour.
 pub const DELETE_FILTERS: [&str; 6] =
     ["selector", "include", "include_namespace", "exclude", "exclude_namespace", "older_than"];

@@ -1,10 +1,16 @@
 //! `kubectl cleanup policy rbac`.
 
-use anyhow::{Context, Result, bail};
-use clap::{Arg, ArgAction, Command};
+use std::path::Path;
 
+use anyhow::{Context, Result, bail};
+use clap::{Arg, ArgAction, Command, FromArgMatches};
+use serde_json::Value;
+
+use super::flags::RunFlags;
+use super::run_file::{self, RunFile};
 use super::{Invocation, NAME, found, parameters, site};
 use crate::model::{Cluster, Discovery, MAIN};
+use crate::policy::Manifest;
 use crate::policy::manifest::NamespaceUse;
 use crate::policy::rbac::Needs;
 use crate::report::{policies, terminal};
@@ -35,7 +41,7 @@ pub async fn run(words: &[String]) -> Result<()> {
     let Some((name, words)) = super::take_name(words) else {
         let policy = Arg::new("POLICY")
             .required(true)
-            .help("The policy, followed by the arguments of its run");
+            .help("A run file, or a policy followed by the arguments of its run");
         let command = Command::new("rbac")
             .bin_name(format!("{NAME} policy rbac"))
             .about("Print the smallest RBAC roles that a run needs");
@@ -44,22 +50,35 @@ pub async fn run(words: &[String]) -> Result<()> {
             .try_get_matches_from(words)
             .map(drop)?);
     };
-    let policy = found::find(&name).await?;
-    let command = with_flags(parameters::command(&policy.entry.manifest))
-        .bin_name(format!("{NAME} policy rbac {name}"));
-    let matches = command.no_binary_name(true).try_get_matches_from(words)?;
-    let (invocation, flags) = Invocation::from_matches(policy, &matches)?;
-    let (mut manifest, arguments) =
-        (invocation.manifest().clone(), invocation.arguments.resolve()?);
-    let rule = invocation.wish().rule()?;
+    let named = |command| with_flags(command).bin_name(format!("{NAME} policy rbac {name}"));
+    let (invocations, matches, default_name) = if run_file::is_run_file(Path::new(&name)) {
+        let file = RunFile::load(Path::new(&name)).await?;
+        let matches = file.complete(named(run_file::flags(Command::new("rbac"))), &words)?;
+        (Vec::from_iter(file.candidates.into_iter().map(|it| it.invocation)), matches, "run".into())
+    } else {
+        let policy = found::find(&name).await?;
+        let command = named(parameters::command(&policy.entry.manifest));
+        let matches = command.no_binary_name(true).try_get_matches_from(words)?;
+        let (invocation, _) = Invocation::from_matches(policy, &matches)?;
+        let name = invocation.manifest().name.clone();
+        (vec![invocation], matches, name)
+    };
+    let flags = RunFlags::from_arg_matches(&matches)?;
+    if !flags.contexts.contexts.is_empty() {
+        bail!(Failure::new("roles are for one cluster").hint("pass `--context`").usage());
+    }
     let role = matches.try_get_one::<String>("role").ok().flatten().map_or(MAIN, String::as_str);
-    if role != MAIN && !manifest.has_role(role) {
+    let acts_there = |it: &&Invocation| role == MAIN || it.manifest().has_role(role);
+    let invocations: Vec<_> = invocations.iter().filter(acts_there).collect();
+    if invocations.is_empty() {
         bail!(Failure::new(format!("{name} has no role `{role}`")).usage());
     }
 
     // A cluster is asked only where its namespace or its types could narrow the roles.
-    let narrows = manifest.namespace != NamespaceUse::None
-        || manifest.grants.iter().any(|grant| grant.narrowed_by.is_some());
+    let narrows = invocations.iter().map(|it| it.manifest()).any(|manifest| {
+        manifest.namespace != NamespaceUse::None
+            || manifest.grants.iter().any(|grant| grant.narrowed_by.is_some())
+    });
     let site = if narrows { site::open(&flags.clusters, &flags.files).await.ok() } else { None };
     let mut types = Discovery::well_known();
     if let Some(site) = &site {
@@ -73,9 +92,38 @@ pub async fn run(words: &[String]) -> Result<()> {
     }
     let of_context =
         site.as_ref().and_then(|it| it.default_namespace.as_deref()).or(Some("default"));
+    let default_name = format!("kubectl-cleanup-{default_name}");
+    let name = matches.try_get_one::<String>("name").ok().flatten().unwrap_or(&default_name);
+    let read_only = matches.try_get_one("read-only").ok().flatten() == Some(&true)
+        || flags.action.dry_run() == Some(super::flags::DryRun::Client);
+    let account = matches.try_get_one::<(String, String)>("service-account").ok().flatten();
+    let mut objects = Vec::new();
+    for invocation in invocations {
+        let (manifest, namespace) = reach(invocation, &types, of_context)?;
+        let needs = Needs {
+            name,
+            manifest: &manifest,
+            arguments: &invocation.arguments.resolve()?,
+            namespace: namespace.as_deref(),
+            role,
+            read_only,
+            types: &types,
+        };
+        objects.extend(needs.objects(account.map(|(namespace, name)| (&**namespace, &**name)))?);
+    }
+    policies::print_manifests(&unite(objects))
+}
+
+/// A policy's manifest with the grants that it comes to here, and its namespace.
+fn reach(
+    invocation: &Invocation,
+    types: &Discovery,
+    of_context: Option<&str>,
+) -> Result<(Manifest, Option<String>)> {
+    let mut manifest = invocation.manifest().clone();
     let mut namespace = invocation.scope.namespace(&manifest, of_context);
-    if let Some(rule) = rule {
-        let reach = rule.resolve(&types, invocation.scope.for_rule(of_context))?;
+    if let Some(rule) = invocation.wish().rule()? {
+        let reach = rule.resolve(types, invocation.scope.for_rule(of_context))?;
         if let Some(unknown) = reach.unplaced() {
             let failure = Failure::new(format!("no type is called `{unknown}`"));
             bail!(failure.hint("write it in full, as in `deployments.apps`").usage());
@@ -85,22 +133,25 @@ pub async fn run(words: &[String]) -> Result<()> {
         }
         (manifest.grants, namespace) = (reach.grants(), reach.namespace);
     }
-    let read_only = matches.try_get_one("read-only").ok().flatten() == Some(&true)
-        || flags.action.dry_run() == Some(super::flags::DryRun::Client);
-    let default_name = format!("kubectl-cleanup-{}", manifest.name);
-    let needs = Needs {
-        name: matches.try_get_one::<String>("name").ok().flatten().unwrap_or(&default_name),
-        manifest: &manifest,
-        arguments: &arguments,
-        namespace: namespace.as_deref(),
-        role,
-        read_only,
-        types: &types,
-    };
-    let account = matches.try_get_one::<(String, String)>("service-account").ok().flatten();
-    policies::print_manifests(
-        &needs.objects(account.map(|(namespace, name)| (&**namespace, &**name)))?,
-    )
+    Ok((manifest, namespace))
+}
+
+/// Of several policies' roles and bindings, one of each kind for each namespace.
+fn unite(objects: Vec<Value>) -> Vec<Value> {
+    let mut united: Vec<Value> = Vec::new();
+    for object in objects {
+        let is_alike =
+            |it: &&mut Value| ["kind", "metadata"].iter().all(|key| it[key] == object[key]);
+        let Some(known) = united.iter_mut().find(is_alike) else {
+            united.push(object);
+            continue;
+        };
+        if let Some(Value::Array(rules)) = known.get_mut("rules") {
+            let more = object["rules"].as_array().into_iter().flatten();
+            rules.extend(Vec::from_iter(more.filter(|it| !rules.contains(it)).cloned()));
+        }
+    }
+    united
 }
 
 fn account(text: &str) -> Result<(String, String)> {

@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
+use futures::FutureExt;
 
-use super::flags::{ActionFlags, ClusterFlags, OutputFlags, WatchFlags};
+use super::flags::{ActionFlags, ClusterFlags, ContextsFlag, OutputFlags, WatchFlags};
 use super::launch::launch;
-use super::site;
-use crate::record::new_run_id;
-use crate::run::Run;
-use crate::undo::history::History;
-use crate::undo::restore::{Options, Restore};
+use super::{contexts, site};
+use crate::record::{RunRecord, new_run_id};
+use crate::run::group::{Entrant, Group, Venue};
+use crate::run::{Run, Work};
+use crate::support::failure::Failure;
+use crate::undo::history::{History, PastRun};
+use crate::undo::restore::{Options, Restore, mentions};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -34,28 +37,67 @@ pub struct Args {
     #[command(flatten)]
     output: OutputFlags,
     #[command(flatten)]
+    contexts: ContextsFlag,
+    #[command(flatten)]
     clusters: ClusterFlags,
 }
 
-pub async fn run(args: Args) -> Result<u8> {
+pub async fn run(mut args: Args) -> Result<u8> {
     args.clusters.start_logging();
+    // What is not brought back matters as much as what is.
+    args.output.show_kept = true;
     let past = History::new(args.action.journal.folder()?).find(&args.run)?;
+    let chosen = contexts::narrow(past.contexts(), &args.contexts, &args.clusters.connection)?;
+    let work: Work = match chosen.is_empty() {
+        true => prepare(&new_run_id(), past, args.names.clone(), &args).await?.into(),
+        false => on_each_cluster(past, &chosen, &args)?.into(),
+    };
+    launch(work, None, &args.action, &WatchFlags::default(), &args.output).await
+}
+
+async fn prepare(run: &str, past: PastRun, names: Vec<String>, args: &Args) -> Result<Run> {
     let id = past.heading.run.run.clone();
     let (recorded, failed) = (&past.heading.run.clusters, || format!("cannot restore run {id}"));
     if let Some(damage) = past.damage.as_ref().filter(|_| recorded.is_empty()) {
         return Err(anyhow!("{damage}").context(failed()));
     }
-    let site = site::reopen(&new_run_id(), &args.clusters, recorded, args.rebuilt_cluster).await;
+    let site = site::reopen(run, &args.clusters, recorded, args.rebuilt_cluster).await;
     let mut site = site.with_context(failed)?;
 
-    let options = Options { names: args.names, keep: args.keep, finished: args.include_finished };
+    let options = Options { names, keep: args.keep, finished: args.include_finished };
     let restore = Restore::new(past, options, site.source.clone())?;
     if let Some((_, traffic)) = &mut site.live {
         traffic.concurrency = traffic.concurrency.min(restore.concurrency());
     }
     let mut run = Run::native(Restore::NAME, Arc::new(restore), &site);
     run.record.arguments.insert("run".to_owned(), id.into());
-    // What is not brought back matters as much as what is.
-    let output = OutputFlags { show_kept: true, ..args.output };
-    launch(run, None, &args.action, &WatchFlags::default(), &output).await
+    Ok(run)
+}
+
+fn on_each_cluster<'a>(past: PastRun, chosen: &[String], args: &'a Args) -> Result<Group<'a>> {
+    if args.rebuilt_cluster && chosen.len() > 1 {
+        let failure =
+            Failure::new("`--rebuilt-cluster` is for one cluster, and the run had several");
+        bail!(failure.hint("choose it with `--contexts`").usage());
+    }
+    let (id, mut record) = (past.heading.run.run.clone(), RunRecord::begun(new_run_id()));
+    record.policy.name = Restore::NAME.to_owned();
+    record.arguments.insert("run".to_owned(), id.clone().into());
+    let mut pasts = past.by_context();
+    pasts.retain(|context, _| chosen.contains(context));
+    if let Some(name) = args.names.iter().find(|name| !pasts.values().any(|it| mentions(it, name)))
+    {
+        let failure = Failure::new(format!("run {id} has no backup of {name}"));
+        bail!(failure.hint(format!("`kubectl cleanup history {id}` lists what it did")));
+    }
+    let venues = pasts.into_iter().filter_map(|(context, past)| {
+        let names = Vec::from_iter(args.names.iter().filter(|it| mentions(&past, it)).cloned());
+        let (run, is_wanted) = (record.run.clone(), args.names.is_empty() || !names.is_empty());
+        let opening = async move {
+            Ok(vec![Entrant { policy: None, run: prepare(&run, past, names, args).await }])
+        };
+        is_wanted.then(|| Venue { context: Some(context), opening: opening.boxed_local() })
+    });
+    let venues = venues.collect();
+    Ok(Group { record, venues, is_live: true, diagnoses: false })
 }

@@ -3,21 +3,26 @@
 use anyhow::{Result, bail};
 
 use super::flags::{DryRun, RunFlags};
+use super::group::{self, Candidate};
 use super::launch::launch;
 use super::{Invocation, found, site};
 use crate::run::{Run, slips};
 use crate::support::failure::Failure;
+
+type Example = fn(&str) -> String;
 
 pub async fn run(name: &str, words: &[String]) -> Result<u8> {
     let (mut invocation, flags) = Invocation::parse(found::find(name).await?, words)?;
     check(&flags)?;
     let RunFlags { action, unattended, output, files, clusters, .. } = &flags;
     clusters.start_logging();
-    if files.filename.is_empty() {
-        let roles: Vec<_> = clusters.bindings()?.into_keys().collect();
-        invocation.check_roles(&roles, |role| format!("--bind {role}=CONTEXT"))?;
-    } else {
-        invocation.check_roles(&files.roles(), |role| format!("-f {role}=PATH"))?;
+    let (roles, example) = given_roles(&flags)?;
+    invocation.check_roles(&roles, example)?;
+    if !flags.contexts.contexts.is_empty() {
+        invocation.wish().rule()?;
+        let policy = invocation.policy.entry.record();
+        let group = group::assemble(policy, vec![Candidate::new(None, invocation)], &flags).await?;
+        return launch(group, None, action, unattended, output).await;
     }
 
     let further_types = std::mem::take(&mut invocation.further_types);
@@ -35,7 +40,16 @@ pub async fn run(name: &str, words: &[String]) -> Result<u8> {
     launch(run, None, action, unattended, output).await
 }
 
-fn check(RunFlags { action, unattended, files, .. }: &RunFlags) -> Result<()> {
+/// The roles other than the main one, and how one more would be given.
+pub fn given_roles(flags: &RunFlags) -> Result<(Vec<String>, Example)> {
+    if flags.files.filename.is_empty() {
+        let roles = flags.clusters.bindings()?.into_keys().collect();
+        return Ok((roles, |role| format!("--bind {role}=CONTEXT")));
+    }
+    Ok((flags.files.roles(), |role| format!("-f {role}=PATH")))
+}
+
+pub fn check(RunFlags { action, unattended, files, .. }: &RunFlags) -> Result<()> {
     let (has_files, on_server) =
         (!files.filename.is_empty(), action.dry_run() == Some(DryRun::Server));
     let conflict = match unattended.watch {

@@ -1,18 +1,23 @@
 //! `kubectl cleanup scan`.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args as _, Command};
+use futures::{StreamExt, stream};
 
-use super::flags::{ClusterFlags, FileFlags, FilterFlags, OutputFlags, ScopeFlags};
-use super::{Invocation, NAME, names, site};
-use crate::engine::{Remark, Report};
+use super::contexts::{self, Place};
+use super::flags::{ClusterFlags, ContextsFlag, FileFlags, FilterFlags, OutputFlags, ScopeFlags};
+use super::{Invocation, NAME, names};
+use crate::engine::{Problem, Remark, Report};
 use crate::policy::catalog::{self, Entry, Form};
 use crate::policy::manifest::NamespaceUse;
 use crate::policy::rule::OutOfScope;
-use crate::record::{PolicyRecord, RunRecord};
+use crate::record::{Member, PolicyRecord, RunRecord};
 use crate::report::scan::{Section, print};
 use crate::report::{Silent, terminal, with_spinner};
+use crate::run::group::{self, CLUSTERS_AT_ONCE, Share};
 use crate::run::{Run, Scope, Site, filters, slips};
 use crate::support::failure::Usage;
 use crate::view::Subscription;
@@ -46,30 +51,81 @@ pub struct Args {
     #[command(flatten)]
     files: FileFlags,
     #[command(flatten)]
+    contexts: ContextsFlag,
+    #[command(flatten)]
     clusters: ClusterFlags,
 }
 
 pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
     args.clusters.start_logging();
-    let (site, filters) = (site::open(&args.clusters, &args.files).await?, args.filters.into());
-    let unmatched = slips::unmatched_names(&args.scope.chosen(), &filters, &site).await;
-    unmatched.iter().for_each(terminal::warn);
-    let view = filters::shared_view(&site, &[filters])?;
-
-    let namespace = args
-        .scope
-        .namespace
-        .as_ref()
-        .or(site.default_namespace.as_ref())
-        .filter(|_| !args.scope.all_namespaces);
-    let scope = namespace.map_or(vec!["-A".to_owned()], |name| vec!["-n".to_owned(), name.clone()]);
-    let flags = repeated_flags(matches);
     let entries: Vec<_> = catalog::all()
         .into_iter()
         .filter_map(|entry| entry.inspect_err(|error| terminal::warn(format!("{error:#}"))).ok())
         .collect();
-    let omitted = omissions(&entries, namespace.is_some());
-    let sections = entries.into_iter().filter_map(|entry| {
+    let flags = repeated_flags(matches);
+    let (_, places) = contexts::open(&args.contexts, &args.clusters, &args.files).await?;
+    let scans = places.into_iter().enumerate().map(async |(at, Place { context, site })| {
+        let member = Arc::new(Member { context, policy: None });
+        let scan = async { scan(&site.await?, &member, &entries, &flags, &args).await };
+        (at, scan.await, member)
+    });
+    let scans = stream::iter(scans).buffer_unordered(CLUSTERS_AT_ONCE).collect::<Vec<_>>();
+    let mut scans = with_spinner("scanning", scans).await;
+    scans.sort_by_key(|(at, ..)| *at);
+
+    let (mut found, mut unreached) = (Vec::new(), Vec::new());
+    for (_, scan, member) in scans {
+        match (scan, &member.context) {
+            (Ok(sections), _) => found.extend(sections.into_iter().map(|it| (member.clone(), it))),
+            (Err(error), None) => return Err(error),
+            (Err(error), Some(context)) => match group::remark_on(error) {
+                Remark::Error(Problem { failure, .. }) => {
+                    terminal::complain(&failure.during(format!("cannot scan {context}")));
+                    unreached.push(format!("the context {context}"));
+                }
+                Remark::Note(why) | Remark::Warning(why) => terminal::warn(member.prefix() + &why),
+            },
+        }
+    }
+    let sections = match args.contexts.contexts.is_empty() {
+        true => found.into_iter().map(|(_, section)| section).collect(),
+        false => across_clusters(found),
+    };
+    let is_live = args.files.filename.is_empty();
+    let in_one_namespace = args.scope.namespace.is_some() || is_live && !args.scope.all_namespaces;
+    let omitted = [&unreached[..], &omissions(&entries, in_one_namespace)].concat();
+
+    print(&sections, &omitted, args.output.format.output, args.output.show_kept)?;
+    let code = sections.iter().map(|section| section.report.exit_code()).max().unwrap_or_default();
+    let code = code.max((!unreached.is_empty()).into());
+    if sections.iter().any(|section| section.failed) {
+        terminal::warn("some things could not be checked");
+    }
+    let has_findings = sections.iter().any(|section| section.found() > 0);
+    Ok(if code == 0 && args.fail_on_findings && has_findings { 3 } else { code })
+}
+
+/// One cluster's sections.
+async fn scan(
+    site: &Site,
+    member: &Member,
+    entries: &[Entry],
+    flags: &[String],
+    args: &Args,
+) -> Result<Vec<Section>> {
+    let filters = args.filters.clone().into();
+    let unmatched = slips::unmatched_names(&args.scope.chosen(), &filters, site).await;
+    unmatched.iter().for_each(|warning| terminal::warn(member.prefix() + warning));
+    let view = filters::shared_view(site, &[filters])?;
+
+    let scope = match (args.scope.chosen(), &site.default_namespace) {
+        // The one command that is offered must suit each context's namespace.
+        (Scope::Default, _) if member.context.is_some() => Vec::new(),
+        (Scope::Named(name), _) => vec!["-n".to_owned(), name],
+        (Scope::Default, Some(name)) => vec!["-n".to_owned(), name.clone()],
+        _ => vec!["-A".to_owned()],
+    };
+    let sections = entries.iter().cloned().filter_map(|entry| {
         // A rule knows its own default, which for a cluster-scoped type is no namespace.
         let has_own_default = entry.form == Form::Rule && args.scope.chosen() == Scope::Default;
         let takes_scope = entry.manifest.namespace != NamespaceUse::None && !has_own_default;
@@ -84,18 +140,30 @@ pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
             .cloned()
             .chain(flags.iter().map(|flag| names::host_word(&entry.manifest, flag)))
             .collect();
-        Some(section(entry, words, &site, view.subscribe()))
+        Some(section(entry, words, site, view.subscribe()))
     });
-    let sections = with_spinner("scanning", futures::future::try_join_all(sections)).await?;
-    let sections: Vec<_> = sections.into_iter().flatten().collect();
+    Ok(futures::future::try_join_all(sections).await?.into_iter().flatten().collect())
+}
 
-    print(&sections, &omitted, args.output.format.output, args.output.show_kept)?;
-    let code = sections.iter().map(|section| section.report.exit_code()).max().unwrap_or_default();
-    if sections.iter().any(|section| section.failed) {
-        terminal::warn("some things could not be checked");
+/// One section for each policy.
+fn across_clusters(found: Vec<(Arc<Member>, Section)>) -> Vec<Section> {
+    let mut policies: Vec<(Section, Vec<Share>)> = Vec::new();
+    for (member, mut section) in found {
+        let (record, report) = (Some(section.run.clone()), std::mem::take(&mut section.report));
+        let share = Share { member, record, report };
+        match policies.iter_mut().find(|(it, _)| it.run.policy.name == section.run.policy.name) {
+            Some((whole, shares)) => {
+                whole.failed |= section.failed;
+                shares.push(share);
+            }
+            None => policies.push((section, vec![share])),
+        }
     }
-    let has_findings = sections.iter().any(|section| section.found() > 0);
-    Ok(if code == 0 && args.fail_on_findings && has_findings { 3 } else { code })
+    let merged = policies.into_iter().map(|(mut section, shares)| {
+        section.run.clusters.clear();
+        Section { report: group::merge(shares), ..section }
+    });
+    merged.collect()
 }
 
 /// What this scan does not look for.

@@ -60,7 +60,7 @@ pub async fn reopen(
     Ok(site)
 }
 
-async fn connect(
+pub async fn connect(
     run: &str,
     flags: &ClusterFlags,
     main: &ConnectionFlags,

@@ -83,6 +83,31 @@ impl ConnectionFlags {
         }
     }
 
+    /// The same flags for another context.
+    pub fn in_context(&self, context: &str) -> Self {
+        Self { context: Some(context.to_owned()), ..self.clone() }
+    }
+
+    pub fn context(&self) -> Option<&str> {
+        self.context.as_deref()
+    }
+
+    /// A flag that was given, and that chooses a server or holds credentials for one.
+    pub fn flag_for_one_cluster(&self) -> Option<&'static str> {
+        let flags = [
+            ("context", &self.context),
+            ("cluster", &self.cluster),
+            ("server", &self.server),
+            ("user", &self.user),
+            ("token", &self.token),
+            ("client-certificate", &self.client_certificate),
+            ("client-key", &self.client_key),
+            ("certificate-authority", &self.certificate_authority),
+            ("tls-server-name", &self.tls_server_name),
+        ];
+        flags.into_iter().find(|(_, value)| value.is_some()).map(|(flag, _)| flag)
+    }
+
     pub fn with_kubeconfig(kubeconfig: Option<PathBuf>) -> Self {
         Self { kubeconfig, ..Self::default() }
     }
@@ -101,8 +126,12 @@ impl ConnectionFlags {
     }
 
     pub fn contexts(&self) -> Vec<String> {
-        let contexts = self.read_kubeconfig().ok().flatten().unwrap_or_default().contexts;
-        contexts.into_iter().map(|named| named.name).collect()
+        self.try_contexts().unwrap_or_default()
+    }
+
+    pub fn try_contexts(&self) -> Result<Vec<String>> {
+        let contexts = self.read_kubeconfig()?.unwrap_or_default().contexts;
+        Ok(contexts.into_iter().map(|named| named.name).collect())
     }
 
     pub(super) fn resolve(&self, role: &str) -> Result<(Config, Endpoint)> {

@@ -8,6 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
+use super::Company;
 use super::parts::PartId;
 use crate::gate::guard::{Guard, Verdict};
 use crate::gate::survey::Surveyor;
@@ -33,13 +34,15 @@ pub struct Job {
     pub roles: Vec<String>,
     pub guard: Guard,
     pub surveyor: Surveyor,
+    /// `None` for a run that has its cluster to itself.
+    pub company: Option<Company>,
 }
 
 impl Job {
     /// With no grants and no arguments, for the whole of the main cluster.
     pub fn new(policy: Arc<dyn Policy>, guard: Guard) -> Self {
         let (grants, arguments, namespace, run, roles, surveyor) = Default::default();
-        Self { policy, grants, arguments, namespace, run, roles, guard, surveyor }
+        Self { policy, grants, arguments, namespace, run, roles, guard, surveyor, company: None }
     }
 }
 
@@ -162,6 +165,7 @@ impl Job {
         let (started, now) = (Instant::now(), view.source().now());
         let mut parts: Vec<_> = unguarded.into_iter().map(|(id, it)| (id, it.0)).collect();
         parts.sort_by_key(|(id, _)| *id);
+        let judged = Vec::from_iter(parts.iter().filter(|it| it.1.result.is_ok()).map(|it| it.0));
         let mut judgements: Vec<_> = parts.iter_mut().flat_map(|(_, it)| &mut it.result).collect();
         let plans: Vec<_> =
             judgements.iter_mut().map(|it| std::mem::take(&mut it.said.steps)).collect();
@@ -172,7 +176,11 @@ impl Job {
         }
 
         let computing = Instant::now();
-        let verdicts = self.guard.judge(plans, &survey.around, elsewhere, now);
+        let judge = |elsewhere: &[Target]| self.guard.judge(plans, &survey.around, elsewhere, now);
+        let verdicts = match &self.company {
+            Some(company) => company.judge(&judged, |others| judge(&[elsewhere, &others].concat())),
+            None => judge(elsewhere),
+        };
         let proposers = parts.iter_mut().map(|(_, it)| it).filter(|it| it.result.is_ok());
         for ((evaluation, verdict), reading) in proposers.zip(verdicts).zip(readings) {
             evaluation.took += started.elapsed();

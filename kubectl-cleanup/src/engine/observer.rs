@@ -15,7 +15,7 @@ use crate::gate::approval::{Question, Reply};
 use crate::gate::guard::Guarded;
 use crate::model::Outcome;
 use crate::policy::Kept;
-use crate::record::StepRecord;
+use crate::record::{RunRecord, StepRecord};
 use crate::support::failure::Failure;
 
 /// How many distinct notes and warnings are remembered, so as not to repeat them.
@@ -104,6 +104,8 @@ pub struct Report {
     pub looked_at: BTreeMap<String, usize>,
     pub unapproved: bool,
     pub interrupted: Option<u8>,
+    /// The runs of a group that started.
+    pub members: Vec<RunRecord>,
 }
 
 /// The engine's line to its user: what it says, and whether it was told to stop.
@@ -181,6 +183,12 @@ impl Report {
 }
 
 impl Held {
+    pub fn append(&mut self, other: Self) {
+        self.protected.extend(other.protected);
+        self.filtered.extend(other.filtered);
+        self.by_policy.extend(other.by_policy);
+    }
+
     /// Why each object stays, by UID.
     pub fn reasons(&self) -> HashMap<&str, &str> {
         let all = self.by_policy.iter().chain(&self.filtered).chain(&self.protected);

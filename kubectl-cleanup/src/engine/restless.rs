@@ -37,7 +37,7 @@ impl Restless {
                 None => "it goes only together with an object that keeps changing",
             };
             verdict.held_steps.push(step.id);
-            verdict.protected.push(Kept { target: step.target.clone(), reason: reason.into() });
+            verdict.protected.push(Kept::new(step.target.clone(), reason.into()));
         }
     }
 }

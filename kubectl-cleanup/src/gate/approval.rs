@@ -62,6 +62,7 @@ pub struct Question<'a> {
     pub saves_secrets: bool,
 }
 
+#[derive(Clone)]
 pub enum Reply {
     No,
     Yes { except: HashSet<StepId> },

@@ -284,7 +284,7 @@ impl Verdict {
                 (&mut self.protected, reason, now.checked_add(REFUSAL_STANDS).ok())
             }
         };
-        list.push(Kept { target, reason });
+        list.push(Kept::new(target, reason));
         self.wake_at = self.wake_at.into_iter().chain(until).min();
     }
 }

@@ -50,7 +50,7 @@ pub trait Wire: Send {
     async fn write(self: Box<Self>, order: &Order) -> Result<Written, WriteError>;
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum Written {
     /// The server says that the target no longer exists.
     Gone,

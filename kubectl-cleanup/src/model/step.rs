@@ -222,3 +222,16 @@ impl fmt::Display for StepId {
         write!(f, "{:032x}", u128::from_be_bytes(self.0))
     }
 }
+
+impl Outcome {
+    /// Orders what became of one step in several runs.
+    pub fn progress(self) -> u8 {
+        match self {
+            Self::Skipped => 0,
+            Self::Planned => 1,
+            Self::Failed => 2,
+            Self::Terminating => 3,
+            Self::Done => 4,
+        }
+    }
+}

@@ -15,6 +15,7 @@ use super::Resolved;
 use super::manifest::{Manifest, check_word};
 use super::rule::{Rule, adhoc};
 use crate::files::documents;
+use crate::record::PolicyRecord;
 use crate::support::dirs;
 use crate::support::failure::Failure;
 
@@ -240,4 +241,16 @@ fn record_path(name: &str) -> Result<PathBuf> {
 fn bytes_path(name: &str, digest: &str, form: Form) -> Result<PathBuf> {
     let extension = if form == Form::Rule { "yaml" } else { "wasm" };
     Ok(folder()?.join(format!("{name}.{digest}.{extension}")))
+}
+
+impl Entry {
+    pub fn record(&self) -> PolicyRecord {
+        let Manifest { name, version, .. } = &self.manifest;
+        let path = match &self.home {
+            Home::File { path, .. } => Some(path.display().to_string()),
+            _ => None,
+        };
+        let digest = format!("sha256:{}", self.digest());
+        PolicyRecord { name: name.clone(), version: version.clone(), digest, path }
+    }
 }

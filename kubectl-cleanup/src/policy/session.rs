@@ -18,6 +18,7 @@ use super::proposal::Proposal;
 use super::{Grants, parse_json};
 use crate::model::source::{Cause, ReadError};
 use crate::model::{Cluster, Discovery, Outcome, Query, Step, StepId, Target};
+use crate::record::Member;
 use crate::view::{Read, Reader, View};
 
 const MAX_LISTS: usize = 10_000;
@@ -66,6 +67,18 @@ pub struct Said {
 pub struct Kept {
     pub target: Target,
     pub reason: String,
+    /// Which run of a group kept it.
+    pub member: Option<Arc<Member>>,
+}
+
+impl Kept {
+    pub fn new(target: Target, reason: String) -> Self {
+        Self { target, reason, member: None }
+    }
+
+    pub fn member(&self) -> &Member {
+        self.member.as_deref().unwrap_or(Member::NONE)
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -178,7 +191,7 @@ impl Session {
 
     pub fn keep(&mut self, target: Target, reason: String) -> Result<()> {
         let reason = self.accept(reason)?;
-        self.said.kept.push(Kept { target, reason });
+        self.said.kept.push(Kept::new(target, reason));
         Ok(())
     }
 

@@ -11,6 +11,9 @@ use crate::support::failure::Failure;
 pub struct SavedPlan {
     #[serde(flatten)]
     pub run: RunRecord,
+    /// The runs of a group.
+    #[serde(default)]
+    pub members: Vec<RunRecord>,
     pub steps: Vec<StepRecord>,
 }
 
@@ -64,7 +67,7 @@ impl SavedPlan {
         let plan: Self = serde_json::from_value(document)
             .map_err(|error| not_a_plan(format!("it is not a plan: {error}")))?;
         ensure!(is_run_id(&plan.run.run), "its run id is not eight hex digits");
-        if plan.run.clusters.is_empty() {
+        if plan.members.first().unwrap_or(&plan.run).clusters.is_empty() {
             let failure = Failure::new("it was made from files, for no server");
             bail!(failure.hint("make the plan against the cluster"));
         }

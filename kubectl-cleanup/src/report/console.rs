@@ -202,14 +202,11 @@ impl Console {
     }
 
     fn log_plan(&mut self, steps: &[Arc<Guarded>], held: &Held, is_first: bool) {
+        self.tell(&self.kept_table(held));
         if is_first {
-            let clusters: Vec<_> = self.run.clusters.iter().map(lines::endpoint).collect();
-            self.tell(&self.kept_table(held));
-            terminal::inform(format!(
-                "watching {} as run {}",
-                clusters.join(" and "),
-                self.run.run
-            ));
+            let clusters = Some(lines::whereabouts(&self.run, &[])).filter(|it| !it.is_empty());
+            let clusters = clusters.as_deref().unwrap_or("each context");
+            terminal::inform(format!("watching {clusters} as run {}", self.run.run));
         }
         for step in if self.is_dry() { steps } else { &[] } {
             self.unwritten +=

@@ -9,7 +9,7 @@ use serde::ser::Serializer;
 
 use super::terminal;
 use crate::engine::{Held, Problem, Remark, Report, StepReport};
-use crate::record::{ObjectRecord, RunRecord, StepRecord};
+use crate::record::{Member, ObjectRecord, RunRecord, StepRecord};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -25,6 +25,8 @@ pub enum Format {
 pub struct Document<'a> {
     #[serde(flatten)]
     run: &'a RunRecord,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    members: &'a [RunRecord],
     steps: Steps<'a>,
     kept: KeptList<'a>,
     notes: Vec<&'a str>,
@@ -44,6 +46,8 @@ struct KeptList<'a> {
 struct KeptRecord<'a> {
     #[serde(flatten)]
     object: ObjectRecord,
+    #[serde(flatten)]
+    member: &'a Member,
     reason: &'a str,
 }
 
@@ -66,6 +70,7 @@ impl<'a> Document<'a> {
         let kept = KeptList { held: &report.held, by_policy_too: show_kept };
         Self {
             run,
+            members: &report.members,
             steps: Steps(&report.steps, lapsed),
             kept,
             notes,
@@ -89,9 +94,11 @@ impl Serialize for KeptList<'_> {
         } else {
             &[]
         });
-        serializer.collect_seq(
-            kept.map(|it| KeptRecord { object: ObjectRecord::of(&it.target), reason: &it.reason }),
-        )
+        serializer.collect_seq(kept.map(|it| KeptRecord {
+            object: ObjectRecord::of(&it.target),
+            member: it.member(),
+            reason: &it.reason,
+        }))
     }
 }
 

@@ -1,5 +1,7 @@
 //! Past runs.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use serde::Serialize;
 
@@ -7,7 +9,7 @@ use super::terminal::{self, safe, table};
 use super::{Format, lines, plan};
 use crate::model::{Outcome, Verb};
 use crate::record::journal::Heading;
-use crate::record::{FORMAT_VERSION, StepRecord};
+use crate::record::{FORMAT_VERSION, RunRecord, StepRecord};
 use crate::undo::history::PastRun;
 
 /// A run without its objects, which can be large.
@@ -15,6 +17,9 @@ use crate::undo::history::PastRun;
 pub struct Summary {
     #[serde(flatten)]
     heading: Heading,
+    /// The runs of a group that wrote something.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    members: Vec<RunRecord>,
     deleted: usize,
     #[serde(skip)]
     tally: String,
@@ -33,7 +38,13 @@ impl From<&PastRun> for Summary {
     fn from(run: &PastRun) -> Self {
         let outcomes = || run.steps.iter().map(|step| (step.record.action, step.record.outcome));
         let deleted = outcomes().filter(|it| *it == (Verb::Delete, Outcome::Done)).count();
-        Self { heading: run.heading.clone(), deleted, tally: lines::tally(outcomes()), steps: None }
+        Self {
+            heading: run.heading.clone(),
+            members: run.members.clone(),
+            deleted,
+            tally: lines::tally(outcomes()),
+            steps: None,
+        }
     }
 }
 
@@ -70,18 +81,31 @@ pub fn print_run(run: &PastRun, format: Format) -> Result<()> {
         Format::Table => {
             let rows = steps.map(|step| {
                 let [cluster, namespace, object] = plan::columns(&step.object);
+                let [context, policy] = step.member.columns();
                 [
                     step.action.to_string(),
                     step.outcome.to_string(),
+                    context,
                     cluster,
                     namespace,
                     object,
+                    policy,
                     step.reason,
                     step.detail.unwrap_or_default(),
                 ]
             });
             let steps = table(
-                ["ACTION", "OUTCOME", "CLUSTER", "NAMESPACE", "OBJECT", "REASON", "DETAIL"],
+                [
+                    "ACTION",
+                    "OUTCOME",
+                    "CONTEXT",
+                    "CLUSTER",
+                    "NAMESPACE",
+                    "OBJECT",
+                    "POLICY",
+                    "REASON",
+                    "DETAIL",
+                ],
                 rows,
             );
             terminal::print(&format!("{}\n{steps}", runs_table(&[run.into()])))
@@ -90,17 +114,22 @@ pub fn print_run(run: &PastRun, format: Format) -> Result<()> {
 }
 
 fn runs_table(runs: &[Summary]) -> String {
-    let rows = runs.iter().map(|Summary { heading: Heading { run, user }, tally, .. }| {
-        let cluster =
-            run.clusters.first().map(|it| it.context.clone().unwrap_or_else(|| it.server.clone()));
-        [
-            run.run.clone(),
-            format!("{:.0}", run.time),
-            user.clone(),
-            cluster.unwrap_or_default(),
-            run.policy.name.clone(),
-            tally.clone(),
-        ]
-    });
+    let rows =
+        runs.iter().map(|Summary { heading: Heading { run, user }, members, tally, .. }| {
+            let each = |name: fn(&RunRecord) -> Option<&str>| {
+                let names = BTreeSet::from_iter(members.iter().chain([run]).filter_map(name));
+                Vec::from_iter(names).join(",")
+            };
+            [
+                run.run.clone(),
+                format!("{:.0}", run.time),
+                user.clone(),
+                each(|run| {
+                    run.clusters.first().map(|it| it.context.as_deref().unwrap_or(&it.server))
+                }),
+                each(|run| Some(&run.policy.name)),
+                tally.clone(),
+            ]
+        });
     table(["RUN", "TIME", "USER", "CLUSTER", "POLICY", "STEPS"], rows)
 }

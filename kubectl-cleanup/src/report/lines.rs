@@ -1,11 +1,14 @@
 //! One-line accounts of a step and of a run.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::terminal::counted;
 use crate::engine::Report;
+use crate::gate::guard::Guarded;
 use crate::model::{MAIN, Outcome, Verb};
-use crate::record::{Endpoint, StepRecord};
+use crate::record::{Endpoint, RunRecord, StepRecord};
 
 const MAX_LISTS_NAMED: usize = 4;
 
@@ -26,7 +29,8 @@ pub fn outcome(step: &StepRecord) -> String {
         .unwrap_or_default();
     let detail = step.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
     format!(
-        "{} \"{}\" {happened}{namespace}{}{detail}",
+        "{}{} \"{}\" {happened}{namespace}{}{detail}",
+        step.member.prefix(),
         object.type_name(),
         object.name,
         object.cluster().mention()
@@ -77,6 +81,19 @@ pub fn looked_at(Report { looked_at, .. }: &Report) -> String {
         named.push(counted(looked_at.len() - MAX_LISTS_NAMED, "more list"));
     }
     if named.is_empty() { String::new() } else { format!("; looked at {}", named.join(", ")) }
+}
+
+/// Where these steps would be carried out: `context prod (https://…)`, or `2 contexts: a (3), b (1)`.
+pub fn whereabouts(run: &RunRecord, steps: &[Arc<Guarded>]) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for context in steps.iter().filter_map(|step| step.member().context.as_ref()) {
+        *counts.entry(context).or_default() += 1;
+    }
+    if counts.is_empty() {
+        return Vec::from_iter(run.clusters.iter().map(endpoint)).join(" and ");
+    }
+    let each = Vec::from_iter(counts.iter().map(|(context, count)| format!("{context} ({count})")));
+    format!("{}: {}", counted(each.len(), "context"), each.join(", "))
 }
 
 /// `context prod (https://…)`.

@@ -15,7 +15,9 @@ struct LogLine<'a> {
     format_version: u32,
     time: Timestamp,
     run: &'a str,
-    policy: &'a str,
+    /// Unless the step says it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    policy: Option<&'a str>,
     #[serde(flatten)]
     step: &'a StepRecord,
 }
@@ -26,7 +28,7 @@ pub fn entry(run: &RunRecord, step: &StepRecord, format: Format) -> String {
         format_version: FORMAT_VERSION,
         time,
         run: &run.run,
-        policy: &run.policy.name,
+        policy: step.member.policy.is_none().then_some(&*run.policy.name),
         step,
     };
     let is_planned = run.dry_run.is_some() && step.outcome == Outcome::Planned;

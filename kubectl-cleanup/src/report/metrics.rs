@@ -22,7 +22,8 @@ use tokio::sync::Semaphore;
 use super::terminal;
 use crate::engine::Event;
 use crate::gate::approval::Consent;
-use crate::model::{Outcome, Step};
+use crate::gate::guard::Guarded;
+use crate::model::Outcome;
 
 /// A policy chooses its tags, and each one is a series for ever.
 const MAX_TAGS: usize = 100;
@@ -122,7 +123,7 @@ impl Metrics {
         }
     }
 
-    fn count(&mut self, step: &Step, outcome: Outcome) {
+    fn count(&mut self, step: &Guarded, outcome: Outcome) {
         // The encoder writes a label's value as it is.
         let tag = step.tag.as_deref().unwrap_or_default();
         let mut tag = tag.replace(|c: char| c.is_control() || matches!(c, '"' | '\\'), "_");
@@ -134,7 +135,7 @@ impl Metrics {
         let (action, outcome) = (step.action.verb().to_string(), outcome.to_string());
         self.steps
             .get_or_create(&[
-                ("policy", self.policy.clone()),
+                ("policy", step.member().policy.as_ref().unwrap_or(&self.policy).clone()),
                 ("action", action),
                 ("outcome", outcome),
                 ("tag", tag),

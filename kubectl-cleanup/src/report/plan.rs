@@ -24,17 +24,20 @@ const MOST_COUNTS: usize = 20;
 pub fn steps(steps: &[Arc<Guarded>], now: Timestamp) -> String {
     let rows = steps.iter().map(|step| {
         let [cluster, namespace, object] = place(&step.target);
+        let [context, policy] = step.member().columns();
         let age = step.aged_from().map(|since| duration::rough(duration::between(since, now)));
         [
             step.action.verb().to_string(),
+            context,
             cluster,
             namespace,
             object,
             age.unwrap_or_default(),
+            policy,
             explain(step),
         ]
     });
-    table(["ACTION", "CLUSTER", "NAMESPACE", "OBJECT", "AGE", "REASON"], rows)
+    table(["ACTION", "CONTEXT", "CLUSTER", "NAMESPACE", "OBJECT", "AGE", "POLICY", "REASON"], rows)
 }
 
 /// The steps of a long plan by namespace and kind; past a screenful, the rest by kind alone.
@@ -71,16 +74,19 @@ pub fn to_edit(steps: &[Arc<Guarded>]) -> String {
     let rows = steps.iter().map(|step| {
         let [cluster, namespace, object] = place(&step.target);
         let reason = format!("{}{}", BEFORE_REASON.trim_start(), explain(step));
-        [step.action.verb().to_string(), cluster, namespace, object, reason]
+        let [context, policy] = step.member().columns();
+        [step.action.verb().to_string(), context, cluster, namespace, object, policy, reason]
     });
-    table([""; 5], rows).split_inclusive('\n').skip(1).collect()
+    table([""; 7], rows).split_inclusive('\n').skip(1).collect()
 }
 
 /// What the prompt repeats of all that goes with these steps.
 pub fn consequences(steps: &[Arc<Guarded>]) -> String {
     let mut taken: HashSet<_> = steps.iter().flat_map(|step| step.contents()).map(key).collect();
     steps.iter().for_each(|step| _ = taken.remove(&key(&step.target)));
-    let volumes = steps.iter().filter_map(|step| Some((step.target.cluster(), step.cascade()?)));
+    let volumes = steps.iter().filter_map(|step| {
+        Some(((&step.member().context, step.target.cluster()), step.cascade()?))
+    });
     let volumes: HashSet<_> =
         volumes.flat_map(|(cluster, it)| it.volumes.iter().map(move |it| (cluster, it))).collect();
     let bytes =
@@ -97,11 +103,12 @@ pub fn consequences(steps: &[Arc<Guarded>]) -> String {
 }
 
 pub fn kept<'a>(kept: impl Iterator<Item = &'a Kept>) -> String {
-    let rows = kept.map(|Kept { target, reason }| {
-        let [cluster, namespace, object] = place(target);
-        ["keep".to_owned(), cluster, namespace, object, reason.clone()]
+    let rows = kept.map(|kept| {
+        let [cluster, namespace, object] = place(&kept.target);
+        let [context, policy] = kept.member().columns();
+        ["keep".to_owned(), context, cluster, namespace, object, policy, kept.reason.clone()]
     });
-    table(["KEPT", "CLUSTER", "NAMESPACE", "OBJECT", "REASON"], rows)
+    table(["KEPT", "CONTEXT", "CLUSTER", "NAMESPACE", "OBJECT", "POLICY", "REASON"], rows)
 }
 
 fn place(target: &Target) -> [String; 3] {

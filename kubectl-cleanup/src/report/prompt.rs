@@ -20,8 +20,7 @@ pub async fn ask(run: &RunRecord, Question { steps, saves_secrets }: Question<'_
     }
     let what = lines::tally(steps.iter().map(|step| (step.action.verb(), Outcome::Planned)));
     let what = what + &plan::consequences(steps);
-    let clusters: Vec<_> = run.clusters.iter().map(lines::endpoint).collect();
-    let question = format!("{what} on {}. Go on?", clusters.join(" and "));
+    let question = format!("{what} on {}. Go on?", lines::whereabouts(run, steps));
     if steps.len() > 1 {
         terminal::inform("answer `e` to pick steps in your editor");
     }

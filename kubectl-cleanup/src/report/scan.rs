@@ -73,7 +73,8 @@ pub fn print(
 ) -> Result<()> {
     match format {
         Format::Table => {
-            for cluster in sections.iter().take(1).flat_map(|section| &section.run.clusters) {
+            let runs = sections.iter().take(1).flat_map(Section::runs);
+            for cluster in runs.flat_map(|run| &run.clusters) {
                 terminal::inform(format!("on {}; nothing is changed", lines::endpoint(cluster)));
             }
             let screen = Screen::of(&Term::stdout());
@@ -138,6 +139,10 @@ impl Section {
         self.report.steps.len() + self.diagnoses().len()
     }
 
+    fn runs(&self) -> impl Iterator<Item = &RunRecord> {
+        std::iter::once(&self.run).chain(&self.report.members)
+    }
+
     fn steps(&self) -> impl Iterator<Item = &Guarded> {
         self.report.steps.iter().map(|report| &*report.step)
     }
@@ -152,11 +157,13 @@ impl Section {
             screen.map_or(ROWS_OFF_SCREEN, |it| it.rows.saturating_sub(3).max(FEWEST_ROWS));
         let inside =
             screen.map(|it| Screen { columns: it.columns.saturating_sub(INDENT.len()), ..it });
-        let scope = self
-            .run
-            .namespace
-            .as_ref()
-            .map_or("all namespaces".to_owned(), |name| format!("namespace {name}"));
+        let scope = match &self.run.namespace {
+            first if self.runs().any(|run| run.namespace != *first) => {
+                "each context's namespace".to_owned()
+            }
+            Some(name) => format!("namespace {name}"),
+            None => "all namespaces".to_owned(),
+        };
         let mut body = self.findings(most_rows);
         if !show_kept {
             body += &terminal::fit(plan::kept(self.diagnoses().iter().take(most_rows)), inside);
@@ -189,10 +196,15 @@ impl Section {
     }
 
     fn findings(&self, most_rows: usize) -> String {
-        let mut rows: BTreeMap<(&str, &str), Row> = BTreeMap::new();
+        let mut rows: BTreeMap<(&str, &str, &str), Row> = BTreeMap::new();
         for step in self.steps() {
+            let context = step.member().context.as_deref().unwrap_or_default();
             let row = rows
-                .entry((step.target.namespace().unwrap_or("(cluster)"), &step.target.origin.kind))
+                .entry((
+                    context,
+                    step.target.namespace().unwrap_or("(cluster)"),
+                    &step.target.origin.kind,
+                ))
                 .or_default();
             row.count += 1;
             row.balancers += usize::from(is_load_balancer(step));
@@ -207,7 +219,7 @@ impl Section {
             let count = rest.iter().map(|(_, row)| row.count).sum();
             let bytes = rest.iter().map(|(_, row)| row.bytes).fold(0, u64::saturating_add);
             (
-                ("(others)", ""),
+                ("", "(others)", ""),
                 Row {
                     count,
                     bytes,
@@ -216,12 +228,13 @@ impl Section {
                 },
             )
         });
-        let cells = rows.into_iter().chain(rest).map(|((namespace, kind), row)| {
+        let cells = rows.into_iter().chain(rest).map(|((context, namespace, kind), row)| {
             let age =
                 |age: Option<&Duration>| age.copied().map(duration::rough).unwrap_or_default();
             let storage =
                 if row.bytes > 0 { ByteSize(row.bytes).to_string() } else { String::new() };
             [
+                context.to_owned(),
                 namespace.to_owned(),
                 kind.to_owned(),
                 row.count.to_string(),
@@ -232,7 +245,16 @@ impl Section {
             ]
         });
         table(
-            ["NAMESPACE", "KIND", "COUNT", "OLDEST", "NEWEST", "STORAGE", "LOAD BALANCERS"],
+            [
+                "CONTEXT",
+                "NAMESPACE",
+                "KIND",
+                "COUNT",
+                "OLDEST",
+                "NEWEST",
+                "STORAGE",
+                "LOAD BALANCERS",
+            ],
             cells,
         )
     }

@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
-
 use crate::cluster::{Clusters, Traffic};
 use crate::model::MAIN;
 use crate::model::source::Source;
-use crate::record::{Endpoint, FORMAT_VERSION, PolicyRecord, RunRecord};
+use crate::record::{Endpoint, PolicyRecord, RunRecord};
 
 #[derive(Clone)]
 pub struct Site {
@@ -44,16 +42,6 @@ impl Site {
     }
 
     pub fn record(&self, policy: PolicyRecord) -> RunRecord {
-        RunRecord {
-            format_version: FORMAT_VERSION,
-            run: self.run.clone(),
-            time: Timestamp::now(),
-            dry_run: None,
-            policy,
-            arguments: Default::default(),
-            namespace: None,
-            filters: serde_json::json!({}),
-            clusters: self.endpoints.clone(),
-        }
+        RunRecord { policy, clusters: self.endpoints.clone(), ..RunRecord::begun(self.run.clone()) }
     }
 }

@@ -8,11 +8,11 @@ use futures::future::OptionFuture;
 use super::Site;
 use super::names::Lists;
 use crate::model::parse_selector;
-use crate::policy::catalog::{Entry, Home};
+use crate::policy::catalog::Entry;
 use crate::policy::manifest::NamespaceUse;
 use crate::policy::rule::{self, Checked, Rule};
 use crate::policy::{Arguments, Manifest, Policy};
-use crate::record::{FilterRecord, PolicyRecord};
+use crate::record::FilterRecord;
 
 pub struct Spec {
     pub entry: Entry,
@@ -76,18 +76,6 @@ impl Wish {
         }
         let (policy, arguments) = (lists.clone().before(policy), arguments.beside(lists.files()));
         Ok((Spec { entry, policy, arguments, scope, filters, lists, names_cluster_scoped }, site))
-    }
-}
-
-impl Spec {
-    pub(super) fn policy_record(&self) -> PolicyRecord {
-        let Manifest { name, version, .. } = &self.entry.manifest;
-        let path = match &self.entry.home {
-            Home::File { path, .. } => Some(path.display().to_string()),
-            _ => None,
-        };
-        let digest = format!("sha256:{}", self.entry.digest());
-        PolicyRecord { name: name.clone(), version: version.clone(), digest, path }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Reads the journals of past runs, and removes old ones.
 
+mod members;
 mod reading;
 
 use std::collections::HashMap;

@@ -4,7 +4,7 @@
 //! is applied twice, has several.
 
 use std::fs::{File, OpenOptions};
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -113,9 +113,18 @@ impl Writer {
         let mut options = OpenOptions::new();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let path = self.folder.join(file_name(now, &self.heading.run.run));
-        let mut file =
-            BufWriter::with_capacity(1 << 16, options.append(true).create_new(true).open(path)?);
+        options.append(true).create_new(true);
+        // The members of a group share an id, and two of them may begin at once.
+        let mut time = now;
+        let file = loop {
+            match options.open(self.folder.join(file_name(time, &self.heading.run.run))) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    time += Duration::from_micros(1)
+                }
+                opened => break opened?,
+            }
+        };
+        let mut file = BufWriter::with_capacity(1 << 16, file);
         write_line(&mut file, &Line::Run(self.heading.clone()))?;
         sync_folder(&self.folder)?;
         self.created = Some(now);

@@ -22,6 +22,7 @@ use crate::support::failure::Failure;
 use planning::Planning;
 use present::Present;
 use selection::Item;
+pub use selection::mentions;
 
 /// What the objects in flight may add up to.
 const BYTES_IN_FLIGHT: usize = 16 << 20;

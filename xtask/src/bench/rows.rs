@@ -1,6 +1,7 @@
 //! What is measured. Within a row the contenders take turns, after one run that warms the caches.
 
 pub mod cascade;
+pub mod contexts;
 pub mod delete;
 pub mod everyday;
 pub mod large;

@@ -1,10 +1,11 @@
 //! A step that the guard has passed.
 
 use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 use crate::gate::cascade::Cascade;
 use crate::model::{ApiType, Outcome, Step, Target, Verb};
-use crate::record::StepRecord;
+use crate::record::{Member, StepRecord};
 
 /// Nothing but the guard can build one.
 #[derive(Debug)]
@@ -12,11 +13,21 @@ pub struct Guarded {
     step: Step,
     group: usize,
     cascade: Option<Box<Cascade>>,
+    member: OnceLock<Arc<Member>>,
 }
 
 impl Guarded {
     pub(super) fn new(step: Step, group: usize, cascade: Option<Box<Cascade>>) -> Self {
-        Self { step, group, cascade }
+        Self { step, group, cascade, member: OnceLock::new() }
+    }
+
+    /// Says which run of a group proposed it. That is for reports, and decides nothing.
+    pub fn sign(&self, member: &Arc<Member>) {
+        self.member.get_or_init(|| member.clone());
+    }
+
+    pub fn member(&self) -> &Member {
+        self.member.get().map_or(Member::NONE, Arc::as_ref)
     }
 
     /// The same for the steps of one verdict that are tied by `after`.
@@ -36,6 +47,7 @@ impl Guarded {
 
     pub fn record(&self, outcome: Outcome) -> StepRecord {
         let mut record = StepRecord::of(self, outcome);
+        record.member = self.member().clone();
         if let Some(Cascade { counts, volumes, .. }) = self.cascade() {
             record.contents =
                 counts.iter().map(|(kind, (_, count))| (kind.clone(), *count)).collect();

@@ -31,7 +31,10 @@ pub struct Word {
 impl Document {
     pub fn decode(name: &str, bytes: &[u8]) -> Result<Self> {
         let limit = bytesize::ByteSize(MAX_BYTES as u64);
-        ensure!(bytes.len() <= MAX_BYTES, "{name} is larger than {limit}, the limit for a rule");
+        ensure!(
+            bytes.len() <= MAX_BYTES,
+            "{name} is larger than {limit}, the limit for a rule or a run file"
+        );
         let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
         ensure!(!malformed, "{name} is neither a WebAssembly component nor UTF-8 or UTF-16 text");
         Ok(Self { name: name.into(), text: text.replace("\r\n", "\n").into() })
@@ -54,8 +57,15 @@ impl Document {
         match (documents.next(), documents.next()) {
             (Some(document), None) => Ok(document),
             (None, _) => bail!("{} is empty", self.name),
-            _ => bail!("{} holds several documents; give each rule a file of its own", self.name),
+            _ => bail!("{} holds several documents; give each a file of its own", self.name),
         }
+    }
+
+    /// A value as it stands in the text, and all that comes before it.
+    pub fn written<T>(&self, value: &Spanned<T>) -> Option<(&str, &str)> {
+        let span = value.defined.span();
+        let (before, rest) = self.text.split_at_checked(span.byte_offset()? as usize)?;
+        Some((rest.get(..span.byte_len()? as usize)?, before))
     }
 
     pub fn word(&self, value: &Spanned<String>) -> Result<Word> {

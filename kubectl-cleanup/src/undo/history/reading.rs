@@ -12,11 +12,14 @@ use serde_json::value::RawValue;
 
 use crate::model::{Outcome, Verb, invites_deletion};
 use crate::record::journal::{Content, Ending, Heading, Line};
-use crate::record::{FORMAT_VERSION, StepRecord};
+use crate::record::{FORMAT_VERSION, Member, RunRecord, StepRecord};
 use crate::undo::stored::Stored;
 
 pub struct PastRun {
+    /// For a group, that of the first member to write.
     pub heading: Heading,
+    /// The runs of a group that wrote something.
+    pub members: Vec<RunRecord>,
     pub steps: Vec<PastStep>,
     /// Names the first line that could not be read. The others still count.
     pub damage: Option<String>,
@@ -36,7 +39,10 @@ pub struct PastStep {
 pub struct Reading {
     heading: Option<Heading>,
     steps: Vec<PastStep>,
-    positions: HashMap<String, usize>,
+    members: Vec<RunRecord>,
+    /// Whose file is being read.
+    member: Member,
+    positions: HashMap<(Member, String), usize>,
     damage: Option<String>,
 }
 
@@ -44,6 +50,7 @@ impl Reading {
     pub(super) fn add_file(&mut self, path: &Path) -> Result<()> {
         let (mut file, mut line) = (BufReader::new(File::open(path)?), Vec::new());
         let (path, mut start) = (Arc::<Path>::from(path), 0);
+        self.member = Member::default();
         for number in 1.. {
             start += line.len() as u64;
             line.clear();
@@ -74,7 +81,14 @@ impl Reading {
 
     pub fn add<Object>(&mut self, line: Line<Object>, store: impl Fn(Object) -> Stored) {
         match line {
-            Line::Run(heading) => drop(self.heading.get_or_insert(heading)),
+            Line::Run(heading) => {
+                let member = &heading.run.member;
+                if member.is_some() && self.members.iter().all(|it| it.member != *member) {
+                    self.members.push(heading.run.clone());
+                }
+                self.member = member.clone().unwrap_or_default();
+                self.heading.get_or_insert(heading);
+            }
             Line::Backup { step, object, contents } => {
                 let past = self.step(step);
                 past.backups.extend(object.map(&store));
@@ -85,7 +99,10 @@ impl Reading {
             }
             Line::Outcome(Ending { step, resource_version, uncertain }) => {
                 // When a plan is applied again, what it did the first time stays done.
-                let earlier = self.positions.get(&step.id).map(|at| self.steps[*at].record.outcome);
+                let earlier = self
+                    .positions
+                    .get(&(self.member.clone(), step.id.clone()))
+                    .map(|at| self.steps[*at].record.outcome);
                 if earlier != Some(Outcome::Done) {
                     let past = self.step(step);
                     (past.version_after, past.uncertain) = (resource_version, uncertain);
@@ -96,13 +113,18 @@ impl Reading {
 
     /// `None` if there was no whole line.
     pub fn finish(self, if_damaged: Heading) -> Option<PastRun> {
-        let Self { heading, steps, damage, .. } = self;
+        let Self { heading, members, steps, damage, .. } = self;
         let heading = heading.or((damage.is_some() || !steps.is_empty()).then_some(if_damaged))?;
-        Some(PastRun { heading, steps, damage })
+        let steps = if members.len() > 1 { super::members::each_once(steps) } else { steps };
+        Some(PastRun { heading, members, steps, damage })
     }
 
     fn step(&mut self, record: StepRecord) -> &mut PastStep {
-        let at = *self.positions.entry(record.id.clone()).or_insert(self.steps.len());
+        let record = StepRecord { member: self.member.clone(), ..record };
+        let at = *self
+            .positions
+            .entry((self.member.clone(), record.id.clone()))
+            .or_insert(self.steps.len());
         match self.steps.get_mut(at) {
             Some(past) => past.record = record,
             None => {

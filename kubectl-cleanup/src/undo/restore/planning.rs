@@ -87,8 +87,7 @@ impl<'a> Planning<'a> {
     pub fn propose(&self, session: &mut Session) {
         let mut adoptions = self.adoptions();
         for (at, (item, fate)) in self.with_fates().enumerate() {
-            let kept =
-                |reason: &str| Kept { target: item.target.clone(), reason: reason.to_owned() };
+            let kept = |reason: &str| Kept::new(item.target.clone(), reason.to_owned());
             match fate {
                 Fate::Back => {}
                 Fate::Exists => {

@@ -155,6 +155,17 @@ fn with_relatives(items: &[Item], mut wanted: HashSet<String>) -> HashSet<String
     wanted
 }
 
+/// Whether a run did anything to an object called `TYPE/NAME`, or took it along.
+pub fn mentions(run: &PastRun, wanted: &str) -> bool {
+    let (type_name, name) = wanted.split_once('/').unwrap_or_default();
+    let steps = run.steps.iter().filter(|it| it.may_have_deleted() || it.version_after.is_some());
+    let mut objects =
+        steps.flat_map(|it| it.contents.iter().map(|it| &it.of).chain([&it.record.object]));
+    objects.any(|it| {
+        it.name == name && ServedType::assumed(it.api_type(), &it.kind, false).is_called(type_name)
+    })
+}
+
 /// The old UIDs of the items that the user has named.
 fn named(items: &[Item], names: &[String], run: &str) -> Result<HashSet<String>> {
     let mut named = HashSet::new();

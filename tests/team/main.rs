@@ -1,0 +1,7 @@
+//! Several policies from one file, and several clusters, as one run.
+
+mod contexts;
+mod mistakes;
+mod one_file;
+mod overlap;
+mod support;

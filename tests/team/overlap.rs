@@ -1,0 +1,55 @@
+//! Policies of one file that want the same objects.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use e2e::objects::*;
+use e2e::*;
+
+use crate::support::*;
+
+#[test]
+fn an_object_that_two_propose_is_deleted_by_one_request_and_counts_once() {
+    let (cluster, ns) = (Cluster::shared(), unique("overlap"));
+    let names = ["ab", "abc", "abd", "abe", "ba"];
+    lettered(cluster, &ns, &names);
+    let proxy = Proxy::start(cluster);
+    proxy.on(When::delete("configmaps"), Fault::delay(Duration::from_millis(300)));
+    let cli = with_file(proxy.cli(), &ns, &[entry('a', ""), entry('b', "")]);
+    let output = cli.run(format!("run cleanup.yaml {AT_ONCE}")).succeeds().has_steps("done", names);
+    assert_eq!(output.json()["steps"].as_array().unwrap().len(), names.len());
+    assert_eq!(proxy.count(When::delete("configmaps")), names.len());
+    cli.run(format!("restore last {AT_ONCE}")).succeeds().has_steps("done", names);
+}
+
+#[test]
+fn nothing_is_written_before_every_policy_on_the_cluster_has_planned() {
+    let (cluster, ns) = (Cluster::shared(), unique("overlap"));
+    lettered(cluster, &ns, &["a"]);
+    let proxy = Proxy::start(cluster);
+    let (deletes, seen) =
+        (proxy.on(When::delete("configmaps"), Fault::before(|_| {})), Arc::new(OnceLock::new()));
+    let so_far = seen.clone();
+    let dawdle = move |_: &Request| {
+        std::thread::sleep(Duration::from_secs(2));
+        so_far.get_or_init(|| deletes.hits());
+    };
+    proxy.on(When::list("secrets").once(), Fault::before(dawdle));
+    let secrets = "  - {policy: where, targets: secrets, selector: none, cascade-check: 'off'}\n";
+    let cli = with_file(proxy.cli(), &ns, &[entry('a', "cascade-check: 'off'"), secrets.into()]);
+    cli.run(format!("run cleanup.yaml {AT_ONCE}")).succeeds().has_steps("done", ["a"]);
+    assert_eq!(seen.get(), Some(&0));
+}
+
+#[test]
+fn two_policies_cannot_share_out_the_owners_of_a_kept_object() {
+    let (cluster, ns) = (Cluster::shared(), unique("overlap"));
+    lettered(cluster, &ns, &["a", "b"]);
+    let owners = ["a", "b"].map(|name| owner_reference(&cluster.get(&config_map(&ns, name))));
+    let metadata = json!({"ownerReferences": owners, "labels": {"kubectl-cleanup/keep": "true"}});
+    cluster.create(&merged(config_map(&ns, "kept"), json!({"metadata": metadata})));
+    let cli = with_file(cluster.cli(), &ns, &[entry('a', ""), entry('b', "")]);
+    cli.run(format!("run cleanup.yaml {AT_ONCE}")).succeeds().stdout_has("would take along");
+    let left = remaining(cluster, &ns);
+    assert!(left.len() >= 2, "it has lost both owners: {left:?}");
+}
