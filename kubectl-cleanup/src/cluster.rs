@@ -1,4 +1,5 @@
-//! Live clusters. Only this module speaks HTTP, and only `write` sends anything but a GET.
+//! Live clusters. Only this module speaks HTTP, and only `write` and `events` send a cluster
+//! anything but a GET.
 
 mod body;
 mod connection;
@@ -6,6 +7,8 @@ mod credentials;
 mod dial;
 mod discovery;
 mod error;
+mod events;
+mod hook;
 mod kubeconfig;
 mod list;
 mod notices;
@@ -31,6 +34,7 @@ use crate::model::{Cluster, Discovery, MAIN, Query};
 use crate::record::Endpoint;
 use crate::support::rate::RateLimit;
 use connection::Connection;
+pub use hook::Hook;
 pub use kubeconfig::ConnectionFlags;
 
 /// The cluster of each role.

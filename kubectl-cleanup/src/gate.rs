@@ -3,9 +3,12 @@
 
 pub mod approval;
 pub mod backup;
+pub mod bulletin;
 pub mod cascade;
+pub mod census;
 #[cfg(test)]
 pub mod fixtures;
 pub mod guard;
 pub mod order;
+pub mod quota;
 pub mod survey;

@@ -3,6 +3,7 @@
 mod address;
 mod discovery;
 mod metadata;
+mod notice;
 mod object;
 mod query;
 mod revival;
@@ -13,6 +14,7 @@ mod step;
 pub use address::{ApiType, Cluster, MAIN, check_name};
 pub use discovery::{Discovery, ServedType, UnavailableGroup};
 pub use metadata::Metadata;
+pub use notice::{Given, Notices};
 pub use object::{Object, Origin, Target, Tick};
 pub use query::{Fields, Query};
 pub use revival::{Revival, Revive};

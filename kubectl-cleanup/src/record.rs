@@ -2,6 +2,7 @@
 //! may be added but never changed.
 
 pub mod journal;
+mod limit;
 mod member;
 mod plan;
 
@@ -15,6 +16,7 @@ use crate::model::{
     ApiType, Cluster, Identity, Origin, Outcome, Propagation, Query, Step, StepId, Target, Verb,
 };
 
+pub use limit::DeleteLimit;
 pub use member::Member;
 pub use plan::{CascadeCheck, FilterRecord, SavedPlan};
 
@@ -106,6 +108,12 @@ pub struct StepRecord {
     /// A patch that may get its target deleted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub may_delete: bool,
+    /// The patch gives notice of a deletion, or takes it back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice: Option<NoticeRecord>,
+    /// By `--owner-key`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
     /// The volumes whose data goes with it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub destroys: Vec<VolumeRecord>,
@@ -130,6 +138,21 @@ impl RunRecord {
     pub fn begun(run: String) -> Self {
         let (time, filters) = (Timestamp::now(), serde_json::json!({}));
         Self { format_version: FORMAT_VERSION, run, time, filters, ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NoticeRecord {
+    pub policy: String,
+    /// Null when the notice is taken back.
+    pub delete_after: Option<Timestamp>,
+}
+
+impl NoticeRecord {
+    /// Stands for the patch in the step's identity, since the dates depend on when it is sent.
+    pub fn gist(&self) -> Value {
+        serde_json::json!(["notice", self.policy, self.delete_after.is_some()])
     }
 }
 
@@ -187,6 +210,8 @@ impl StepRecord {
             body: step.action.body().cloned(),
             tag: step.tag.as_deref().map(str::to_owned),
             may_delete: step.may_delete() && !step.is_delete(),
+            notice: None,
+            owner: None,
             destroys: Vec::new(),
             contents: BTreeMap::new(),
             id: step.id.to_string(),
@@ -199,11 +224,12 @@ impl StepRecord {
         let ObjectRecord { namespace, name, uid, .. } = &self.object;
         let created =
             Identity::of_create(&self.object.api_type().to_string(), namespace.as_deref(), name);
+        let gist = self.notice.as_ref().map(NoticeRecord::gist);
         let identity = Identity {
             cluster: &self.object.cluster(),
             verb: self.action,
             object: if self.action == Verb::Create { &created } else { uid },
-            body: self.body.as_ref(),
+            body: gist.as_ref().or(self.body.as_ref()),
             propagation: self.propagation,
             clear_finalizers: self.clear_finalizers,
         };

@@ -8,6 +8,7 @@ mod fold;
 pub mod history;
 mod lines;
 mod log;
+mod markdown;
 mod metrics;
 mod plan;
 pub mod policies;
@@ -16,8 +17,10 @@ mod prompt;
 pub mod scan;
 mod summary;
 pub mod terminal;
+mod webhook;
 
 pub use console::{Console, Presentation, Silent};
 pub use document::{Document, Format};
 pub use metrics::Metrics;
 pub use progress::with_spinner;
+pub use webhook::Webhook;

@@ -1,6 +1,7 @@
 //! Planning and executing as a library call: a [`Spec`] and a [`Site`] go in, and a [`Report`]
 //! comes out. Nothing here reads a command line or prints.
 
+mod events;
 pub mod filters;
 pub mod group;
 pub mod names;
@@ -18,12 +19,14 @@ use anyhow::Result;
 use crate::engine::{Engine, Interruption, Job, Mode, Observer, Outlet, Report, Throttle};
 use crate::gate::approval::{Approvals, Consent};
 use crate::gate::backup::Backup;
+use crate::gate::bulletin::Herald;
 use crate::gate::guard::Guard;
 use crate::model::StepId;
 use crate::policy::Policy;
-use crate::record::{PolicyRecord, RunRecord};
+use crate::record::{DeleteLimit, PolicyRecord, RunRecord};
 use crate::undo::journal::JournalFile;
 use crate::view::{Subscription, View};
+use events::Recorder;
 pub use site::Site;
 pub use spec::{Scope, Spec, Wish};
 pub use work::Work;
@@ -31,7 +34,7 @@ pub use work::Work;
 /// A run that is ready to start.
 pub struct Run {
     pub record: RunRecord,
-    pub max_deletes: Option<usize>,
+    pub max_deletes: Option<DeleteLimit>,
     /// With a saved plan, the only steps that may be approved.
     pub only: Option<HashSet<StepId>>,
     /// What the policy keeps is its result, and is always shown.
@@ -53,6 +56,8 @@ pub struct Conduct {
     /// The folder of the journals.
     pub journal: Option<PathBuf>,
     pub copies: Copies,
+    /// Whether to record Kubernetes Events.
+    pub events: bool,
 }
 
 /// Which objects the journal may hold.
@@ -121,14 +126,14 @@ impl Run {
     /// A dry run.
     pub async fn plan(self, observer: &mut dyn Observer) -> (RunRecord, Report) {
         let (consent, mode) = (Consent::DryRun, Mode::Once { wait: false, timeout: None });
-        let conduct = Conduct { consent, mode, journal: None, copies: Copies::None };
+        let conduct = Conduct { consent, mode, journal: None, copies: Copies::None, events: false };
         let record = RunRecord { dry_run: consent.dry_run(), ..self.record.clone() };
         (record, self.execute(conduct, observer, tokio::sync::watch::channel(None).1).await)
     }
 
     pub async fn execute(
         self,
-        Conduct { consent, mode, journal, copies }: Conduct,
+        Conduct { consent, mode, journal, copies, events }: Conduct,
         observer: &mut dyn Observer,
         interruption: Interruption,
     ) -> Report {
@@ -136,6 +141,8 @@ impl Run {
         let approvals = Approvals::new(consent)
             .limited_to(self.only, in_all)
             .with_secrets_settled(copies != Copies::Usual);
+        let herald =
+            Herald::new(consent, &self.record).filter(|_| events).zip(self.site.live.clone());
         let journal = journal.map(|folder| {
             Arc::new(JournalFile::new(folder, self.record, self.site.source.clone())) as _
         });
@@ -150,7 +157,13 @@ impl Run {
             None => sink as _,
         });
         let outlet = Outlet { approvals, backup, throttle, sink };
-        let engine = Engine::new(self.job, self.view, mode, outlet, observer, interruption);
-        engine.run(self.warnings).await
+        let run = async |observer: &mut dyn Observer| {
+            let engine = Engine::new(self.job, self.view, mode, outlet, observer, interruption);
+            engine.run(self.warnings).await
+        };
+        let Some((herald, live)) = herald else { return run(observer).await };
+        let mut recorder = Recorder::start(herald, live, mode, observer);
+        let report = run(&mut recorder).await;
+        recorder.finish(report).await
     }
 }

@@ -82,8 +82,10 @@ pub fn least_privileged(cluster: &Cluster, arguments: &str) -> Access {
         cluster.create(document);
     }
     for role in documents.iter().filter(|it| it["rules"][0].is_object()) {
-        let [verb, group, resource] = ["verbs", "apiGroups", "resources"]
-            .map(|field| role["rules"][0][field][0].as_str().unwrap());
+        let mut rules = role["rules"].as_array().unwrap().iter();
+        let Some(rule) = rules.find(|rule| rule["resourceNames"].is_null()) else { continue };
+        let [verb, group, resource] =
+            ["verbs", "apiGroups", "resources"].map(|field| rule[field][0].as_str().unwrap());
         let namespace = role["metadata"]["namespace"].as_str();
         eventually("the roles hold", || cluster.allows(&account, verb, group, resource, namespace));
     }

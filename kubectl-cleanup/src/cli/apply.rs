@@ -17,7 +17,9 @@ use crate::files::documents;
 use crate::model::Outcome;
 use crate::policy::catalog::{self, Home};
 use crate::policy::{Arguments, manifest};
-use crate::record::{FilterRecord, Member, PolicyRecord, RunRecord, SavedPlan, StepRecord};
+use crate::record::{
+    DeleteLimit, FilterRecord, Member, PolicyRecord, RunRecord, SavedPlan, StepRecord,
+};
 use crate::run::group::Group;
 use crate::run::{Run, Scope, Work};
 use crate::support::failure::Failure;
@@ -31,8 +33,8 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     policy: Option<PathBuf>,
     /// Change nothing if more deletes would run [default: the plan's]
-    #[arg(long, value_name = "N")]
-    max_deletes: Option<usize>,
+    #[arg(long, value_name = "N[%]")]
+    max_deletes: Option<DeleteLimit>,
     #[command(flatten)]
     action: ActionFlags,
     #[command(flatten)]

@@ -12,11 +12,11 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::values::{Listed, binding, checked, listed, listen_address, namespace, rate};
+use super::values::{Listed, binding, checked, key, listed, listen_address, namespace, rate};
 use crate::cluster::{ConnectionFlags, Traffic};
 use crate::gate::guard::foreign_marks;
 use crate::model::{MAIN, parse_selector};
-use crate::record::{CascadeCheck, FilterRecord};
+use crate::record::{CascadeCheck, DeleteLimit, FilterRecord};
 use crate::report::Format;
 use crate::run::Scope;
 use crate::run::names::{glob, object};
@@ -81,9 +81,15 @@ pub struct FilterFlags {
     /// Act only on objects that have qualified without a break for this long
     #[arg(long, value_name = "DURATION", value_parser = checked(duration::parse))]
     pub settle: Option<String>,
-    /// Change nothing if the plan holds more deletes; under --watch, for each minute
-    #[arg(long, value_name = "N")]
-    pub max_deletes: Option<usize>,
+    /// Mark each object with a date this far ahead, and delete it in a run after that date
+    #[arg(long, value_name = "DURATION", value_parser = checked(duration::parse))]
+    pub notice: Option<String>,
+    /// Change nothing if the plan holds more deletes, or a larger share of a type; under --watch, for each minute
+    #[arg(long, value_name = "N[%]")]
+    pub max_deletes: Option<DeleteLimit>,
+    /// Report each object's owner, from this label or annotation on it or its Namespace
+    #[arg(long, value_name = "KEY", value_parser = key, hide_short_help = true)]
+    pub owner_key: Option<String>,
     /// Lift the protection of system namespaces
     #[arg(long, hide_short_help = true)]
     pub allow_system: bool,
@@ -121,6 +127,12 @@ pub struct ActionFlags {
     /// Allow the backup to write the data of Secrets to disk
     #[arg(long, conflicts_with = "no_backup", hide_short_help = true)]
     pub backup_secrets: bool,
+    /// Record a Kubernetes Event for each notice and deletion
+    #[arg(long, hide_short_help = true)]
+    pub events: bool,
+    /// Post what was done to this URL, as JSON [default: $KUBECTL_CLEANUP_WEBHOOK]
+    #[arg(long, value_name = "URL", hide_short_help = true)]
+    webhook: Option<String>,
     #[command(flatten)]
     pub journal: JournalFlags,
 }
@@ -246,6 +258,8 @@ impl From<FilterFlags> for FilterRecord {
             allow_system: flags.allow_system,
             ignore_mark: flags.ignore_mark,
             cascade_check: flags.cascade_check,
+            notice: flags.notice,
+            owner_key: flags.owner_key,
         }
     }
 }
@@ -259,6 +273,12 @@ impl JournalFlags {
 impl ActionFlags {
     pub fn dry_run(&self) -> Option<DryRun> {
         self.dry_run.filter(|it| *it != DryRun::None)
+    }
+
+    /// An empty flag switches off the environment's.
+    pub fn webhook(&self) -> Option<String> {
+        let url = self.webhook.clone().or_else(|| std::env::var("KUBECTL_CLEANUP_WEBHOOK").ok());
+        url.filter(|url| !url.is_empty())
     }
 }
 

@@ -10,7 +10,7 @@ use crate::engine::{Mode, Report};
 use crate::gate::approval::Consent;
 use crate::model::Outcome;
 use crate::record::StepRecord;
-use crate::report::{Console, Metrics, Presentation, terminal};
+use crate::report::{Console, Metrics, Presentation, Webhook, terminal};
 use crate::run::{Conduct, Copies, Work};
 
 /// With a saved plan, only its steps may be approved.
@@ -27,6 +27,8 @@ pub async fn launch<'a>(
     work.record().dry_run = conduct.consent.dry_run();
     let record = work.record().clone();
 
+    let webhook = action.webhook().map(|url| Webhook::start(&url, record.clone(), watch));
+    let webhook = webhook.transpose()?.filter(|_| record.dry_run.is_none());
     let interrupt = signals::listen(watch)?;
     let metrics = match &unattended.metrics_addr {
         Some(address) => Some(Metrics::serve(address, &record.policy.name).await?),
@@ -41,12 +43,17 @@ pub async fn launch<'a>(
         undo: (conduct.copies != Copies::None).then(|| undo_command(&record.run, action)),
     };
     let mut console = Console::new(record, presentation, metrics, interrupt.clone());
+    console.webhook = webhook;
     let report =
         work.execute(saved_plan.as_deref(), conduct, &mut console, interrupt.subscribe()).await;
+    let webhook = console.webhook.take();
     let code = console.finish(&report, &lapsed(saved_plan.unwrap_or_default(), &report));
     // The process is about to end, and freeing a large plan takes a while.
     std::mem::forget(report);
-    Ok(code)
+    Ok(match webhook {
+        Some(webhook) => webhook.finish(code).await,
+        None => code,
+    })
 }
 
 fn conduct(work: &Work, action: &ActionFlags, watch: bool) -> Result<Conduct> {
@@ -69,7 +76,7 @@ fn conduct(work: &Work, action: &ActionFlags, watch: bool) -> Result<Conduct> {
     };
     let timeout = Some(action.timeout).filter(|timeout| !timeout.is_zero());
     let mode = if watch { Mode::Watch } else { Mode::Once { wait: action.wait, timeout } };
-    Ok(Conduct { consent, mode, journal, copies })
+    Ok(Conduct { consent, mode, journal, copies, events: action.events })
 }
 
 fn undo_command(run: &str, action: &ActionFlags) -> String {

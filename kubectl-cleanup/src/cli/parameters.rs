@@ -21,8 +21,15 @@ use crate::support::duration;
 /// Keeps the ids of a policy's parameters apart from the host's own.
 pub const OWN: &str = "policy.";
 /// The flags that only a policy which deletes can honour.
-pub const DELETE_FILTERS: [&str; 6] =
-    ["selector", "include", "include_namespace", "exclude", "exclude_namespace", "older_than"];
+pub const DELETE_FILTERS: [&str; 7] = [
+    "selector",
+    "include",
+    "include_namespace",
+    "exclude",
+    "exclude_namespace",
+    "older_than",
+    "notice",
+];
 
 /// The whole command of a run. Flags that mean nothing to this policy are hidden.
 pub fn command(manifest: &Manifest) -> Command {

@@ -107,6 +107,8 @@ pub async fn run(words: &[String]) -> Result<()> {
             namespace: namespace.as_deref(),
             role,
             read_only,
+            filters: &invocation.filters,
+            events: flags.action.events,
             types: &types,
         };
         objects.extend(needs.objects(account.map(|(namespace, name)| (&**namespace, &**name)))?);

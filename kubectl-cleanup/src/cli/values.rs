@@ -42,6 +42,12 @@ pub fn binding(text: &str) -> Result<(String, String)> {
     Ok((role.to_owned(), context.to_owned()))
 }
 
+pub fn key(text: &str) -> Result<String> {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    ensure!(is_plain && !text.is_empty(), "expected the key of a label or an annotation");
+    Ok(text.to_owned())
+}
+
 pub fn rate(text: &str) -> Result<f64> {
     text.parse()
         .ok()

@@ -73,6 +73,10 @@ impl Dialer {
         })
     }
 
+    pub fn without_http2(self) -> Self {
+        Self { offers_http2: false, ..self }
+    }
+
     pub fn has_client_certificate(&self) -> bool {
         self.tls.client_auth_cert_resolver.has_certs()
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use http::StatusCode;
 use http::header::{HeaderMap, RETRY_AFTER};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
@@ -99,6 +100,18 @@ impl HttpError {
     pub fn is_passing(&self) -> bool {
         matches!(self, Self::Unreachable(_) | Self::Unsent | Self::Broken(_))
             || matches!(self.code(), Some(429 | 500..))
+    }
+
+    /// Makes up to five attempts, for a request that rests on no evidence and so may wait.
+    pub async fn persist<F: Future<Output = Result<(), Self>>>(
+        attempt: impl FnMut() -> F,
+    ) -> Result<(), Self> {
+        let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(250));
+        attempt
+            .retry(pauses.with_max_times(4))
+            .when(Self::is_passing)
+            .adjust(|error, pause| pause.map(|pause| error.retry_after().unwrap_or(pause)))
+            .await
     }
 }
 

@@ -171,7 +171,7 @@ impl Engine<'_> {
                         return self.tasks.await_wire(cluster.clone(), ready);
                     }
                 };
-                if let Err(wait) = self.outlet.throttle.admit(order.step().may_delete()) {
+                if let Err(wait) = self.outlet.throttle.admit(&pending.step) {
                     return wait.into_iter().for_each(|until| self.timers.wake_by(until));
                 }
                 let flight = pending.send();

@@ -10,7 +10,8 @@ use tokio::time::Instant;
 
 use super::Company;
 use super::parts::PartId;
-use crate::gate::guard::{Guard, Verdict};
+use crate::gate::census;
+use crate::gate::guard::{Docket, Guard, Verdict};
 use crate::gate::survey::Surveyor;
 use crate::model::source::{Cause, ReadError};
 use crate::model::{Target, Tick};
@@ -69,6 +70,7 @@ pub struct Evidence {
 pub struct Judgement {
     pub waits_for: Option<String>,
     pub verdict: Verdict,
+    docket: Docket,
     /// Without the steps, which are in the verdict.
     pub said: Said,
 }
@@ -84,10 +86,11 @@ pub enum Void {
 }
 
 impl Unguarded {
-    /// With no steps there is nothing to guard.
+    /// With no steps and no notices there is nothing to guard.
     pub fn unless_it_has_steps(self) -> Result<Evaluation, Box<Self>> {
         match &self.0.result {
             Ok(judgement) if !judgement.said.steps.is_empty() => Err(Box::new(self)),
+            Ok(judgement) if !judgement.docket.noticed.is_empty() => Err(Box::new(self)),
             _ => Ok(self.0),
         }
     }
@@ -145,11 +148,22 @@ impl Job {
             }
             cost = started.elapsed().saturating_sub(session.waited());
 
-            let (reads, mut said) = session.finish().await;
+            let (mut reads, mut said) = session.finish().await;
             printed = std::mem::take(&mut said.printed);
             let waits_for = check(answer, &reads);
+            let mut docket = Docket::default();
+            if let Some(notice) = &self.guard.notice {
+                docket.author = notice.author(request.part.as_deref());
+                if waits_for == Ok(None) && said.problems.is_empty() {
+                    let grants = Grants::new(&self.grants, &request.arguments);
+                    docket.noticed = census::objects(view, &grants, &mut reads, |target| {
+                        notice.was_given_by(&docket.author, target)
+                    })
+                    .await;
+                }
+            }
             evidence = evidence_for(&said, reads);
-            Ok(Judgement { waits_for: waits_for?, verdict: Verdict::default(), said })
+            Ok(Judgement { waits_for: waits_for?, verdict: Verdict::default(), docket, said })
         };
         let result = propose.await;
         Evaluation { began, took: started.elapsed(), cost, evidence, printed, result }
@@ -170,6 +184,11 @@ impl Job {
         let plans: Vec<_> =
             judgements.iter_mut().map(|it| std::mem::take(&mut it.said.steps)).collect();
         let mut survey = self.surveyor.survey(view, &self.guard, &plans, now).await;
+        if self.guard.counts_peers {
+            let counts =
+                census::count(view, &self.guard.filters, self.namespace.as_deref(), &plans);
+            counts.await.into_iter().for_each(|count| survey.count(count));
+        }
         let readings: Vec<_> = plans.iter().map(|steps| survey.reading_for(steps)).collect();
         if let Some(first) = judgements.first_mut() {
             first.said.warnings.append(&mut survey.warnings);
@@ -189,7 +208,11 @@ impl Job {
             evaluation.evidence.extend(reading.marks.into_iter().map(evidence(false)));
             evaluation.evidence.extend(reading.dependents.into_iter().map(evidence(true)));
             match (reading.failure, &mut evaluation.result) {
-                (None, Ok(judgement)) => judgement.verdict = verdict,
+                (None, Ok(judgement)) => {
+                    let docket = std::mem::take(&mut judgement.docket);
+                    judgement.verdict = verdict;
+                    self.guard.give_notice(&mut judgement.verdict, docket, &survey.around, now);
+                }
                 (Some(error), result) => *result = Err(Void::Unread(error)),
                 (None, Err(_)) => {}
             }

@@ -67,7 +67,7 @@ impl Engine<'_> {
         }
 
         let (standing, held) = match &mut result {
-            Ok(Judgement { waits_for, verdict, said }) => {
+            Ok(Judgement { waits_for, verdict, said, .. }) => {
                 use std::mem::take;
                 self.restless.hold_back(verdict, self.view.source().now());
                 let (protected, filtered) =
@@ -93,7 +93,7 @@ impl Engine<'_> {
         &mut self,
         id: PartId,
         began: Tick,
-        Judgement { waits_for, verdict, mut said }: Judgement,
+        Judgement { waits_for, verdict, mut said, .. }: Judgement,
         before: Option<&Standing>,
     ) {
         said.problems.extend(verdict.problems);

@@ -44,7 +44,7 @@ impl Mode {
 /// Limits.
 impl Mode {
     /// What `--max-deletes` limits: the deletes of the whole run, or those of each minute.
-    pub fn delete_limits(self, most: Option<usize>) -> (Option<usize>, Option<usize>) {
+    pub fn delete_limits<T>(self, most: Option<T>) -> (Option<T>, Option<T>) {
         if self.ends() { (most, None) } else { (None, most) }
     }
 

@@ -1,15 +1,16 @@
 //! How fast writes go out: the user's limits, and the server's requests to slow down.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use super::recreation::Recreation;
+use crate::gate::guard::Guarded;
+use crate::gate::quota::MinuteQuota;
+use crate::record::DeleteLimit;
 use crate::support::rate::RateLimit;
 
-const MINUTE: Duration = Duration::from_secs(60);
 const DEFAULT_PAUSE: Duration = Duration::from_secs(1);
 const MAX_PAUSES_IN_A_ROW: u32 = 12;
 
@@ -22,15 +23,14 @@ pub struct Throttle {
     paused_until: Option<Instant>,
     pauses_in_a_row: u32,
     rate: Arc<RateLimit>,
-    deletes_per_minute: Option<usize>,
-    recent_deletes: VecDeque<Instant>,
+    quota: Option<MinuteQuota>,
 }
 
 impl Throttle {
     pub fn new(
         concurrency: usize,
         rate: Arc<RateLimit>,
-        deletes_per_minute: Option<usize>,
+        deletes_per_minute: Option<DeleteLimit>,
     ) -> Self {
         Self {
             recreation: Recreation::default(),
@@ -40,8 +40,7 @@ impl Throttle {
             paused_until: None,
             pauses_in_a_row: 0,
             rate,
-            deletes_per_minute,
-            recent_deletes: VecDeque::new(),
+            quota: deletes_per_minute.map(MinuteQuota::new),
         }
     }
 
@@ -56,7 +55,7 @@ impl Throttle {
 
     /// Takes a place for one write. Otherwise says until when there is none, unless that depends
     /// on a write in flight.
-    pub fn admit(&mut self, is_delete: bool) -> Result<(), Option<Instant>> {
+    pub fn admit(&mut self, step: &Guarded) -> Result<(), Option<Instant>> {
         let now = Instant::now();
         if self.in_flight >= self.window as usize {
             return Err(None);
@@ -64,13 +63,10 @@ impl Throttle {
         if self.paused_until.is_some_and(|until| now < until) {
             return Err(self.paused_until);
         }
-        let limit = self.deletes_per_minute.filter(|_| is_delete);
-        while self.recent_deletes.pop_front_if(|sent| *sent + MINUTE <= now).is_some() {}
-        if limit.is_some_and(|limit| self.recent_deletes.len() >= limit) {
-            return Err(self.recent_deletes.front().map(|oldest| *oldest + MINUTE));
-        }
+        let mut quota = self.quota.as_mut().filter(|_| step.may_delete());
+        quota.iter_mut().try_for_each(|quota| quota.check(step, now))?;
         self.rate.try_take()?;
-        self.recent_deletes.extend(limit.map(|_| now));
+        quota.into_iter().for_each(|quota| quota.spend(step, now));
         self.in_flight += 1;
         Ok(())
     }

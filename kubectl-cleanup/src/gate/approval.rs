@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::gate::guard::Guarded;
+use crate::gate::quota::Quota;
 use crate::model::StepId;
+use crate::record::DeleteLimit;
 use crate::support::failure::Failure;
 
 /// Where approval comes from.
@@ -39,13 +41,12 @@ pub struct Approvals {
     consent: Consent,
     /// With a saved plan, the only steps that can be approved.
     saved_plan: Option<HashSet<StepId>>,
-    max_deletes: Option<usize>,
+    quota: Quota,
     /// Whether a backup may hold a Secret's data, or there is no backup.
     secrets_settled: bool,
     granted: HashSet<StepId>,
     /// The steps that the user took out of a plan, and approved the rest.
     struck: HashSet<StepId>,
-    deletes_granted: usize,
 }
 
 /// A guarded step that was approved. Nothing else can build one.
@@ -78,17 +79,16 @@ pub enum Decision {
 
 impl Approvals {
     pub fn new(consent: Consent) -> Self {
-        let (saved_plan, max_deletes, secrets_settled, granted, struck, deletes_granted) =
-            Default::default();
-        Self { consent, saved_plan, max_deletes, secrets_settled, granted, struck, deletes_granted }
+        let (saved_plan, quota, secrets_settled, granted, struck) = Default::default();
+        Self { consent, saved_plan, quota, secrets_settled, granted, struck }
     }
 
     pub fn limited_to(
         self,
         saved_plan: Option<HashSet<StepId>>,
-        max_deletes: Option<usize>,
+        max_deletes: Option<DeleteLimit>,
     ) -> Self {
-        Self { saved_plan, max_deletes, ..self }
+        Self { saved_plan, quota: Quota::new(max_deletes), ..self }
     }
 
     /// For `--backup-secrets` and `--no-backup`.
@@ -126,14 +126,8 @@ impl Approvals {
         if steps.is_empty() || self.consent == Consent::Standing {
             return Decision::Approved;
         }
-        let deletes = self.deletes_granted + steps.iter().filter(|step| step.may_delete()).count();
-        if let Some(limit) = self.max_deletes.filter(|limit| deletes > *limit) {
-            let failure = Failure::new(format!(
-                "the plan holds {deletes} deletes, more than `--max-deletes {limit}`"
-            ));
-            return Decision::Refused(
-                failure.hint("narrow the run or, if the plan is right, raise the limit"),
-            );
+        if let Err(failure) = self.quota.check(&steps) {
+            return Decision::Refused(failure);
         }
         let saves_secrets =
             !self.secrets_settled && steps.iter().any(|step| step.touches_secrets());
@@ -152,7 +146,7 @@ impl Approvals {
         }
         for step in steps.iter().filter(|step| !self.struck.contains(&step.id)) {
             self.granted.insert(step.id);
-            self.deletes_granted += usize::from(step.may_delete());
+            self.quota.spend(step);
         }
         Decision::Approved
     }

@@ -15,7 +15,7 @@ use crate::gate::approval::{Approved, secrets_need_consent};
 use crate::gate::cascade::key;
 use crate::gate::guard::Guarded;
 use crate::model::source::Source;
-use crate::model::{ApiType, Outcome, StepId, Target, Verb};
+use crate::model::{ApiType, Outcome, StepId, Target};
 use crate::record::ObjectRecord;
 use crate::record::journal::{Content, Ending, Line};
 use crate::support::failure::Failure;
@@ -85,7 +85,7 @@ impl Backup {
         let (mut found, mut by_list) = (Vec::new(), HashMap::<_, Vec<_>>::new());
         for (number, approved) in steps.iter().enumerate() {
             let step = approved.step();
-            if self.source.is_none() || step.action.verb() == Verb::Create {
+            if self.source.is_none() || !step.is_backed_up() {
                 found.push((number, Ok(None)));
             } else if step.needs_secrets() && !approved.may_save_secrets() {
                 found.push((number, Err(SaveError::Failed(secrets_need_consent()))));

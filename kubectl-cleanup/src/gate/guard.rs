@@ -4,6 +4,7 @@ mod filters;
 mod guarded;
 mod marks;
 mod names;
+mod notice;
 mod ties;
 
 use std::collections::{BTreeSet, HashMap};
@@ -14,13 +15,14 @@ use jiff::Timestamp;
 
 use super::cascade::{Cascade, Graph, key};
 use super::survey::{REFUSAL_STANDS, Surroundings};
-use crate::model::{ApiType, Step, StepId, Target, Verb};
-use crate::policy::Kept;
+use crate::model::{ApiType, Notices, Object, Step, StepId, Target, Verb};
+use crate::policy::{Kept, shortened};
 use crate::record::CascadeCheck;
 pub use filters::Filters;
 pub use guarded::Guarded;
 pub use marks::{KEEP_MARK, Protection, foreign_marks};
 pub use names::{Globs, Names, Objects};
+pub use notice::{Docket, Notice};
 
 #[derive(Debug, Default)]
 pub struct Guard {
@@ -30,6 +32,11 @@ pub struct Guard {
     /// Replaces each step's own time to settle.
     pub settle: Option<Duration>,
     pub cascade_check: CascadeCheck,
+    pub notice: Option<Notice>,
+    /// The label or annotation that names an object's owner.
+    pub owner_key: Option<String>,
+    /// Whether deletes are limited to a share of their type.
+    pub counts_peers: bool,
 }
 
 #[derive(Default)]
@@ -46,7 +53,8 @@ pub struct Verdict {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Hold {
-    Protected(String),
+    /// Perhaps only until a time.
+    Protected(String, Option<Timestamp>),
     Filtered(String),
     TooYoung(String, Timestamp),
     /// What it takes with it cannot be seen, for this cause, which may be a failure of the run.
@@ -59,7 +67,8 @@ enum Hold {
 impl Guard {
     /// The labels and annotations that it looks at.
     pub fn keys(&self) -> BTreeSet<String> {
-        marks::keys().map(str::to_owned).chain(self.filters.keys()).collect()
+        let own = marks::keys().chain(Notices::ANNOTATIONS).map(str::to_owned);
+        own.chain(self.owner_key.clone()).chain(self.filters.keys()).collect()
     }
 
     /// Judges the plans of several parts as one, since what a delete takes with it depends on what
@@ -94,7 +103,10 @@ impl Guard {
                 step.settle = self.settle.or(settling.get(&group).copied()).unwrap_or_default();
                 match ruling {
                     Ok(cascade) => {
-                        verdict.passed.push(Arc::new(Guarded::new(step, group, cascade)))
+                        let mut step = Guarded::new(step, group, cascade);
+                        step.owner = self.owner_of(&step.target, around);
+                        step.peers = around.peers.of(&step.target);
+                        verdict.passed.push(Arc::new(step))
                     }
                     Err(hold) => verdict.hold(step, *hold, now),
                 }
@@ -102,6 +114,19 @@ impl Guard {
             verdict
         });
         verdicts.collect()
+    }
+
+    /// Under `--notice`, no verdict is final before this.
+    pub fn give_notice(
+        &self,
+        verdict: &mut Verdict,
+        docket: Docket,
+        around: &Surroundings,
+        now: Timestamp,
+    ) {
+        if let Some(notice) = &self.notice {
+            notice.serve(verdict, docket, |target| self.owner_of(target, around), now);
+        }
     }
 
     /// Whether a step is held back whatever its surroundings, so that they need not be read.
@@ -152,7 +177,7 @@ impl Guard {
             let (mut cascades, mut is_settled) = (cascades.into_iter(), true);
             for at in roots {
                 let cascade = cascades.next().unwrap_or_default();
-                rulings[at] = match self.cascade_hold(&steps[at], &cascade, around, &graph) {
+                rulings[at] = match self.cascade_hold(&steps[at], &cascade, around, &graph, now) {
                     Some(hold) => Err(hold.into()),
                     None => Ok((!cascade.objects.is_empty()).then(|| cascade.into())),
                 };
@@ -181,15 +206,16 @@ impl Guard {
                 .filter(|_| step.may_delete())
                 .find_map(|it| self.filters.excludes(it))
         };
-        let protected = || graph.twins(target).find_map(|it| self.protects(it, around));
+        let protected = || graph.twins(target).find_map(|it| self.protects(it, around, now));
         match action.verb() {
             Verb::Await => None,
             Verb::Delete | Verb::Patch if unconditional => Some(Hold::Protected(
                 "it has no UID or no version to make the write conditional on".into(),
+                None,
             )),
             _ => (self.filters.hold(step, now))
                 .or_else(|| excluded().map(Hold::Filtered))
-                .or_else(|| protected().map(Hold::Protected)),
+                .or_else(|| protected().map(|(reason, until)| Hold::Protected(reason, until))),
         }
     }
 
@@ -199,15 +225,16 @@ impl Guard {
         cascade: &'a Cascade,
         around: &Surroundings,
         graph: &Graph<'a>,
+        now: Timestamp,
     ) -> Option<Hold> {
         let taken = || cascade.objects.iter().flat_map(|it| graph.twins(it));
         let is_container = graph.twins(&step.target).any(|it| it.api_type().is_container());
         let verb = if is_container { "holds" } else { "would take along" };
         for taken in taken() {
-            if let Some(reason) =
-                self.protects(taken, around).or_else(|| self.filters.excludes(taken))
-            {
-                return Some(Hold::Protected(format!("it {verb} {taken}, which stays: {reason}")));
+            let excluded = || Some((self.filters.excludes(taken)?, None));
+            if let Some((reason, until)) = self.protects(taken, around, now).or_else(excluded) {
+                let reason = format!("it {verb} {taken}, which stays: {reason}");
+                return Some(Hold::Protected(reason, until));
             }
         }
 
@@ -236,11 +263,26 @@ impl Guard {
         })
     }
 
-    fn protects(&self, target: &Target, around: &Surroundings) -> Option<String> {
-        let namespace =
-            target.namespace().and_then(|name| around.namespaces.get(target.cluster())?.get(name));
-        self.protection.as_ref()?.reason(target, namespace.map(Arc::as_ref))
+    fn protects(
+        &self,
+        target: &Target,
+        around: &Surroundings,
+        now: Timestamp,
+    ) -> Option<(String, Option<Timestamp>)> {
+        self.protection.as_ref()?.reason(target, namespace_of(target, around), now)
     }
+
+    fn owner_of(&self, target: &Target, around: &Surroundings) -> Option<Box<str>> {
+        let key = self.owner_key.as_ref()?;
+        let objects = std::iter::once(&*target.object).chain(namespace_of(target, around));
+        let places = objects.flat_map(|object| [&object.labels, &object.annotations]);
+        let owner = places.filter_map(|it| it.get(key)).find(|owner| !owner.trim().is_empty())?;
+        Some(shortened(owner.clone()).into())
+    }
+}
+
+fn namespace_of<'a>(target: &Target, around: &'a Surroundings) -> Option<&'a Object> {
+    Some(around.namespaces.get(target.cluster())?.get(target.namespace()?)?)
 }
 
 /// What goes with a step that passes, if anything does, or why it does not pass.
@@ -264,8 +306,8 @@ impl Hold {
     fn spread_from(&self, held: &Target) -> Self {
         let spread = |reason| format!("it goes only together with {held}, which stays: {reason}");
         match self {
-            Self::Protected(reason) | Self::Unseen { reason, .. } => {
-                Self::Protected(spread(reason))
+            Self::Protected(reason, _) | Self::Unseen { reason, .. } => {
+                Self::Protected(spread(reason), None)
             }
             Self::Filtered(reason) | Self::TooYoung(reason, _) => Self::Filtered(spread(reason)),
         }
@@ -276,7 +318,7 @@ impl Verdict {
     fn hold(&mut self, Step { id, target, .. }: Step, hold: Hold, now: Timestamp) {
         self.held_steps.push(id);
         let (list, reason, until) = match hold {
-            Hold::Protected(reason) => (&mut self.protected, reason, None),
+            Hold::Protected(reason, until) => (&mut self.protected, reason, until),
             Hold::Filtered(reason) => (&mut self.filtered, reason, None),
             Hold::TooYoung(reason, until) => (&mut self.filtered, reason, Some(until)),
             Hold::Unseen { reason, problem } => {

@@ -12,6 +12,7 @@ use futures::future::join_all;
 use jiff::Timestamp;
 
 use super::cascade::Surveyed;
+use super::census::{Count, Peers};
 use super::guard::Guard;
 use crate::model::source::{Cause, ReadError};
 use crate::model::{ApiType, Cluster, Object, Step, Target};
@@ -44,6 +45,7 @@ pub struct Surroundings {
     /// The Namespaces that some targets are, under another type.
     pub twins: Vec<Target>,
     pub gaps: Vec<Gap>,
+    pub peers: Peers,
 }
 
 /// A place that could not be searched.
@@ -118,6 +120,16 @@ impl Surveyor {
 }
 
 impl Survey {
+    /// Takes in the count of a type's objects, which is evidence like the rest.
+    pub fn count(&mut self, Count { of, objects, read }: Count) {
+        let reading = self.readings.entry(of.0.clone()).or_default();
+        reading.dependents.push(read);
+        match objects {
+            Ok(objects) => self.around.peers.insert(of, objects),
+            Err(error) => reading.failure = Some(error),
+        }
+    }
+
     pub fn reading_for(&self, steps: &[Step]) -> Reading {
         let writes = steps.iter().filter(|step| !step.only_waits());
         let targets = writes.flat_map(|step| step.takes.iter().chain([&step.target]));

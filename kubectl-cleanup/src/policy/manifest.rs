@@ -115,6 +115,12 @@ pub struct Grant {
     /// Used in every namespace, whatever `-n` says.
     #[serde(default)]
     pub cluster_wide: bool,
+    /// A parameter that, when it is given, names the only objects, or clusters of a gateway, used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub named_by: Option<String>,
+    /// Its types have no namespaces.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cluster_scoped: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -156,8 +162,7 @@ impl Manifest {
     }
 
     pub fn deletes(&self) -> bool {
-        let mut rights = self.grants.iter().flat_map(|grant| &grant.verbs);
-        rights.any(|right| matches!(right, Right::Delete | Right::ClearFinalizers))
+        self.grants.iter().any(Grant::deletes)
     }
 
     /// The arguments of a run that gives none.
@@ -200,11 +205,18 @@ impl Manifest {
         let Grant { role, prefix, .. } = grant;
         ensure!(role == MAIN || self.has_role(role), "a grant names the undeclared role `{role}`");
         Cluster { role: role.clone(), prefix: prefix.clone() }.check()?;
-        for name in grant.when.iter().map(|when| &when.parameter).chain(&grant.narrowed_by) {
+        let hints = grant.narrowed_by.iter().chain(&grant.named_by);
+        for name in grant.when.iter().map(|when| &when.parameter).chain(hints) {
             let declared = self.parameters.iter().any(|parameter| parameter.name == *name);
             ensure!(declared, "a grant names the undeclared parameter `{name}`");
         }
         Ok(())
+    }
+}
+
+impl Grant {
+    pub fn deletes(&self) -> bool {
+        self.verbs.iter().any(|right| matches!(right, Right::Delete | Right::ClearFinalizers))
     }
 }
 

@@ -8,9 +8,11 @@ use serde_json::{Value, json};
 use crate::model::{ApiType, Discovery};
 use crate::policy::manifest::{ANY, Grant, NamespaceUse, Right};
 use crate::policy::{Grants, Manifest, Resolved};
+use crate::record::{CascadeCheck, FilterRecord};
 use crate::support::failure::Failure;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
+const READ: [&str; 2] = ["list", "watch"];
 
 pub struct Needs<'a> {
     /// Of the roles and their bindings.
@@ -21,13 +23,15 @@ pub struct Needs<'a> {
     /// The cluster that the roles are for.
     pub role: &'a str,
     pub read_only: bool,
+    pub filters: &'a FilterRecord,
+    pub events: bool,
     /// Tells which types are namespaced, and what the user's names for them mean.
     pub types: &'a Discovery,
 }
 
-/// Verbs by `resource.group`, and by the one name that they are limited to.
+/// Verbs by `resource.group`, and by the names that they are limited to, if any.
 #[derive(Default)]
-struct Rules(BTreeMap<(String, Option<String>), BTreeSet<&'static str>>);
+struct Rules(BTreeMap<(String, Vec<String>), BTreeSet<&'static str>>);
 
 impl Needs<'_> {
     /// A ClusterRole, a Role where `-n` narrows some of it, and their bindings to an account.
@@ -39,12 +43,9 @@ impl Needs<'_> {
         {
             if let Some(proxy) = grant.prefix.as_deref().and_then(proxy_subresource) {
                 // The server that is proxied to has rules of its own.
-                everywhere.allow(
-                    &proxy,
-                    None,
-                    self.verbs(grant)
-                        .map(|verb| if matches!(verb, "list" | "watch") { "get" } else { verb }),
-                );
+                let verbs = self.verbs(grant).chain(self.records_events(grant).then_some("create"));
+                let verbs = verbs.map(|verb| if READ.contains(&verb) { "get" } else { verb });
+                everywhere.allow(&proxy, &self.names(grant), verbs);
                 continue;
             }
             for resource in self.resources(grant)? {
@@ -84,29 +85,40 @@ impl Needs<'_> {
 
     fn allow(&self, grant: &Grant, resource: &str, everywhere: &mut Rules, local: &mut Rules) {
         // `None` for a type that is not known, which must be allowed everywhere to be sure.
-        let namespaced =
-            self.types.types.iter().find(|it| it.api_type.is(resource)).map(|it| it.namespaced);
+        let known = self.types.types.iter().find(|it| it.api_type.is(resource));
+        let namespaced = known.map(|it| it.namespaced).or(grant.cluster_scoped.then_some(false));
         let only_namespace =
             self.namespace.filter(|_| self.manifest.namespace == NamespaceUse::Targets);
         let is_local = self.namespace.is_some()
             && !grant.cluster_wide
             && (resource == ANY || namespaced == Some(true));
         let is_out_of_scope = only_namespace.is_some() && namespaced == Some(false);
-        let verbs =
-            self.verbs(grant).filter(|verb| !is_out_of_scope || matches!(*verb, "list" | "watch"));
-        if is_local { local } else { &mut *everywhere }.allow(resource, None, verbs);
+        let verbs = self.verbs(grant).filter(|verb| !is_out_of_scope || READ.contains(verb));
+        let beside_targets = if is_local { local } else { &mut *everywhere };
+        beside_targets.allow(resource, &self.names(grant), verbs);
+        if self.records_events(grant) && !is_out_of_scope {
+            beside_targets.allow("events", &[], ["create"]);
+        }
+        if self.filters.cascade_check == Some(CascadeCheck::Strict)
+            && grant.deletes()
+            && !is_out_of_scope
+        {
+            // For dependents, and for the volumes of the claims among them.
+            beside_targets.allow(ANY, &[], READ);
+            everywhere.allow(ApiType::VOLUMES, &[], READ);
+        }
 
         let writes = grant.verbs.iter().any(|right| *right != Right::Read);
         if writes && namespaced != Some(false) {
-            // For the keep marks on Namespaces.
-            everywhere.allow(ApiType::NAMESPACES, only_namespace, ["list", "watch"]);
+            // For the keep marks and the owners on Namespaces.
+            everywhere.allow(ApiType::NAMESPACES, only_namespace.as_slice(), READ);
         }
         if grant.verbs.contains(&Right::Delete)
             && !is_out_of_scope
             && [ApiType::NAMESPACES, ApiType::DEFINITIONS].contains(&resource)
         {
             // For what they hold.
-            everywhere.allow(ANY, None, ["list", "watch"]);
+            everywhere.allow(ANY, &[], READ);
         }
     }
 
@@ -114,12 +126,25 @@ impl Needs<'_> {
         let rights = grant.verbs.iter().filter(|right| !self.read_only || **right == Right::Read);
         rights
             .flat_map(|right| match right {
-                Right::Read => &["list", "watch"][..],
+                Right::Read => &READ[..],
+                Right::Delete if self.filters.notice.is_some() => &["delete", "patch"],
                 Right::Delete => &["delete"],
                 Right::Patch | Right::ClearFinalizers => &["patch"],
                 Right::Create => &["create"],
             })
             .copied()
+    }
+
+    fn records_events(&self, grant: &Grant) -> bool {
+        self.events && !self.read_only && grant.deletes()
+    }
+
+    /// Empty for all.
+    fn names(&self, grant: &Grant) -> Vec<&str> {
+        match grant.named_by.as_ref().and_then(|parameter| self.arguments.get(parameter)) {
+            Some(Value::Array(names)) => names.iter().filter_map(Value::as_str).collect(),
+            name => Vec::from_iter(name.and_then(Value::as_str)),
+        }
     }
 
     fn resources(&self, grant: &Grant) -> Result<Vec<String>> {
@@ -163,28 +188,31 @@ impl Rules {
     fn allow(
         &mut self,
         resource: &str,
-        name: Option<&str>,
+        names: &[&str],
         verbs: impl IntoIterator<Item = &'static str>,
     ) {
+        let names = Vec::from_iter(names.iter().map(|name| name.to_string()));
         for verb in verbs {
-            self.0.entry((resource.to_owned(), name.map(str::to_owned))).or_default().insert(verb);
+            self.0.entry((resource.to_owned(), names.clone())).or_default().insert(verb);
         }
     }
 
     fn to_json(&self) -> Vec<Value> {
-        let on_everything = self.0.get(&(ANY.to_owned(), None));
+        let on_everything = self.0.get(&(ANY.to_owned(), Vec::new()));
         let mut merged: BTreeMap<_, Vec<&str>> = BTreeMap::new();
-        for ((resource, name), verbs) in &self.0 {
+        for ((resource, names), verbs) in &self.0 {
             let (plural, group) = resource
                 .split_once('.')
                 .unwrap_or((resource, if resource == ANY { ANY } else { "" }));
             if resource == ANY || on_everything.is_none_or(|all| !verbs.is_subset(all)) {
-                merged.entry((group, verbs, name)).or_default().push(plural);
+                merged.entry((group, verbs, names)).or_default().push(plural);
             }
         }
-        let rules = merged.into_iter().map(|((group, verbs, name), resources)| {
+        let rules = merged.into_iter().map(|((group, verbs, names), resources)| {
             let mut rule = json!({"apiGroups": [group], "resources": resources, "verbs": verbs});
-            name.iter().for_each(|name| rule["resourceNames"] = json!([name]));
+            if !names.is_empty() {
+                rule["resourceNames"] = json!(names);
+            }
             rule
         });
         rules.collect()

@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{FORMAT_VERSION, RunRecord, StepRecord, is_run_id};
+use super::{DeleteLimit, FORMAT_VERSION, RunRecord, StepRecord, is_run_id};
 use crate::support::failure::Failure;
 
 #[derive(Deserialize)]
@@ -31,11 +31,15 @@ pub struct FilterRecord {
     pub exclude_namespace: Vec<String>,
     pub older_than: Option<String>,
     pub settle: Option<String>,
-    pub max_deletes: Option<usize>,
+    pub max_deletes: Option<DeleteLimit>,
     pub allow_system: bool,
     pub ignore_mark: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cascade_check: Option<CascadeCheck>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner_key: Option<String>,
 }
 
 /// What to do about the objects that a delete takes with it.

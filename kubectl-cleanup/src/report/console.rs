@@ -15,7 +15,7 @@ use super::fold::fold;
 use super::progress::Progress;
 use super::summary::summarise;
 use super::terminal::{self, Screen, safe};
-use super::{Metrics, lines, log, plan, prompt};
+use super::{Metrics, Webhook, lines, log, plan, prompt};
 use crate::engine::{Event, Held, Observer, Remark, Report, Status, StepReport};
 use crate::gate::approval::{Consent, Question, Reply};
 use crate::gate::guard::Guarded;
@@ -41,6 +41,7 @@ pub struct Console {
     run: RunRecord,
     how: Presentation,
     metrics: Option<Metrics>,
+    pub webhook: Option<Webhook>,
     /// A run that can no longer say what it does must stop doing it.
     interrupt: watch::Sender<Option<u8>>,
     progress: Progress,
@@ -79,6 +80,7 @@ impl Observer for Console {
         if let Some(metrics) = &mut self.metrics {
             metrics.observe(&event, self.how.consent);
         }
+        self.webhook.iter().for_each(|webhook| webhook.observe(&event));
         match event {
             Event::Plan { steps, held } => self.show_plan(steps, held),
             Event::Finished(step) => self.show_step(step),
@@ -112,6 +114,7 @@ impl Console {
             run,
             how,
             metrics,
+            webhook: None,
             interrupt,
             progress,
             unwritten,
@@ -139,12 +142,8 @@ impl Console {
         self.errors.splice(..0, take(&mut self.failed_steps));
         self.release_complaints();
         if self.how.format.is_document() && !self.how.watch {
-            let written = self.how.format.write(&Document::new(
-                &self.run,
-                report,
-                lapsed,
-                self.how.show_kept,
-            ));
+            let written =
+                Document::new(&self.run, report, lapsed, self.how.show_kept).write(self.how.format);
             self.stdout_error = self.stdout_error.take().or(written.err());
         }
         if !self.how.watch {

@@ -1,4 +1,4 @@
-//! `-o json` and `-o yaml`.
+//! `-o json`, `-o yaml` and `-o markdown`.
 
 use std::borrow::Cow;
 use std::io::{BufWriter, Write};
@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde::ser::Serializer;
 
-use super::terminal;
+use super::{lines, markdown, plan, terminal};
 use crate::engine::{Held, Problem, Remark, Report, StepReport};
 use crate::record::{Member, ObjectRecord, RunRecord, StepRecord};
 
@@ -18,6 +18,7 @@ pub enum Format {
     Json,
     Yaml,
     Name,
+    Markdown,
 }
 
 /// A run's report. That of a dry run is a saved plan.
@@ -78,6 +79,64 @@ impl<'a> Document<'a> {
             errors: report.errors().collect(),
         }
     }
+
+    pub(super) fn write(&self, format: Format) -> std::io::Result<()> {
+        match format {
+            Format::Markdown => terminal::write_stdout(&self.to_markdown()),
+            _ => format.write(self),
+        }
+    }
+
+    pub(super) fn to_markdown(&self) -> String {
+        let (Self { run, steps: Steps(steps, lapsed), .. }, code) = (self, markdown::code);
+        let deeds = steps.iter().map(|it| (lines::Deed::from(&*it.step), it.outcome));
+        let result =
+            match lines::tally(deeds.chain(lapsed.iter().map(|it| (it.into(), it.outcome)))) {
+                tally if !tally.is_empty() => tally,
+                _ if self.errors.is_empty() => "nothing to do".to_owned(),
+                _ => "failed".to_owned(),
+            };
+        let dry = if run.dry_run.is_some() { " (dry run)" } else { "" };
+        let places = run.clusters.iter().map(|it| format!(" on {}", code(&lines::endpoint(it))));
+
+        let explained = steps.iter().map(|it| (it.record(), plan::explain(&it.step)));
+        let rows = explained.chain(lapsed.iter().map(|it| (it.clone(), it.reason.clone())));
+        let rows = rows.map(|(step, reason)| {
+            let [cluster, namespace, object] = plan::columns(&step.object);
+            let step_is = lines::Deed::from(&step).happened(step.outcome).to_owned();
+            let [owner, detail] = [step.owner, step.detail].map(Option::unwrap_or_default);
+            let [context, policy] = step.member.columns();
+            [step_is, context, cluster, namespace, object, owner, policy, reason, detail]
+        });
+        let kept = self.kept.records().map(|KeptRecord { object, member, reason }| {
+            let [cluster, namespace, object] = plan::columns(&object);
+            let [context, policy] = member.columns();
+            [context, cluster, namespace, object, policy, reason.to_owned()]
+        });
+        let errors = self.errors.iter().map(|it| markdown::item("**Error:**", &it.failure.message));
+        let warnings = self.warnings.iter().map(|it| markdown::item("Warning:", it));
+        let notes = self.notes.iter().map(|it| markdown::item("Note:", it));
+        markdown::blocks([
+            format!("### {}: {result}{dry}\n", code(&run.policy.name)),
+            format!("Run {}{}.\n", code(&run.run), String::from_iter(places)),
+            errors.chain(warnings).chain(notes).collect(),
+            markdown::table(
+                [
+                    "Step",
+                    "Context",
+                    "Cluster",
+                    "Namespace",
+                    "Object",
+                    "Owner",
+                    "Policy",
+                    "Reason",
+                    "Detail",
+                ],
+                rows,
+            ),
+            markdown::table(["Context", "Cluster", "Namespace", "Kept", "Policy", "Reason"], kept),
+        ])
+    }
 }
 
 impl Serialize for Steps<'_> {
@@ -86,25 +145,43 @@ impl Serialize for Steps<'_> {
     }
 }
 
-impl Serialize for KeptList<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+impl KeptList<'_> {
+    fn records(&self) -> impl Iterator<Item = KeptRecord<'_>> {
         let Held { protected, filtered, by_policy } = self.held;
         let kept = protected.iter().chain(filtered).chain(if self.by_policy_too {
             &by_policy[..]
         } else {
             &[]
         });
-        serializer.collect_seq(kept.map(|it| KeptRecord {
+        kept.map(|it| KeptRecord {
             object: ObjectRecord::of(&it.target),
             member: it.member(),
             reason: &it.reason,
-        }))
+        })
+    }
+}
+
+impl Serialize for KeptList<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.records())
     }
 }
 
 impl Format {
     pub fn is_document(self) -> bool {
-        matches!(self, Self::Json | Self::Yaml)
+        matches!(self, Self::Json | Self::Yaml | Self::Markdown)
+    }
+
+    /// In Markdown, or else for a terminal.
+    pub(super) fn table<const N: usize>(
+        self,
+        header: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) -> String {
+        match self {
+            Self::Markdown => markdown::table(header, rows),
+            _ => terminal::table(header, rows),
+        }
     }
 
     /// Prints one document, as YAML or else as JSON.
@@ -112,7 +189,7 @@ impl Format {
         terminal::unless_closed(self.write(document))
     }
 
-    pub(super) fn write(self, document: &impl Serialize) -> std::io::Result<()> {
+    fn write(self, document: &impl Serialize) -> std::io::Result<()> {
         if self == Self::Yaml {
             return terminal::write_stdout(&yaml(document));
         }

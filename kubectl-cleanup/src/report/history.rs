@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::terminal::{self, safe, table};
+use super::lines::Deed;
+use super::terminal::{self, safe};
 use super::{Format, lines, plan};
 use crate::model::{Outcome, Verb};
 use crate::record::journal::Heading;
@@ -36,8 +37,9 @@ struct Runs<'a> {
 
 impl From<&PastRun> for Summary {
     fn from(run: &PastRun) -> Self {
-        let outcomes = || run.steps.iter().map(|step| (step.record.action, step.record.outcome));
-        let deleted = outcomes().filter(|it| *it == (Verb::Delete, Outcome::Done)).count();
+        let outcomes = || run.steps.iter().map(|step| ((&step.record).into(), step.record.outcome));
+        let deleted =
+            outcomes().filter(|it| *it == (Deed::Plain(Verb::Delete), Outcome::Done)).count();
         Self {
             heading: run.heading.clone(),
             members: run.members.clone(),
@@ -54,13 +56,13 @@ pub fn print_runs(runs: &[Summary], format: Format) -> Result<()> {
         Format::Name => terminal::print(
             &runs.iter().map(|it| format!("{}\n", safe(&it.heading.run.run))).collect::<String>(),
         ),
-        Format::Table => {
+        Format::Table | Format::Markdown => {
             if runs.is_empty() {
                 terminal::inform(
                     "no run has a journal here; one is kept for 30 days by each run that writes",
                 );
             }
-            terminal::print(&runs_table(runs))
+            terminal::print(&runs_table(runs, format))
         }
     }
 }
@@ -78,12 +80,12 @@ pub fn print_run(run: &PastRun, format: Format) -> Result<()> {
         Format::Name => terminal::print(
             &steps.map(|step| format!("{}\n", safe(&lines::name(&step)))).collect::<String>(),
         ),
-        Format::Table => {
+        Format::Table | Format::Markdown => {
             let rows = steps.map(|step| {
                 let [cluster, namespace, object] = plan::columns(&step.object);
                 let [context, policy] = step.member.columns();
                 [
-                    step.action.to_string(),
+                    Deed::from(&step).to_string(),
                     step.outcome.to_string(),
                     context,
                     cluster,
@@ -94,7 +96,7 @@ pub fn print_run(run: &PastRun, format: Format) -> Result<()> {
                     step.detail.unwrap_or_default(),
                 ]
             });
-            let steps = table(
+            let steps = format.table(
                 [
                     "ACTION",
                     "OUTCOME",
@@ -108,12 +110,12 @@ pub fn print_run(run: &PastRun, format: Format) -> Result<()> {
                 ],
                 rows,
             );
-            terminal::print(&format!("{}\n{steps}", runs_table(&[run.into()])))
+            terminal::print(&format!("{}\n{steps}", runs_table(&[run.into()], format)))
         }
     }
 }
 
-fn runs_table(runs: &[Summary]) -> String {
+fn runs_table(runs: &[Summary], format: Format) -> String {
     let rows =
         runs.iter().map(|Summary { heading: Heading { run, user }, members, tally, .. }| {
             let each = |name: fn(&RunRecord) -> Option<&str>| {
@@ -131,5 +133,5 @@ fn runs_table(runs: &[Summary]) -> String {
                 tally.clone(),
             ]
         });
-    table(["RUN", "TIME", "USER", "CLUSTER", "POLICY", "STEPS"], rows)
+    format.table(["RUN", "TIME", "USER", "CLUSTER", "POLICY", "STEPS"], rows)
 }

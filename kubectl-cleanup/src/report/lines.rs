@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use super::terminal::counted;
 use crate::engine::Report;
 use crate::gate::guard::Guarded;
 use crate::model::{MAIN, Outcome, Verb};
-use crate::record::{Endpoint, RunRecord, StepRecord};
+use crate::record::{Endpoint, NoticeRecord, RunRecord, StepRecord};
 
 const MAX_LISTS_NAMED: usize = 4;
 
@@ -20,7 +21,7 @@ pub fn name(step: &StepRecord) -> String {
 /// `configmap "a" deleted from web namespace`, much as kubectl says it.
 pub fn outcome(step: &StepRecord) -> String {
     let object = &step.object;
-    let happened = happened(step.action, step.outcome);
+    let happened = Deed::from(step).happened(step.outcome);
     let preposition = if happened == "deleted" { "from" } else { "in" };
     let namespace = object
         .namespace
@@ -28,6 +29,9 @@ pub fn outcome(step: &StepRecord) -> String {
         .map(|name| format!(" {preposition} {name} namespace"))
         .unwrap_or_default();
     let detail = step.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
+    let date = step.notice.as_ref().and_then(|notice| notice.delete_after);
+    let date = date.filter(|_| detail.is_empty()).map(|date| format!(", to go after {date}"));
+    let detail = date.unwrap_or(detail);
     format!(
         "{}{} \"{}\" {happened}{namespace}{}{detail}",
         step.member.prefix(),
@@ -37,35 +41,85 @@ pub fn outcome(step: &StepRecord) -> String {
     )
 }
 
-fn happened(verb: Verb, outcome: Outcome) -> &'static str {
-    match (outcome, verb) {
-        (Outcome::Done, Verb::Delete) => "deleted",
-        (Outcome::Done, Verb::Patch) => "patched",
-        (Outcome::Done, Verb::Create) => "created",
-        (Outcome::Done, Verb::Await) => "gone",
-        (Outcome::Planned, Verb::Delete) => "to delete",
-        (Outcome::Planned, Verb::Patch) => "to patch",
-        (Outcome::Planned, Verb::Create) => "to create",
-        (Outcome::Planned, Verb::Await) => "to await",
-        (Outcome::Failed, Verb::Delete) => "failed to delete",
-        (Outcome::Failed, Verb::Patch) => "failed to patch",
-        (Outcome::Failed, Verb::Create) => "failed to create",
-        (Outcome::Failed, Verb::Await) => "not gone",
-        (Outcome::Terminating, _) => "terminating",
-        (Outcome::Skipped, _) => "skipped",
+/// What a step does, as people hear of it. To scripts, both kinds of notice are patches.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Deed {
+    Plain(Verb),
+    Notify,
+    Reprieve,
+}
+
+impl Deed {
+    fn new(verb: Verb, notice: Option<&NoticeRecord>) -> Self {
+        match notice.map(|notice| notice.delete_after) {
+            Some(Some(_)) => Self::Notify,
+            Some(None) => Self::Reprieve,
+            None => Self::Plain(verb),
+        }
+    }
+
+    pub fn happened(self, outcome: Outcome) -> &'static str {
+        let [planned, done, failed] = match self {
+            Self::Plain(Verb::Delete) => ["to delete", "deleted", "failed to delete"],
+            Self::Plain(Verb::Patch) => ["to patch", "patched", "failed to patch"],
+            Self::Plain(Verb::Create) => ["to create", "created", "failed to create"],
+            Self::Plain(Verb::Await) => ["to await", "gone", "not gone"],
+            Self::Notify => ["to notify", "notified", "failed to notify"],
+            Self::Reprieve => ["to reprieve", "reprieved", "failed to reprieve"],
+        };
+        match outcome {
+            Outcome::Planned => planned,
+            Outcome::Done => done,
+            Outcome::Failed => failed,
+            Outcome::Terminating => "terminating",
+            Outcome::Skipped => "skipped",
+        }
+    }
+}
+
+impl From<&Guarded> for Deed {
+    fn from(step: &Guarded) -> Self {
+        Self::new(step.action.verb(), step.notice())
+    }
+}
+
+impl From<&StepRecord> for Deed {
+    fn from(step: &StepRecord) -> Self {
+        Self::new(step.action, step.notice.as_ref())
+    }
+}
+
+impl fmt::Display for Deed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.happened(Outcome::Planned).trim_start_matches("to "))
     }
 }
 
 /// `3 deleted, 1 skipped`.
-pub fn tally(steps: impl IntoIterator<Item = (Verb, Outcome)>) -> String {
-    let mut counts: Vec<(&str, usize)> = Vec::new();
-    for word in steps.into_iter().map(|(verb, outcome)| happened(verb, outcome)) {
-        match counts.iter_mut().find(|(known, _)| *known == word) {
+#[derive(Default)]
+pub struct Tally(Vec<(&'static str, usize)>);
+
+impl Tally {
+    pub fn add(&mut self, deed: Deed, outcome: Outcome) {
+        let word = deed.happened(outcome);
+        match self.0.iter_mut().find(|(known, _)| *known == word) {
             Some((_, count)) => *count += 1,
-            None => counts.push((word, 1)),
+            None => self.0.push((word, 1)),
         }
     }
-    counts.iter().map(|(word, count)| format!("{count} {word}")).collect::<Vec<_>>().join(", ")
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let counts = self.0.iter().map(|(word, count)| format!("{count} {word}"));
+        f.write_str(&Vec::from_iter(counts).join(", "))
+    }
+}
+
+pub fn tally(steps: impl IntoIterator<Item = (Deed, Outcome)>) -> String {
+    let mut tally = Tally::default();
+    steps.into_iter().for_each(|(deed, outcome)| tally.add(deed, outcome));
+    tally.to_string()
 }
 
 /// Explains an empty result by the largest lists that were read.

@@ -4,8 +4,8 @@ use jiff::{Timestamp, Unit};
 use serde::Serialize;
 
 use super::document::{Format, json_line, yaml};
-use super::lines;
 use super::terminal::safe;
+use super::{lines, markdown};
 use crate::model::Outcome;
 use crate::record::{FORMAT_VERSION, RunRecord, StepRecord};
 
@@ -32,10 +32,13 @@ pub fn entry(run: &RunRecord, step: &StepRecord, format: Format) -> String {
         step,
     };
     let is_planned = run.dry_run.is_some() && step.outcome == Outcome::Planned;
+    let account = || {
+        let owner = step.owner.as_ref().map(|owner| format!(", owner {owner}"));
+        format!("{} ({}){}", lines::outcome(step), step.reason, owner.unwrap_or_default())
+    };
     match format {
-        Format::Table => {
-            format!("{time:.3} {} ({})\n", safe(&lines::outcome(step)), safe(&step.reason))
-        }
+        Format::Table => format!("{time:.3} {}\n", safe(&account())),
+        Format::Markdown => markdown::item(&format!("{time:.3}"), &account()),
         Format::Name if is_planned || step.outcome.is_carried_out() => {
             format!("{}\n", safe(&lines::name(step)))
         }

@@ -8,6 +8,7 @@ use bytesize::ByteSize;
 use jiff::Timestamp;
 
 use super::editor::BEFORE_REASON;
+use super::lines::Deed;
 use super::scan::quantity;
 use super::terminal::{counted, table};
 use crate::gate::cascade::{Cascade, key};
@@ -27,17 +28,21 @@ pub fn steps(steps: &[Arc<Guarded>], now: Timestamp) -> String {
         let [context, policy] = step.member().columns();
         let age = step.aged_from().map(|since| duration::rough(duration::between(since, now)));
         [
-            step.action.verb().to_string(),
+            Deed::from(&**step).to_string(),
             context,
             cluster,
             namespace,
             object,
+            step.owner().unwrap_or_default().to_owned(),
             age.unwrap_or_default(),
             policy,
             explain(step),
         ]
     });
-    table(["ACTION", "CONTEXT", "CLUSTER", "NAMESPACE", "OBJECT", "AGE", "POLICY", "REASON"], rows)
+    table(
+        ["ACTION", "CONTEXT", "CLUSTER", "NAMESPACE", "OBJECT", "OWNER", "AGE", "POLICY", "REASON"],
+        rows,
+    )
 }
 
 /// The steps of a long plan by namespace and kind; past a screenful, the rest by kind alone.
@@ -46,7 +51,7 @@ pub fn counts(steps: &[Arc<Guarded>]) -> String {
     for step in steps.iter().filter(|_| steps.len() > MOST_STEPS_UNCOUNTED) {
         let (namespace, kind) =
             (step.target.namespace().unwrap_or_default(), &step.target.origin.kind);
-        *counts.entry((namespace, kind, step.action.verb())).or_default() += 1;
+        *counts.entry((namespace, kind, Deed::from(&**step))).or_default() += 1;
     }
     let mut counts = Vec::from_iter(counts);
     counts.sort_by_key(|(_, count)| Reverse(*count));
@@ -75,7 +80,7 @@ pub fn to_edit(steps: &[Arc<Guarded>]) -> String {
         let [cluster, namespace, object] = place(&step.target);
         let reason = format!("{}{}", BEFORE_REASON.trim_start(), explain(step));
         let [context, policy] = step.member().columns();
-        [step.action.verb().to_string(), context, cluster, namespace, object, policy, reason]
+        [Deed::from(&**step).to_string(), context, cluster, namespace, object, policy, reason]
     });
     table([""; 7], rows).split_inclusive('\n').skip(1).collect()
 }
@@ -127,7 +132,7 @@ pub fn columns(object: &ObjectRecord) -> [String; 3] {
 }
 
 /// The policy's reason, and what the host knows that it might not say.
-fn explain(step: &Guarded) -> String {
+pub fn explain(step: &Guarded) -> String {
     let mut text = step.reason.clone();
     let mut add = |remark: String| text.push_str(&format!(" [{remark}]"));
     let finalizers = &step.target.object.finalizers;
@@ -165,7 +170,9 @@ fn explain(step: &Guarded) -> String {
         }
         None => {}
     }
-    if let Some(body) = step.action.body() {
+    if let Some(notice) = step.notice() {
+        notice.delete_after.into_iter().for_each(|date| add(format!("to go after {date}")));
+    } else if let Some(body) = step.action.body() {
         add(body.to_string());
     }
     text

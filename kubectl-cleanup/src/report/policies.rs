@@ -51,7 +51,7 @@ pub fn print_list(entries: &[Entry], format: Format) -> Result<()> {
         Format::Name => terminal::print(
             &entries.iter().map(|it| format!("{}\n", it.manifest.name)).collect::<String>(),
         ),
-        Format::Table => {
+        Format::Table | Format::Markdown => {
             let rows = entries.iter().map(|entry| {
                 let Manifest { name, version, summary, .. } = entry.manifest.clone();
                 [
@@ -62,7 +62,7 @@ pub fn print_list(entries: &[Entry], format: Format) -> Result<()> {
                     summary,
                 ]
             });
-            terminal::print(&table(["NAME", "VERSION", "SOURCE", "DIGEST", "SUMMARY"], rows))
+            terminal::print(&format.table(["NAME", "VERSION", "SOURCE", "DIGEST", "SUMMARY"], rows))
         }
     }
 }
@@ -72,7 +72,7 @@ pub fn print_one(entry: &Entry, format: Format) -> Result<()> {
         Format::Json | Format::Yaml => {
             format.print(&Versioned { format_version: FORMAT_VERSION, content: record(entry) })
         }
-        Format::Name => print_list(std::slice::from_ref(entry), format),
+        Format::Name | Format::Markdown => print_list(std::slice::from_ref(entry), format),
         Format::Table => {
             let Manifest { help, parameters, roles, .. } = &entry.manifest;
             let parameters = parameters.iter().map(|it| {

@@ -18,7 +18,7 @@ pub async fn ask(run: &RunRecord, Question { steps, saves_secrets }: Question<'_
             "the backup will write the data of Secrets to disk; `--no-backup` goes without it",
         );
     }
-    let what = lines::tally(steps.iter().map(|step| (step.action.verb(), Outcome::Planned)));
+    let what = lines::tally(steps.iter().map(|step| ((&**step).into(), Outcome::Planned)));
     let what = what + &plan::consequences(steps);
     let question = format!("{what} on {}. Go on?", lines::whereabouts(run, steps));
     if steps.len() > 1 {

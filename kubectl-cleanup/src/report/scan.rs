@@ -94,6 +94,13 @@ pub fn print(
                     .collect::<String>(),
             )
         }
+        Format::Markdown => {
+            let reports = sections.iter().map(|Section { run, report, diagnoses, .. }| {
+                Document::new(run, report, &[], show_kept || *diagnoses).to_markdown()
+            });
+            let omitted = omitted.iter().map(|it| super::markdown::item("Not checked:", it));
+            terminal::print(&super::markdown::blocks(reports.chain([omitted.collect()])))
+        }
         Format::Json | Format::Yaml => {
             let policies = sections.iter().map(|section| SectionRecord {
                 command: &section.command,

@@ -11,9 +11,9 @@ pub fn summarise(how: &Presentation, run: &RunRecord, report: &Report, lapsed: &
     // With nothing unapproved, what is withheld was struck out in the editor.
     let (struck, steps): (Vec<_>, Vec<_>) =
         report.steps.iter().partition(|it| it.is_withheld() && !report.unapproved);
-    let steps = steps.iter().map(|it| (it.step.action.verb(), it.outcome));
+    let steps = steps.iter().map(|it| (lines::Deed::from(&*it.step), it.outcome));
     let mut summary =
-        lines::tally(steps.chain(lapsed.iter().map(|step| (step.action, step.outcome))));
+        lines::tally(steps.chain(lapsed.iter().map(|step| (step.into(), step.outcome))));
     if !struck.is_empty() {
         let comma = if summary.is_empty() { "" } else { ", " };
         summary += &format!("{comma}{} left out", struck.len());

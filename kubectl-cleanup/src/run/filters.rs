@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use serde_json::json;
 
 use super::{Site, Spec};
-use crate::gate::guard::{Filters, Guard, Protection};
+use crate::gate::guard::{Filters, Guard, Notice, Protection};
 use crate::model::parse_selector;
+use crate::policy::catalog::{self, Form};
 use crate::policy::manifest::NamespaceUse;
-use crate::record::FilterRecord;
+use crate::record::{DeleteLimit, FilterRecord};
 use crate::support::duration;
 use crate::view::View;
 
@@ -20,6 +22,7 @@ pub fn shared_view(site: &Site, all: &[FilterRecord]) -> Result<Arc<View>> {
         let filters = Filters { selector: parse_selector(selector)?, ..Filters::default() };
         keys.extend(Guard { filters, ..Guard::default() }.keys());
     }
+    keys.extend(all.iter().filter_map(|filters| filters.owner_key.clone()));
     Ok(View::new(site.source.clone(), keys))
 }
 
@@ -27,6 +30,7 @@ pub(super) fn guard(spec: &Spec, namespace: Option<String>) -> Result<Guard> {
     let (given, manifest) = (&spec.filters, &spec.entry.manifest);
     let parse = |text: &Option<String>| text.as_deref().map(duration::parse).transpose();
     let default_age = Duration::from_secs(manifest.older_than_seconds.unwrap_or_default().into());
+    let notice = parse(&given.notice)?.map(|period| notice(spec, namespace.as_deref(), period));
     let filters = Filters {
         namespace: namespace.filter(|_| manifest.namespace == NamespaceUse::Targets),
         selector: given.selector.as_deref().map(parse_selector).transpose()?.unwrap_or_default(),
@@ -38,5 +42,25 @@ pub(super) fn guard(spec: &Spec, namespace: Option<String>) -> Result<Guard> {
     let protection =
         Protection { allow_system: given.allow_system, ignored_marks: given.ignore_mark.clone() };
     let (settle, cascade_check) = (parse(&given.settle)?, given.cascade_check.unwrap_or_default());
-    Ok(Guard { protection: Some(protection), filters, settle, cascade_check })
+    Ok(Guard {
+        protection: Some(protection),
+        filters,
+        settle,
+        cascade_check,
+        notice,
+        owner_key: given.owner_key.clone(),
+        counts_peers: matches!(given.max_deletes, Some(DeleteLimit::Percent(_))),
+    })
+}
+
+fn notice(spec: &Spec, namespace: Option<&str>, period: Duration) -> Notice {
+    let (name, arguments) = (&spec.entry.manifest.name, json!(spec.arguments.given()));
+    let FilterRecord { selector, include, include_namespace, .. } = &spec.filters;
+    let policy = match spec.entry.form {
+        // Each expression is a policy of its own.
+        Form::Where => format!("{name}-{:.8}", catalog::digest(arguments.to_string().as_bytes())),
+        _ => name.clone(),
+    };
+    let outlook = json!([arguments, namespace, selector, include, include_namespace]).to_string();
+    Notice { period, policy, outlook }
 }

@@ -123,6 +123,10 @@ impl Collection {
         self.state.borrow().list_time
     }
 
+    pub fn query(&self) -> Option<&Query> {
+        if let Subject::List(query) = &self.subject { Some(query) } else { None }
+    }
+
     pub fn is_origin_of(&self, target: &Target) -> bool {
         self.origin.get().is_some_and(|origin| Arc::ptr_eq(origin, &target.origin))
     }

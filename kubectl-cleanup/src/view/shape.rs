@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use super::projection::{Key, Projection};
 use crate::model::source::{Cause, ReadError};
-use crate::model::{ApiType, Object, Query, Tick};
+use crate::model::{ApiType, Notices, Object, Query, Tick};
 use crate::support::failure::Failure;
 
 /// Annotations in which tools keep a copy of the whole object or of a token.
@@ -62,6 +62,10 @@ impl Shape {
         projection.exclude(&["metadata", "resourceVersion"]);
         projection.exclude(&["metadata", "managedFields"]);
         for annotation in COPIES {
+            projection.exclude(&["metadata", "annotations", annotation]);
+        }
+        // A notice must not change what a policy thinks of any object.
+        for annotation in Notices::ANNOTATIONS {
             projection.exclude(&["metadata", "annotations", annotation]);
         }
         // An object's first label is no news to a policy that asks for another one.

@@ -44,13 +44,13 @@ impl Policy for FleetDrain {
     fn manifest() -> Manifest {
         Manifest::new("fleet-drain", "1.0.0", "Cordon a KubeFleet member and evict its placements")
             .help(HELP)
-            .grant(Grant::on([MEMBERS]).read().patch())
+            .grant(Grant::on([MEMBERS]).cluster_scoped().named_by("member").read().patch())
             .grant(
                 Grant::on([BINDINGS, NAMESPACED_BINDINGS, PLACEMENTS])
                     .read()
                     .when("uncordon", false),
             )
-            .grant(Grant::on([EVICTIONS]).read().create().when("uncordon", false))
+            .grant(Grant::on([EVICTIONS]).cluster_scoped().read().create().when("uncordon", false))
     }
 
     fn evaluate(&self, run: &Run) -> Result<Answer> {

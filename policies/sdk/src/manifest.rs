@@ -118,6 +118,10 @@ pub struct Grant {
     when: Option<Value>,
     narrowed_by: Option<&'static str>,
     cluster_wide: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    named_by: Option<&'static str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    cluster_scoped: bool,
 }
 
 impl Grant {
@@ -132,6 +136,8 @@ impl Grant {
             when: None,
             narrowed_by: None,
             cluster_wide: false,
+            named_by: None,
+            cluster_scoped: false,
         }
     }
 
@@ -163,6 +169,17 @@ impl Grant {
     /// Tells `policy rbac` that this is used in every namespace, whatever `-n` says.
     pub fn cluster_wide(self) -> Self {
         Self { cluster_wide: true, ..self }
+    }
+
+    /// Tells `policy rbac` that, when this parameter is given, it names the only objects used or,
+    /// [`under`](Self::under) a gateway, the only clusters.
+    pub fn named_by(self, parameter: &'static str) -> Self {
+        Self { named_by: Some(parameter), ..self }
+    }
+
+    /// Tells `policy rbac` that objects of these types are in no namespace.
+    pub fn cluster_scoped(self) -> Self {
+        Self { cluster_scoped: true, ..self }
     }
 
     /// Listing, discovery and awaiting.

@@ -61,7 +61,7 @@ impl Policy for VelaTrackers {
             .grant(trackers().read().delete().role("*"))
             .grant(trackers().patch().clear_finalizers().when("all", true))
             .grant(tracked())
-            .grant(tracked().under(GATEWAY))
+            .grant(tracked().under(GATEWAY).named_by("cluster-name"))
             .grant(tracked().role("*"))
     }
 

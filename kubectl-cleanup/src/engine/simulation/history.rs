@@ -20,6 +20,7 @@ use crate::engine::{Engine, Event, Job, Mode, Observer, Outlet, Report, Throttle
 use crate::gate::approval::{Approvals, Consent, Question, Reply};
 use crate::gate::backup::Backup;
 use crate::gate::guard::{Guard, Protection};
+use crate::record::DeleteLimit;
 use crate::support::rate::RateLimit;
 use crate::undo::restore::Restore;
 use crate::view::View;
@@ -256,8 +257,10 @@ async fn run(world: &World, scenario: Scenario, disk: &Disk) -> Report {
     };
     let rate = scenario.seconds_per_write.map(|seconds| RateLimit::per_second(seconds.recip()));
     let throttle = Throttle::new(scenario.concurrency, Arc::new(rate.unwrap_or_default()), None);
-    let approvals = Approvals::new(scenario.consent)
-        .limited_to(world.lock().oracle.saved_plan.clone(), scenario.max_deletes);
+    let approvals = Approvals::new(scenario.consent).limited_to(
+        world.lock().oracle.saved_plan.clone(),
+        scenario.max_deletes.map(DeleteLimit::Count),
+    );
     let outlet = Outlet {
         approvals,
         backup: Backup::new(Some(Arc::new(disk.clone())), Some(Arc::new(world.clone()))),

@@ -38,18 +38,23 @@ impl Filters {
     }
 
     pub(super) fn hold(&self, step: &Step, now: Timestamp) -> Option<Hold> {
-        let target = &step.target;
+        let outside = self.outside(&step.target).map(Hold::Filtered);
+        if outside.is_some() || !step.may_delete() {
+            return outside;
+        }
+        self.passes_over(&step.target).map(Hold::Filtered).or_else(|| self.too_young(step, now))
+    }
+
+    /// Whether an object is in scope, whatever its age.
+    pub fn covers(&self, target: &Target) -> bool {
+        self.outside(target).is_none() && self.passes_over(target).is_none()
+    }
+
+    fn outside(&self, target: &Target) -> Option<String> {
         let is_outside =
             |only: &&str| target.namespace().map_or(!self.cluster_scoped, |it| it != *only);
-        if let Some(only) = self.namespace.as_deref().filter(is_outside) {
-            return Some(Hold::Filtered(format!(
-                "it is not in namespace {only} (`-A` lifts this)"
-            )));
-        }
-        if !step.may_delete() {
-            return None;
-        }
-        self.passes_over(target).map(Hold::Filtered).or_else(|| self.too_young(step, now))
+        let only = self.namespace.as_deref().filter(is_outside)?;
+        Some(format!("it is not in namespace {only} (`-A` lifts this)"))
     }
 
     /// Whether to report an object that the policy keeps.

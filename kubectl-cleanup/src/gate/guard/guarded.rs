@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::gate::cascade::Cascade;
 use crate::model::{ApiType, Outcome, Step, Target, Verb};
-use crate::record::{Member, StepRecord};
+use crate::record::{Member, NoticeRecord, StepRecord};
 
 /// Nothing but the guard can build one.
 #[derive(Debug)]
@@ -14,11 +14,14 @@ pub struct Guarded {
     group: usize,
     cascade: Option<Box<Cascade>>,
     member: OnceLock<Arc<Member>>,
+    notice: Option<Box<NoticeRecord>>,
+    pub(super) owner: Option<Box<str>>,
+    pub(super) peers: usize,
 }
 
 impl Guarded {
     pub(super) fn new(step: Step, group: usize, cascade: Option<Box<Cascade>>) -> Self {
-        Self { step, group, cascade, member: OnceLock::new() }
+        Self { step, group, cascade, member: OnceLock::new(), notice: None, owner: None, peers: 0 }
     }
 
     /// Says which run of a group proposed it. That is for reports, and decides nothing.
@@ -28,6 +31,31 @@ impl Guarded {
 
     pub fn member(&self) -> &Member {
         self.member.get().map_or(Member::NONE, Arc::as_ref)
+    }
+
+    pub(super) fn of_notice(step: Step, group: usize, notice: NoticeRecord) -> Self {
+        let mut guarded = Self { notice: Some(notice.into()), ..Self::new(step, group, None) };
+        guarded.step.id = guarded.record(Outcome::Planned).identity();
+        guarded
+    }
+
+    /// For the host's own patch that gives notice, or takes it back.
+    pub fn notice(&self) -> Option<&NoticeRecord> {
+        self.notice.as_deref()
+    }
+
+    pub fn owner(&self) -> Option<&str> {
+        self.owner.as_deref()
+    }
+
+    /// How many objects of its target's type are in scope, if they were counted.
+    pub fn peers(&self) -> usize {
+        self.peers
+    }
+
+    /// Whether it changes something that `restore` would put back.
+    pub fn is_backed_up(&self) -> bool {
+        self.action.verb() != Verb::Create && !self.only_waits() && self.notice.is_none()
     }
 
     /// The same for the steps of one verdict that are tied by `after`.
@@ -48,6 +76,7 @@ impl Guarded {
     pub fn record(&self, outcome: Outcome) -> StepRecord {
         let mut record = StepRecord::of(self, outcome);
         record.member = self.member().clone();
+        (record.notice, record.owner) = (self.notice().cloned(), self.owner().map(str::to_owned));
         if let Some(Cascade { counts, volumes, .. }) = self.cascade() {
             record.contents =
                 counts.iter().map(|(kind, (_, count))| (kind.clone(), *count)).collect();
@@ -64,12 +93,11 @@ impl Guarded {
     /// Whether it may not go without that: it is a Secret, or a Namespace that holds one. A Secret
     /// that only goes with its owner can be left out.
     pub fn needs_secrets(&self) -> bool {
-        let is_backed_up = self.action.verb() != Verb::Create && !self.only_waits();
         let is_inside = |it: &Target| {
             self.target.api_type().is(ApiType::NAMESPACES)
                 && it.namespace() == Some(&self.target.object.name)
         };
-        is_backed_up
+        self.is_backed_up()
             && (is_secret(&self.target)
                 || self.contents().iter().any(|it| is_secret(it) && is_inside(it)))
     }

@@ -1,5 +1,9 @@
 //! The objects that no policy may write to.
 
+use jiff::civil::{Date, DateTime};
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ToSpan};
+
 use crate::model::{ApiType, Object, Target};
 
 const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
@@ -12,6 +16,8 @@ struct Mark {
 
 pub const KEEP_MARK: &str = "kubectl-cleanup/keep";
 const KEEP: Mark = Mark { key: KEEP_MARK, protects: |value| value != "false" };
+
+const KEEP_UNTIL: &str = "kubectl-cleanup/keep-until";
 
 const FOREIGN: [Mark; 4] = [
     Mark { key: "helm.sh/resource-policy", protects: |value| says(value, "keep") },
@@ -36,7 +42,29 @@ pub fn foreign_marks() -> impl Iterator<Item = &'static str> {
 }
 
 pub fn keys() -> impl Iterator<Item = &'static str> {
-    foreign_marks().chain([KEEP.key])
+    foreign_marks().chain([KEEP.key, KEEP_UNTIL])
+}
+
+/// The latest `keep-until` on an object that has not passed, as `key=value`, and its end.
+fn keep_until(object: &Object, now: Timestamp) -> Option<(String, Timestamp)> {
+    let values = [&object.labels, &object.annotations].into_iter();
+    let marks = values.filter_map(|all| all.get(KEEP_UNTIL)).map(|value| match end_of(value) {
+        Some(end) => (format!("{KEEP_UNTIL}={value}"), end),
+        None => (format!("{KEEP_UNTIL}={value}, which is not a date"), Timestamp::MAX),
+    });
+    marks.filter(|(_, end)| now < *end).max_by_key(|(_, end)| *end)
+}
+
+/// A day counts whole, and a time with no zone is in UTC.
+fn end_of(date: &str) -> Option<Timestamp> {
+    let date = date.trim();
+    let civil = || match Date::strptime("%Y-%m-%d", date) {
+        Ok(day) => (date.len() == 10).then(|| DateTime::from(day).saturating_add(1.day())),
+        Err(_) => date.parse().ok().filter(|_| date.contains(':') && !date.contains('[')),
+    };
+    date.parse()
+        .ok()
+        .or_else(|| Some(TimeZone::UTC.to_timestamp(civil()?).unwrap_or(Timestamp::MAX)))
 }
 
 #[derive(Debug, Clone, Default)]
@@ -46,8 +74,23 @@ pub struct Protection {
 }
 
 impl Protection {
-    /// Why the target is protected, with the flag that would lift that.
-    pub(super) fn reason(&self, target: &Target, namespace: Option<&Object>) -> Option<String> {
+    /// Why the target is protected, with the flag that would lift that, and until when.
+    pub(super) fn reason(
+        &self,
+        target: &Target,
+        namespace: Option<&Object>,
+        now: Timestamp,
+    ) -> Option<(String, Option<Timestamp>)> {
+        let for_now = |whose, object| {
+            let (mark, end) = keep_until(object, now)?;
+            Some((format!("{whose} is marked {mark}"), Some(end)))
+        };
+        (self.lasting_reason(target, namespace).map(|reason| (reason, None)))
+            .or_else(|| for_now("it", &target.object))
+            .or_else(|| for_now("its namespace", namespace?))
+    }
+
+    fn lasting_reason(&self, target: &Target, namespace: Option<&Object>) -> Option<String> {
         let marked = || Some(format!("it is marked {}", KEEP.on(&target.object)?));
         let in_marked = || Some(format!("its namespace is marked {}", KEEP.on(namespace?)?));
         marked()
@@ -86,5 +129,26 @@ impl Mark {
         let mut values =
             [&object.labels, &object.annotations].into_iter().filter_map(|all| all.get(self.key));
         values.find(|value| (self.protects)(value)).map(|value| format!("{}={value}", self.key))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_date_is_read_only_if_it_can_mean_one_thing() {
+        for (date, end) in [
+            ("2030-01-31", Some("2030-02-01T00:00:00Z")),
+            (" 2030-01-31T18:00:00+01:00\n", Some("2030-01-31T17:00:00Z")),
+            ("2030-01-31T18:00", Some("2030-01-31T18:00:00Z")),
+            ("2030-01-31T18:00[Asia/Tokyo]", None),
+            ("30-01-31", None),
+            ("2030-02-30", None),
+            ("false", None),
+            ("", None),
+        ] {
+            assert_eq!(end_of(date), end.map(|end| end.parse().unwrap()), "{date}");
+        }
     }
 }

@@ -191,6 +191,8 @@ impl Reach {
             when: None,
             narrowed_by: None,
             cluster_wide,
+            named_by: None,
+            cluster_scoped: false,
         };
         let targets = self.types_at(Root::Target).map(|served| served.api_type.to_string());
         let mut grants = vec![grant(targets.collect(), &[Right::Read, Right::Delete], false)];

@@ -8,7 +8,7 @@ use super::facts::{is_custom, items};
 use super::selection::{Change, Item};
 use crate::gate::cascade::TOKEN_ACCOUNT_UID;
 use crate::gate::guard::KEEP_MARK;
-use crate::model::{ApiType, Revival, Revive, Target};
+use crate::model::{ApiType, Notices, Revival, Revive, Target};
 use crate::support::failure::Failure;
 use crate::undo::stored::{merged, outline};
 
@@ -95,6 +95,11 @@ impl Comeback {
         }
         if let Some(Change::ClearedFinalizers(finalizers)) = &item.change {
             patch["metadata"]["finalizers"] = finalizers.clone();
+        }
+        for key in Notices::ANNOTATIONS {
+            if stored["metadata"]["annotations"].get(key).is_some() {
+                patch["metadata"]["annotations"][key] = Value::Null;
+            }
         }
         if self.keep {
             patch["metadata"]["labels"][KEEP_MARK] = "true".into();

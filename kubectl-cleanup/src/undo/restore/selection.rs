@@ -87,6 +87,10 @@ fn add_items(step: PastStep, own: &mut Vec<Item>, contents: &mut Vec<Item>) -> R
 
 fn change(step: &PastStep) -> Result<Option<Change>> {
     let StepRecord { action, body, outcome, clear_finalizers, detail, .. } = &step.record;
+    // To put back a notice that was taken off would cut the next one short.
+    if step.record.notice.is_some() {
+        return Ok(None);
+    }
     if let (Verb::Patch, Some(body)) = (action, body) {
         let patch = Change::Patch { body: body.clone(), version: step.version_after.clone() };
         return Ok((step.uncertain || *outcome == Outcome::Done).then_some(patch));

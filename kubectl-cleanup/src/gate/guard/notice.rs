@@ -1,0 +1,147 @@
+//! `--notice`: the guard's last stage, which makes a delete wait until its target has carried a
+//! date for long enough.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
+use sha2::{Digest, Sha256};
+
+use super::{Guarded, Hold, Verdict};
+use crate::gate::cascade::key;
+use crate::model::{Action, Given, Notices, Step, Target};
+use crate::record::NoticeRecord;
+
+#[derive(Debug)]
+pub struct Notice {
+    pub period: Duration,
+    /// The notices that it honours.
+    pub policy: String,
+    /// What the run looks at. To a run that looks elsewhere nothing here qualifies, so a notice is
+    /// taken off only by the run, and the part of it, that gave it.
+    pub outlook: String,
+}
+
+/// Where one part of a run stands with its earlier notices.
+#[derive(Default)]
+pub struct Docket {
+    pub author: String,
+    /// The objects that carry one. Empty unless the part has judged them all.
+    pub noticed: Vec<Target>,
+}
+
+impl Notice {
+    pub fn author(&self, part: Option<&str>) -> String {
+        let text = format!("{}\n{}", self.outlook, part.unwrap_or_default());
+        hex::encode(&Sha256::digest(text)[..6])
+    }
+
+    pub fn was_given_by(&self, author: &str, target: &Target) -> bool {
+        self.given_to(target).is_some_and(|given| given.author == author)
+    }
+
+    /// Turns each delete that is not due into a notice or a wait, with all that is tied to it, and
+    /// takes the notice off what no longer qualifies.
+    pub(super) fn serve(
+        &self,
+        verdict: &mut Verdict,
+        docket: Docket,
+        owner_of: impl Fn(&Target) -> Option<Box<str>>,
+        now: Timestamp,
+    ) {
+        let passed = std::mem::take(&mut verdict.passed);
+        let deletes = || passed.iter().filter(|step| step.may_delete());
+        let is_early = |step: &Guarded| {
+            step.may_delete()
+                && !step.only_waits()
+                && self.due(&step.target).is_none_or(|due| now < due)
+        };
+        let early: HashSet<_> = deletes().filter(|it| is_early(it)).map(|it| it.group()).collect();
+        let mut served = HashSet::new();
+        for step in &passed {
+            let hold = match self.due(&step.target) {
+                _ if !early.contains(&step.group()) => {
+                    verdict.passed.push(step.clone());
+                    continue;
+                }
+                _ if !is_early(step) => Hold::Protected(
+                    "it goes only together with an object under notice".into(),
+                    None,
+                ),
+                Some(due) => Hold::Protected(
+                    format!("it has notice until {due}: {}", step.reason),
+                    Some(due),
+                ),
+                None => {
+                    verdict.held_steps.push(step.id);
+                    if served.insert(key(&step.target)) {
+                        verdict.passed.push(Arc::new(self.give(step, &docket.author, now)));
+                    }
+                    continue;
+                }
+            };
+            verdict.hold(Step::clone(step), hold, now);
+        }
+
+        // What could not be judged may well still qualify.
+        let noticed = docket.noticed.iter().filter(|_| verdict.problems.is_empty());
+        served.extend(deletes().map(|step| key(&step.target)));
+        let spared = noticed.filter(|it| !it.object.terminating && served.insert(key(it)));
+        for (at, target) in spared.enumerate() {
+            let mut lift = self.lift(target, usize::MAX - at, now);
+            lift.owner = owner_of(target);
+            verdict.passed.push(Arc::new(lift));
+        }
+    }
+
+    fn given_to(&self, target: &Target) -> Option<Given> {
+        Notices::on(&target.object)?.by_policy.remove(&self.policy)
+    }
+
+    /// Both the date that was promised and this run's own period must have passed.
+    fn due(&self, target: &Target) -> Option<Timestamp> {
+        self.given_to(target).map(|given| given.until.max(after(given.at, self.period)))
+    }
+
+    fn give(&self, delete: &Guarded, author: &str, now: Timestamp) -> Guarded {
+        let object = &delete.target.object;
+        // The patch may have to settle first, and our clock may be behind the server's.
+        let at = after(now.max(object.created.unwrap_or(now)), delete.settle);
+        let until = after(at, self.period);
+        let mut notices = Notices::on(object).unwrap_or_else(|| Notices::none_on(object));
+        notices.by_policy.insert(self.policy.clone(), Given { at, until, author: author.into() });
+        let patch = Action::Patch(notices.patch(now).into());
+        let step = Step {
+            since: delete.since,
+            settle: delete.settle,
+            tag: delete.tag.clone(),
+            ..Step::new(delete.target.clone(), patch, delete.reason.clone())
+        };
+        let mut notice = Guarded::of_notice(step, delete.group(), self.record(Some(until)));
+        notice.owner.clone_from(&delete.owner);
+        notice
+    }
+
+    fn lift(&self, target: &Target, group: usize, now: Timestamp) -> Guarded {
+        let object = &target.object;
+        let mut notices = Notices::on(object).unwrap_or_else(|| Notices::none_on(object));
+        notices.by_policy.remove(&self.policy);
+        let patch = Action::Patch(notices.patch(now).into());
+        let step = Step::new(target.clone(), patch, "it no longer qualifies".to_owned());
+        Guarded::of_notice(step, group, self.record(None))
+    }
+
+    fn record(&self, delete_after: Option<Timestamp>) -> NoticeRecord {
+        NoticeRecord { policy: self.policy.clone(), delete_after }
+    }
+}
+
+/// In whole seconds, and never sooner.
+fn after(time: Timestamp, period: Duration) -> Timestamp {
+    let up = TimestampRound::new().smallest(Unit::Second).mode(RoundMode::Ceil);
+    time.checked_add(period).and_then(|time| time.round(up)).unwrap_or(Timestamp::MAX)
+}
+
+#[cfg(test)]
+mod tests;
