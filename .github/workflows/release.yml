@@ -10,6 +10,7 @@ permissions:
   contents: read
 
 env:
+  IMAGE: ghcr.io/${{ github.repository }}
   RUSTUP_TOOLCHAIN: "1.95"
 
 defaults:
@@ -68,14 +69,16 @@ jobs:
       - uses: actions/download-artifact@v5
         with:
           path: binaries
-      - name: Write the archives and cleanup.yaml
+      - name: Write the archives, cleanup.yaml and the chart
         run: |
           for binary in binaries/*/*; do
             cargo xtask dist --target "$(basename "$(dirname "$binary")")" --binary "$binary" \
               --base-url "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME"
           done
+          IMAGE="${IMAGE,,}" yq -i '.image.repository = strenv(IMAGE)' kubectl-cleanup/chart/values.yaml
+          helm package kubectl-cleanup/chart --destination target/dist
           cd target/dist
-          sha256sum -- *.tar.gz > SHA256SUMS
+          sha256sum -- *.tar.gz *.tgz > SHA256SUMS
       - name: Check that the tag is the version
         if: github.ref_type == 'tag'
         run: test -f "target/dist/kubectl-cleanup-$GITHUB_REF_NAME-linux-amd64.tar.gz"
@@ -83,10 +86,36 @@ jobs:
         with:
           name: dist
           path: target/dist
+      - name: Write the image, and check that it runs
+        run: |
+          cargo xtask image binaries/*-linux-musl/kubectl-cleanup
+          skopeo copy oci:target/image docker-daemon:kubectl-cleanup:new
+          docker run --rm --read-only kubectl-cleanup:new policy list
+      - uses: actions/upload-artifact@v4
+        with:
+          name: image
+          path: target/image
+
+  publish-image:
+    if: github.ref_type == 'tag'
+    needs: pack
+    runs-on: ubuntu-24.04
+    permissions:
+      packages: write
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          name: image
+          path: image
+      - run: |
+          skopeo login "${IMAGE%%/*}" --username "$GITHUB_ACTOR" --password-stdin <<< "$TOKEN"
+          skopeo copy --all oci:image "docker://${IMAGE,,}:$GITHUB_REF_NAME"
+        env:
+          TOKEN: ${{ github.token }}
 
   publish:
     if: github.ref_type == 'tag'
-    needs: pack
+    needs: publish-image
     runs-on: ubuntu-24.04
     permissions:
       contents: write

@@ -4,6 +4,7 @@ mod bench;
 mod cargo;
 mod demo;
 mod dist;
+mod image;
 mod lint;
 mod policies;
 mod test;
@@ -27,6 +28,8 @@ enum Task {
     Bench(bench::Arguments),
     /// Pack a release archive, and write the krew manifest cleanup.yaml beside it
     Dist(dist::Arguments),
+    /// Pack static Linux binaries as a container image
+    Image(image::Arguments),
     #[command(hide = true)]
     Measure(bench::measure::Arguments),
 }
@@ -38,6 +41,7 @@ fn main() -> ExitCode {
         Task::Bench(arguments) => bench::run(&arguments),
         Task::Measure(arguments) => bench::measure::run(&arguments),
         Task::Dist(arguments) => dist::run(&arguments),
+        Task::Image(arguments) => image::run(&arguments),
         Task::Lint => lint::run(),
         Task::Policies(arguments) => policies::run(&arguments),
     };

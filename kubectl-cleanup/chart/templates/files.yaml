@@ -1,0 +1,12 @@
+{{- if not .Values.file }}
+{{- fail "give the policies to run: --set-file file=cleanup.yaml" }}
+{{- end }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "cleanup.metadata" . | nindent 2 }}
+data:
+  cleanup.yaml: {{ include "cleanup.text" .Values.file }}
+  {{- range $name, $rule := .Values.rules }}
+  {{ quote $name }}: {{ include "cleanup.text" $rule }}
+  {{- end }}

@@ -1,0 +1,15 @@
+{{- if not .Values.journal.existingClaim }}
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  {{- include "cleanup.metadata" . | nindent 2 }}
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  accessModes: [ReadWriteOnce]
+  {{- with .Values.journal.storageClassName }}
+  storageClassName: {{ quote . }}
+  {{- end }}
+  resources:
+    requests: {storage: {{ quote .Values.journal.size }}}
+{{- end }}
