@@ -13,12 +13,13 @@ spec:
     It shows the plan with a reason for each step, asks, and keeps a backup
     that `kubectl cleanup restore` brings back. Policies are sandboxed
     WebAssembly components, and you can write your own.
+  # Not into krew's own bin: with a file there and no plugin installed, krew refuses to work.
   caveats: |
     To see what could be cleaned up, without changing anything:
       kubectl cleanup scan
 
-    For completion (kubectl 1.26 or later), put its helper on your PATH:
-      cp "${KREW_ROOT:-$HOME/.krew}"/store/cleanup/*/kubectl_complete-cleanup* "${KREW_ROOT:-$HOME/.krew}/bin"
+    For completion (kubectl 1.26 or later), copy its helper to a folder on your PATH:
+      mkdir -p ~/.local/bin && cp "${KREW_ROOT:-$HOME/.krew}"/store/cleanup/*/kubectl_complete-cleanup* ~/.local/bin
   platforms:
     - selector:
         matchLabels: {os: linux, arch: amd64}

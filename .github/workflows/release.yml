@@ -31,8 +31,6 @@ jobs:
     env:
       TARGET: ${{ matrix.target }}
       BINARY: target/${{ matrix.target }}/release/kubectl-cleanup${{ matrix.suffix }}
-      CC_x86_64_unknown_linux_musl: musl-gcc
-      CC_aarch64_unknown_linux_musl: musl-gcc
       CARGO_TARGET_X86_64_PC_WINDOWS_MSVC_RUSTFLAGS: -C target-feature=+crt-static
     steps:
       # The scaffold's templates are embedded as they are checked out.
@@ -43,10 +41,10 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
       - if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install --yes musl-tools
-      - run: cargo build --locked --release --package kubectl-cleanup --target "$TARGET"
-      - name: Check that the binary is static
-        if: runner.os == 'Linux'
-        run: file "$BINARY" | grep -E 'static(ally|-pie) linked'
+      - if: runner.os == 'Linux'
+        run: cargo xtask static
+      - if: runner.os != 'Linux'
+        run: cargo build --locked --release --package kubectl-cleanup --target "$TARGET"
       - name: Check that the binary runs a policy
         run: |
           echo '{"apiVersion": "v1", "kind": "Pod", "status": {"phase": "Succeeded"}, "metadata":

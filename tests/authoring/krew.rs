@@ -1,13 +1,17 @@
-//! `cargo xtask dist`, held to krew's rules, and the release workflow.
+//! `cargo xtask dist`, with krew itself, and the release workflow.
 
 use std::fs;
-use std::os::unix::fs::symlink;
-use std::path::Path;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use e2e::objects::{local_pv, name, node};
-use e2e::{Cli, Cluster, Value, repository, tools, unique, yaml};
+use e2e::{Cli, Cluster, Invocation, Value, repository, tools, unique, yaml};
 use sha2::{Digest, Sha256};
+
+use crate::project::finish;
+use crate::stub;
 
 fn dist(binary: &Path, folder: &Path, more: &[&str]) -> Value {
     let mut xtask = tools::cargo();
@@ -25,7 +29,7 @@ fn archive_name(platform: &Value) -> &str {
     text(&platform["uri"]).rsplit('/').next().unwrap()
 }
 
-/// Checks what krew checks, and gives each platform as `os/arch`.
+/// Checks the manifest against the archives, and gives each platform as `os/arch`.
 fn validate(cli: &Cli, manifest: &Value, folder: &Path) -> Vec<String> {
     assert_eq!(manifest["apiVersion"], "krew.googlecontainertools.github.com/v1alpha2");
     assert_eq!(manifest["kind"], "Plugin");
@@ -65,56 +69,116 @@ fn validate(cli: &Cli, manifest: &Value, folder: &Path) -> Vec<String> {
     selected
 }
 
+/// Serves the files of a folder on loopback, as a release page would, and gives its URL.
+fn serve(folder: PathBuf) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().map(Result::unwrap) {
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+            let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+            let file = fs::read(folder.join(&head[0].split(' ').nth(1).unwrap()[1..])).unwrap();
+            write!(stream, "HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n", file.len()).unwrap();
+            stream.write_all(&file).unwrap();
+        }
+    });
+    url
+}
+
+/// A program on a machine whose only `kubectl-cleanup` is the one that krew has installed.
+fn with_krew(cli: &Cli, program: &str, arguments: &str) -> Invocation {
+    let kubectl = tools::kubernetes("kubectl").unwrap().parent().unwrap().to_owned();
+    let system = ["/usr/bin", "/bin"].map(PathBuf::from);
+    let own = [
+        cli.home().join(".krew/bin"),
+        cli.home().join(".local/bin"),
+        tools::krew().unwrap(),
+        kubectl,
+    ];
+    cli.program(program, arguments)
+        .env("PATH", std::env::join_paths(own.iter().chain(&system)).unwrap())
+        // Neither krew's releases nor its central index are asked for.
+        .env("KREW_NO_UPGRADE_CHECK", "1")
+        .env("KREW_DEFAULT_INDEX_URI", cli.home().join("index"))
+}
+
+/// Commits the manifest to a custom index.
+fn publish(cli: &Cli, manifest: &Value) {
+    cli.write("index/plugins/cleanup.yaml", manifest.to_string());
+    let commit = "-c user.name=test -c user.email=test@example.com commit --message Publish";
+    for words in ["init", "add .", commit] {
+        cli.program("git", words).in_dir("index").run().succeeds();
+    }
+}
+
 #[test]
-fn the_archive_installs_as_krew_installs_it() {
+fn krew_installs_upgrades_and_uninstalls_it() {
     let cluster = Cluster::shared();
     let cli = cluster.cli();
+    let kubectl = |arguments: &str| finish(with_krew(&cli, "kubectl", arguments));
     let folder = cli.home().join("dist");
-    let manifest = dist(&e2e::binary(), &folder, &[]);
+    let mut manifest = dist(&e2e::binary(), &folder, &["--base-url", &serve(folder.clone())]);
     assert_eq!(validate(&cli, &manifest, &folder).len(), 1);
 
-    let (spec, bin) = (&manifest["spec"], cli.home().join(".krew/bin"));
-    let store = cli.home().join(".krew/store/cleanup").join(text(&spec["version"]));
-    fs::create_dir_all(&store).and(fs::create_dir_all(&bin)).unwrap();
-    let archive = folder.join(archive_name(&spec["platforms"][0]));
-    cli.program("tar", "-xzf").arg(archive).in_dir(&store).run().succeeds();
-    symlink(store.join(text(&spec["platforms"][0]["bin"])), bin.join("kubectl-cleanup")).unwrap();
-    symlink(tools::kubernetes("kubectl").unwrap(), bin.join("kubectl")).unwrap();
-    let kubectl =
-        |arguments: &str| cli.program(bin.join("kubectl"), arguments).env("PATH", &bin).run();
-
+    kubectl("cleanup --version").exits(1);
+    let archive = archive_name(&manifest["spec"]["platforms"][0]);
+    let install = format!("krew install --manifest=dist/cleanup.yaml --archive=dist/{archive}");
+    kubectl(&install).succeeds().says("kubectl cleanup scan");
     let class = unique("class");
     cluster.ensure(&node("alive"));
     let stale = cluster.create(&local_pv(&unique("pv"), &class, "gone"));
     let run = kubectl(&format!("cleanup stale-local-pvs --storage-class {class} --yes -o json"));
     run.succeeds().has_steps("done", [name(&stale)]);
     assert!(!cluster.exists(&stale));
-
-    let copy_helper = text(&spec["caveats"]).lines().last().unwrap();
+    cli.write("sweep.wasm", stub::component(&stub::manifest("sweep", &["read"])));
+    kubectl("cleanup policy install sweep.wasm --yes").succeeds();
+    let copy_helper = text(&manifest["spec"]["caveats"]).lines().last().unwrap().to_owned();
     cli.program("sh", "-c").arg(copy_helper).run().succeeds();
-    kubectl("__complete cleanup stale-l").succeeds().stdout_has("stale-local-pvs");
+
+    let history =
+        kubectl("cleanup history -o json").succeeds().stdout_has("stale-local-pvs").stdout;
+    let is_as_before = || {
+        assert_eq!(kubectl("cleanup history -o json").succeeds().stdout, history);
+        kubectl("cleanup sweep --dry-run").succeeds();
+        kubectl("__complete cleanup swe").succeeds().stdout_has("sweep");
+    };
+    is_as_before();
+
+    let version = std::mem::replace(&mut manifest["spec"]["version"], "v0.0.1".into());
+    publish(&cli, &manifest);
+    kubectl(&format!("krew index add mine {}", cli.home().join("index").display())).succeeds();
+    kubectl("krew uninstall cleanup").succeeds();
+    kubectl("cleanup --version").exits(1);
+    kubectl("krew install mine/cleanup").succeeds();
+    manifest["spec"]["version"] = version.clone();
+    publish(&cli, &manifest);
+    kubectl("krew upgrade").succeeds().says("Upgraded plugin: mine/cleanup");
+    let program = fs::canonicalize(cli.home().join(".krew/bin/kubectl-cleanup")).unwrap();
+    assert!(program.parent().unwrap().ends_with(text(&version)));
+    is_as_before();
+    kubectl("cleanup restore last --yes").succeeds();
+    assert!(cluster.exists(&local_pv(name(&stale), &class, "gone")));
 }
 
 #[test]
-fn the_workflows_targets_fill_in_the_whole_template() {
+fn the_workflows_targets_pass_krews_validator() {
     let cli = Cli::without_kubeconfig();
     let folder = cli.home().join("dist");
     let workflow = fs::read_to_string(repository().join(".github/workflows/release.yml")).unwrap();
     let matrix = yaml(&workflow).remove(0)["jobs"]["build"]["strategy"]["matrix"]["include"].take();
-    let mut manifest = Value::Null;
+    let (mut manifest, url) = (Value::Null, serve(folder.clone()));
     for target in matrix.as_array().unwrap().iter().map(|build| text(&build["target"])) {
-        let more = ["--target", target, "--base-url", "https://example.invalid/v/"];
+        let more = ["--target", target, "--base-url", &format!("{url}/")];
         manifest = dist(&cli.write("binary", target), &folder, &more);
     }
 
     let all = ["linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64"];
     assert_eq!(validate(&cli, &manifest, &folder), all);
     for platform in manifest["spec"]["platforms"].as_array().unwrap() {
-        assert_eq!(
-            platform["uri"],
-            format!("https://example.invalid/v/{}", archive_name(platform))
-        );
+        assert_eq!(platform["uri"], format!("{url}/{}", archive_name(platform)));
     }
+    let validator = with_krew(&cli, "validate-krew-manifest", "-manifest dist/cleanup.yaml");
+    finish(validator).succeeds().says("all 5 spec.platforms installed fine");
 }
 
 #[test]

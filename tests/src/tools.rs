@@ -1,4 +1,4 @@
-//! Programs from conda-forge and PyPI, installed on first use into the user's cache.
+//! Programs from conda-forge, PyPI, Debian and Go modules, installed on first use into the user's cache.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -52,6 +52,49 @@ pub fn python() -> Result<PathBuf> {
     pypi(&["componentize-py==0.25.*", "mypy==2.5.*", "ruff==0.17.*"])
 }
 
+/// The `bin` folder of Go: this machine's, or else conda-forge's.
+pub fn go() -> Result<PathBuf> {
+    match Command::new("go").args(["env", "GOROOT"]).output() {
+        Ok(found) => Ok(Path::new(String::from_utf8(found.stdout)?.trim()).join("bin")),
+        Err(_) => conda(&["go-nocgo=1.26"]),
+    }
+}
+
+/// The `bin` folder with `kubectl-krew` and `validate-krew-manifest`.
+pub fn krew() -> Result<PathBuf> {
+    const VERSION: &str = "v0.4.3";
+    install_once("go", &["krew", VERSION], |prefix| {
+        let (mut install, bin) = (Command::new(go()?.join("go")), prefix.join("bin"));
+        let programs = ["krew", "validate-krew-manifest"];
+        install
+            .arg("install")
+            .args(programs.map(|it| format!("sigs.k8s.io/krew/cmd/{it}@{VERSION}")));
+        run(install.env("GOBIN", &bin).env("CGO_ENABLED", "0").env("GOWORK", "off"))?;
+        Ok(fs::rename(bin.join("krew"), bin.join("kubectl-krew"))?)
+    })
+}
+
+/// The program of a Debian package of that name. The package is only unpacked, which needs no root
+/// and starts no service.
+pub fn debian(package: &str) -> Result<PathBuf> {
+    let bin = install_once("debian", &[package], |prefix| {
+        let scratch = tempfile::tempdir()?;
+        fs::create_dir(scratch.path().join("partial"))?;
+        for words in [&["update"][..], &["download", package]] {
+            let mut apt = Command::new("apt-get");
+            for option in ["Dir::State::Lists", "Dir::Cache"] {
+                apt.arg(format!("--option={option}={}", scratch.path().display()));
+            }
+            run(apt.args(words).current_dir(&scratch))?;
+        }
+        run(Command::new("sh").args(["-c", "dpkg-deb --extract ./*.deb ."]).current_dir(&scratch))?;
+        fs::create_dir_all(prefix.join("bin"))?;
+        fs::copy(scratch.path().join("usr/bin").join(package), prefix.join("bin").join(package))?;
+        Ok(())
+    })?;
+    Ok(bin.join(package))
+}
+
 /// The `bin` folder of an environment with these conda-forge packages.
 pub fn conda(packages: &[&str]) -> Result<PathBuf> {
     install_once("conda", packages, |prefix| {
@@ -78,11 +121,15 @@ pub fn cargo() -> Command {
 
 /// The cargo of [`wasm_rust`], in the root of the checkout, with a target folder of its own.
 pub fn wasm_cargo() -> Result<Command> {
-    let bin = wasm_rust()?;
+    Ok(cargo_of(&wasm_rust()?, "wasm"))
+}
+
+/// The cargo of another toolchain, in the root of the checkout, with that folder in `target`.
+pub fn cargo_of(bin: &Path, folder: &str) -> Command {
     let mut cargo = cargo_at(bin.join("cargo").into());
-    cargo.env("PATH", path_with(&bin)).env("RUSTC", bin.join("rustc"));
-    cargo.env("CARGO_TARGET_DIR", target_dir().join("wasm")).env_remove("LD_LIBRARY_PATH");
-    Ok(cargo)
+    cargo.env("PATH", path_with(bin)).env("RUSTC", bin.join("rustc"));
+    cargo.env("CARGO_TARGET_DIR", target_dir().join(folder)).env_remove("LD_LIBRARY_PATH");
+    cargo
 }
 
 /// Where the workspace is built.

@@ -6,6 +6,7 @@ mod demo;
 mod dist;
 mod image;
 mod lint;
+mod platforms;
 mod policies;
 mod test;
 
@@ -30,6 +31,8 @@ enum Task {
     Dist(dist::Arguments),
     /// Pack static Linux binaries as a container image
     Image(image::Arguments),
+    /// Build the static Linux binary of a release, and print its path
+    Static,
     #[command(hide = true)]
     Measure(bench::measure::Arguments),
 }
@@ -42,6 +45,7 @@ fn main() -> ExitCode {
         Task::Measure(arguments) => bench::measure::run(&arguments),
         Task::Dist(arguments) => dist::run(&arguments),
         Task::Image(arguments) => image::run(&arguments),
+        Task::Static => platforms::build_static(),
         Task::Lint => lint::run(),
         Task::Policies(arguments) => policies::run(&arguments),
     };
