@@ -19,6 +19,7 @@ mod restore;
 mod run;
 mod run_file;
 mod scan;
+mod sharing;
 mod signals;
 mod site;
 mod values;

@@ -6,7 +6,10 @@ mod grants;
 pub mod manifest;
 mod proposal;
 pub mod rbac;
+pub mod registry;
 pub mod rule;
+#[cfg(test)]
+mod schemas;
 mod session;
 pub mod wasm;
 

@@ -2,12 +2,15 @@
 
 mod cases;
 mod completion;
+mod conformance;
 mod frozen;
 mod guide;
 mod installed;
 mod krew;
+mod languages;
 mod namesakes;
 mod project;
 mod python;
+mod registry;
 mod scaffold;
 mod stub;

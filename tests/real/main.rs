@@ -1,5 +1,13 @@
-//! Policies against the real programs of the systems that they clean up after.
+//! What takes too long to compile for CI: the real programs of the systems that policies clean up
+//! after, and the libraries that policies may use.
 
 mod compile;
+#[path = "../authoring/conformance.rs"]
+#[allow(dead_code, reason = "it is shared with `authoring`")]
+mod conformance;
 mod kcp;
+mod library_types;
+#[path = "../authoring/project.rs"]
+#[allow(dead_code, reason = "it is shared with `authoring`")]
+mod project;
 mod upsync_orphans;

@@ -14,6 +14,7 @@ pub mod objects;
 mod port;
 mod process;
 mod proxy;
+pub mod registry;
 pub mod tools;
 mod wait;
 

@@ -4,7 +4,7 @@
 
 mod build;
 mod digest;
-mod sdk;
+pub mod sdk;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -16,6 +16,9 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     policies::check_all()?;
+    if arguments.area.is_none() {
+        cargo::run(policies::sdk::go()?.args(["test", "./..."]))?;
+    }
     tools::install_kubernetes()?;
     let binary = cargo::host_binary("dev")?;
     let test = |selection: &[&str]| {

@@ -17,12 +17,12 @@ pub fn is_rule(path: &Path) -> bool {
     path.is_file() && TELLING_KEYS.iter().any(has_key)
 }
 
-/// The rule in the working folder, if there is just one and no Rust project.
+/// The rule in the working folder, if there is just one and no project to build.
 pub fn only_one_here() -> Option<PathBuf> {
     let files = std::fs::read_dir(".").ok()?.flatten().map(|file| PathBuf::from(file.file_name()));
     let rules: Vec<_> = files.filter(|it| documents::is_document(it) && is_rule(it)).collect();
     let [rule] = rules.try_into().ok()?;
-    (!Path::new("Cargo.toml").exists()).then_some(rule)
+    (!super::project::is_project(Path::new("."))).then_some(rule)
 }
 
 /// In the folder of cases beside a rule: the file of the same name, or else all of them.

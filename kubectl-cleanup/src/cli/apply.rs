@@ -126,7 +126,7 @@ async fn same_policy(
             .ok_or(failure.hint("make the plan again, or give the old component with `--policy`"))
     };
     if let Some(path) = moved_to.or(recorded.path.as_deref().map(Path::new)) {
-        let bytes = catalog::read_component(path)?;
+        let bytes = found::read(path).await?;
         check(catalog::digest(&bytes))?;
         return Ok((found::load_recorded(path, bytes).await?, None));
     }

@@ -1,12 +1,13 @@
 //! `kubectl cleanup policy new`, `build` and `test`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::found::load_file;
+use super::found::{as_address, load_bytes, load_file};
 use super::{Found, Invocation};
-use crate::authoring::{cargo, case, rules, scaffold, test};
+use crate::authoring::project::Project;
+use crate::authoring::{case, rules, scaffold, test};
 use crate::policy::catalog;
 use crate::policy::manifest::check_word;
 use crate::report::terminal;
@@ -48,7 +49,7 @@ pub async fn run(command: Command) -> Result<u8> {
             terminal::inform(format!("next: cd {name} && kubectl cleanup policy test"));
         }
         Command::Build => {
-            let component = build(&cargo::project()?).await?;
+            let component = build(&Project::here()?).await?;
             terminal::print(&format!("{}\n", component.display()))?;
         }
         Command::Test { component, cases } => {
@@ -68,11 +69,10 @@ fn check_name(name: &str) -> Result<()> {
 }
 
 /// Writes `NAME.wasm` into the project. Loading it first catches a manifest that the host refuses.
-async fn build(project: &Path) -> Result<PathBuf> {
-    let module = cargo::build(project)?;
-    let path = project.join(format!("{}.wasm", load_file(&module).await?.entry.manifest.name));
-    let module = catalog::read_component(&module)?;
-    let component = wit_component::ComponentEncoder::default().module(&module)?.encode()?;
+async fn build(project: &Project) -> Result<PathBuf> {
+    let component = project.build()?;
+    let name = load_bytes(&project.folder, component.clone()).await?.entry.manifest.name;
+    let path = project.folder.join(format!("{name}.wasm"));
     std::fs::write(&path, component).with_context(|| format!("cannot write {}", path.display()))?;
     Ok(path)
 }
@@ -80,7 +80,9 @@ async fn build(project: &Path) -> Result<PathBuf> {
 /// The first path is the policy only if it is named like a component, or reads like a rule.
 async fn test(mut paths: Vec<PathBuf>) -> Result<u8> {
     let (component, usual_cases) = match paths.first() {
-        Some(first) if first.extension().is_some_and(|it| it == "wasm") => {
+        Some(first)
+            if first.extension().is_some_and(|it| it == "wasm") || as_address(first).is_some() =>
+        {
             (paths.remove(0), PathBuf::from(CASES))
         }
         Some(first) if rules::is_rule(first) => {
@@ -92,12 +94,13 @@ async fn test(mut paths: Vec<PathBuf>) -> Result<u8> {
             (rule, cases)
         }
         _ => {
-            let project = cargo::project().map_err(|error| {
+            let project = Project::here().map_err(|error| {
                 let hint =
                     "go to the policy's folder, or name its rule or component: `policy test FILE.wasm`";
                 Failure::from(error).hint(hint)
             })?;
-            let from_here = project.strip_prefix(std::env::current_dir()?).unwrap_or(&project);
+            let from_here =
+                project.folder.strip_prefix(std::env::current_dir()?).unwrap_or(&project.folder);
             (build(&project).await?, from_here.join(CASES))
         }
     };

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use super::names;
 use crate::files::documents;
 use crate::policy::catalog::{self, Entry, Form, Home};
+use crate::policy::registry::{self, Address, Transport};
 use crate::policy::rule::Rule;
 use crate::policy::wasm::Sandbox;
 use crate::report::with_spinner;
@@ -27,13 +28,16 @@ pub struct Found {
     sandbox: Option<Arc<Sandbox>>,
 }
 
-/// Takes a name, `NAME@sha256:HEX`, or a path.
+/// Takes a name, `NAME@sha256:HEX`, a path, or `oci://REF@sha256:HEX`.
 pub async fn find(reference: &str) -> Result<Found> {
     find_from(Path::new(""), reference).await
 }
 
 /// With a relative path beginning at this folder.
 pub async fn find_from(folder: &Path, reference: &str) -> Result<Found> {
+    if registry::is_address(reference) {
+        return load_file(Path::new(reference)).await;
+    }
     let (name, digest) = reference
         .split_once("@sha256:")
         .map_or((reference, None), |(name, digest)| (name, Some(digest)));
@@ -56,7 +60,24 @@ pub async fn find_from(folder: &Path, reference: &str) -> Result<Found> {
 
 /// Reads a rule, or compiles a component and asks for its manifest; from `-` too.
 pub async fn load_file(path: &Path) -> Result<Found> {
-    load_bytes(path, catalog::read_component(path)?).await
+    load_bytes(path, read(path).await?).await
+}
+
+/// The path as an address in a registry, if it is one.
+pub fn as_address(path: &Path) -> Option<&str> {
+    path.to_str().filter(|text| registry::is_address(text))
+}
+
+/// A policy's file. From a registry it needs a digest, since anyone who can push can move a tag.
+pub async fn read(path: &Path) -> Result<Vec<u8>> {
+    let Some(text) = as_address(path) else { return catalog::read_component(path) };
+    let address = Address::parse(text)?;
+    if address.digest().is_none() {
+        let failure = Failure::new(format!("{text} has no digest, and a tag can be moved"));
+        let hint = format!("`kubectl cleanup policy pull {text}` prints its address with one");
+        bail!(failure.hint(hint).usage());
+    }
+    Ok(with_spinner("pulling", registry::pull(&address, Transport::Https)).await?.1)
 }
 
 pub async fn load_bytes(path: &Path, bytes: Vec<u8>) -> Result<Found> {
@@ -87,7 +108,10 @@ pub async fn load_recorded(path: &Path, bytes: Vec<u8>) -> Result<Found> {
             }
         };
         names::check_collisions(&manifest)?;
-        let home = Home::File { path: std::path::absolute(path)?, bytes };
+        let home = match as_address(path) {
+            Some(origin) => Home::Registry { origin: origin.to_owned(), bytes },
+            None => Home::File { path: std::path::absolute(path)?, bytes },
+        };
         anyhow::Ok(Found { entry: Entry { manifest, home, form }, sandbox })
     };
     load.await.with_context(|| format!("cannot load the policy {}", path.display()))

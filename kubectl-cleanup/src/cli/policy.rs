@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail, ensure};
 
 use super::flags::FormatFlag;
-use super::{authoring, found, names, rbac};
+use super::{authoring, found, names, rbac, sharing};
 use crate::policy::catalog::{self, Entry};
 use crate::report::{policies, terminal};
 use crate::support::failure::Failure;
@@ -16,7 +16,7 @@ pub enum Command {
     List(FormatFlag),
     /// Show a policy's digest, grants and parameters
     Show {
-        /// A name, or a path to a rule or a .wasm
+        /// A name, a path to a rule or a .wasm, or oci://REF@sha256:HEX
         policy: String,
         #[command(flatten)]
         format: FormatFlag,
@@ -25,6 +25,8 @@ pub enum Command {
     Authoring(authoring::Command),
     /// Install or upgrade a policy, after showing what it may do
     Install(Install),
+    #[command(flatten)]
+    Sharing(sharing::Command),
     /// Remove an installed policy
     Remove {
         /// Its name
@@ -42,14 +44,16 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Install {
-    /// The rule or the component, or `-` for standard input
+    /// The rule or the component: a file, `-` for standard input, or oci://REGISTRY/REPOSITORY:TAG
     path: PathBuf,
-    /// Refuse it unless it has this digest
+    /// Refuse it unless its file has this digest
     #[arg(long, value_name = "HEX")]
     sha256: Option<String>,
     /// Approve its grants without asking
     #[arg(long, short)]
     yes: bool,
+    #[command(flatten)]
+    registry: sharing::RegistryFlags,
 }
 
 pub async fn run(command: Command) -> Result<u8> {
@@ -65,14 +69,21 @@ pub async fn run(command: Command) -> Result<u8> {
         }
         Command::Authoring(command) => return authoring::run(command).await,
         Command::Install(args) => return install(args).await,
+        Command::Sharing(command) => sharing::run(command).await?,
         Command::Remove { installed } => remove(&installed)?,
         Command::Rbac { words } => rbac::run(&words).await?,
     }
     Ok(0)
 }
 
-async fn install(Install { path, sha256, yes }: Install) -> Result<u8> {
-    let bytes = catalog::read_component(&path)?;
+async fn install(Install { path, sha256, yes, registry }: Install) -> Result<u8> {
+    let (path, bytes) = match found::as_address(&path) {
+        Some(address) => {
+            let (pinned, bytes) = registry.pull(address).await?;
+            (pinned.to_string().into(), bytes)
+        }
+        None => (path.clone(), catalog::read_component(&path)?),
+    };
     let digest = catalog::digest(&bytes);
     if let Some(expected) = sha256.as_deref().map(|hex| hex.trim_start_matches("sha256:")) {
         ensure!(

@@ -19,7 +19,7 @@ use crate::record::PolicyRecord;
 use crate::support::dirs;
 use crate::support::failure::Failure;
 
-const MAX_COMPONENT_BYTES: u64 = 128 << 20;
+pub const MAX_COMPONENT_BYTES: u64 = 128 << 20;
 const FORMAT_VERSION: u32 = 1;
 
 /// Each built-in policy's manifest and component; see `build.rs`.
@@ -49,8 +49,9 @@ pub enum Form {
 #[derive(Clone)]
 pub enum Home {
     BuiltIn(&'static [u8]),
-    Installed { digest: String },
+    Installed { digest: String, origin: Option<String> },
     File { path: PathBuf, bytes: Vec<u8> },
+    Registry { origin: String, bytes: Vec<u8> },
 }
 
 /// The file `<name>.json` of an installed policy. Its bytes are `<name>.<digest>.wasm` or `.yaml`,
@@ -63,6 +64,8 @@ struct Record {
     manifest: Value,
     #[serde(default)]
     form: Form,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    origin: Option<String>,
 }
 
 impl Entry {
@@ -70,8 +73,8 @@ impl Entry {
     pub fn digest(&self) -> String {
         match &self.home {
             Home::BuiltIn(bytes) => digest(bytes),
-            Home::File { bytes, .. } => digest(bytes),
-            Home::Installed { digest } => digest.clone(),
+            Home::File { bytes, .. } | Home::Registry { bytes, .. } => digest(bytes),
+            Home::Installed { digest, .. } => digest.clone(),
         }
     }
 
@@ -99,8 +102,8 @@ impl Entry {
     pub fn bytes(&self) -> Result<Cow<'static, [u8]>> {
         match &self.home {
             Home::BuiltIn(bytes) => Ok(Cow::Borrowed(bytes)),
-            Home::File { bytes, .. } => Ok(bytes.clone().into()),
-            Home::Installed { digest: expected } => {
+            Home::File { bytes, .. } | Home::Registry { bytes, .. } => Ok(bytes.clone().into()),
+            Home::Installed { digest: expected, .. } => {
                 let path = bytes_path(&self.manifest.name, expected, self.form)?;
                 let bytes = read_component(&path)?;
                 if digest(&bytes) != *expected {
@@ -120,6 +123,16 @@ impl Entry {
             Home::BuiltIn(_) => "built-in",
             Home::Installed { .. } => "installed",
             Home::File { .. } => "file",
+            Home::Registry { .. } => "registry",
+        }
+    }
+
+    /// Where in a registry it came from, with the digest that it has there.
+    pub fn origin(&self) -> Option<&str> {
+        match &self.home {
+            Home::Installed { origin, .. } => origin.as_deref(),
+            Home::Registry { origin, .. } => Some(origin),
+            Home::BuiltIn(_) | Home::File { .. } => None,
         }
     }
 }
@@ -175,7 +188,7 @@ pub fn installed(name: &str) -> Result<Option<Entry>> {
         ensure!(record.format_version == FORMAT_VERSION, "it needs a newer kubectl-cleanup");
         let manifest = Manifest::parse(&record.manifest.to_string())?;
         ensure!(manifest.name == name && hex::decode(&record.sha256).is_ok(), "it is damaged");
-        let home = Home::Installed { digest: record.sha256 };
+        let home = Home::Installed { digest: record.sha256, origin: record.origin };
         Ok(Some(Entry { manifest, home, form: record.form }))
     };
     read().with_context(|| format!("cannot read the installed policy {}", path.display()))
@@ -199,6 +212,7 @@ pub fn install(entry: &Entry) -> Result<()> {
             sha256,
             manifest: serde_json::to_value(manifest)?,
             form: entry.form,
+            origin: entry.origin().map(str::to_owned),
         };
         store(record_path(&manifest.name)?, &serde_json::to_vec_pretty(&record)?)?;
         remove_bytes(&manifest.name, Some(&path))
@@ -248,6 +262,7 @@ impl Entry {
         let Manifest { name, version, .. } = &self.manifest;
         let path = match &self.home {
             Home::File { path, .. } => Some(path.display().to_string()),
+            Home::Registry { origin, .. } => Some(origin.clone()),
             _ => None,
         };
         let digest = format!("sha256:{}", self.digest());

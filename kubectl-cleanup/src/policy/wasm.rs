@@ -14,6 +14,7 @@ use crate::policy::{Answer, Manifest, Policy, Request, Session, shortened};
 use crate::support::failure::Failure;
 use bindings::CleanupPolicyPre;
 use bindings::exports::kubectl_cleanup::policy::policy::Answer as GuestAnswer;
+pub use compile::as_component;
 use imports::Guest;
 use limits::Meter;
 

@@ -19,6 +19,8 @@ struct PolicyRecord<'a> {
     manifest: &'a Manifest,
     source: &'static str,
     digest: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    origin: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -39,6 +41,7 @@ fn record(entry: &Entry) -> PolicyRecord<'_> {
         manifest: &entry.manifest,
         source: entry.source(),
         digest: format!("sha256:{}", entry.digest()),
+        origin: entry.origin(),
     }
 }
 
@@ -133,8 +136,10 @@ fn overview(entry: &Entry, widened: &[&Grant]) -> String {
     let reach = entry.rule_file().ok().flatten().map_or(reach.into(), |it| it.describe_scope());
     let scanned = if scan.is_some() { " `scan` runs it." } else { "" };
     let (source, digest) = (entry.source(), entry.digest());
+    let origin =
+        entry.origin().map(|origin| format!("from {}\n", safe(origin))).unwrap_or_default();
     format!(
-        "{name} {} ({source}): {}\nsha256:{digest}\n\nIt may:\n{}{reach}{scanned}\n",
+        "{name} {} ({source}): {}\nsha256:{digest}\n{origin}\nIt may:\n{}{reach}{scanned}\n",
         safe(version),
         safe(summary),
         grants.collect::<String>()

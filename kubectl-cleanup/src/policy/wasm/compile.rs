@@ -44,7 +44,7 @@ fn cache() -> Result<Cache> {
     Ok(Cache::new(config)?)
 }
 
-fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
+pub fn as_component(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
     if !bytes.starts_with(MAGIC) {
         let failure = Failure::new("it is not a WebAssembly component");
         bail!(

@@ -1,0 +1,3 @@
+module kubectl-cleanup/cleanup
+
+go 1.24

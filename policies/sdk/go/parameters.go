@@ -1,0 +1,119 @@
+package cleanup
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+)
+
+type parameter struct {
+	Name       string   `json:"name"`
+	Type       string   `json:"type"`
+	Help       string   `json:"help"`
+	Required   bool     `json:"required,omitempty"`
+	Positional bool     `json:"positional,omitempty"`
+	Default    any      `json:"default,omitempty"`
+	Choices    []string `json:"choices,omitempty"`
+	field      []int
+}
+
+var parameterTypes = map[reflect.Type]string{
+	reflect.TypeFor[string]():        "string",
+	reflect.TypeFor[[]string]():      "list",
+	reflect.TypeFor[bool]():          "bool",
+	reflect.TypeFor[int]():           "integer",
+	reflect.TypeFor[int64]():         "integer",
+	reflect.TypeFor[time.Duration](): "duration",
+}
+
+// parametersOf panics on a wrong tag, which `policy build` then reports.
+func parametersOf(policy reflect.Type) (all []parameter) {
+	if policy.Kind() != reflect.Struct {
+		panic(fmt.Sprintf("a policy is a struct with value receivers, and %s is not", policy))
+	}
+	for _, field := range reflect.VisibleFields(policy) {
+		if _, tagged := field.Tag.Lookup("flag"); !tagged {
+			continue
+		}
+		declared, err := declare(field)
+		if err != nil {
+			panic(fmt.Sprintf("the parameter %s: %v", field.Name, err))
+		}
+		all = append(all, declared)
+	}
+	return all
+}
+
+func declare(field reflect.StructField) (p parameter, err error) {
+	words := strings.Split(field.Tag.Get("flag"), ",")
+	p = parameter{Name: words[0], Type: parameterTypes[field.Type], Help: field.Tag.Get("help"), field: field.Index}
+	if p.Type == "" || !field.IsExported() {
+		return p, fmt.Errorf("it must be an exported string, []string, bool, int, int64 or time.Duration")
+	}
+	for _, word := range words[1:] {
+		switch word {
+		case "required":
+			p.Required = true
+		case "positional":
+			p.Positional = true
+		default:
+			return p, fmt.Errorf("%q is neither `required` nor `positional`", word)
+		}
+	}
+	if choices, given := field.Tag.Lookup("choices"); given {
+		p.Choices = strings.Split(choices, ",")
+	}
+	if text, given := field.Tag.Lookup("default"); given {
+		p.Default, err = parseDefault(p.Type, text)
+	}
+	return p, err
+}
+
+func parseDefault(kind, text string) (any, error) {
+	switch kind {
+	case "list":
+		return strings.Split(text, ","), nil
+	case "bool":
+		return strconv.ParseBool(text)
+	case "integer":
+		return strconv.ParseInt(text, 10, 64)
+	case "duration":
+		duration, err := time.ParseDuration(text)
+		return duration.Seconds(), err
+	}
+	return text, nil
+}
+
+// fill sets the parameters of a policy. Those that have no argument stay zero.
+func fill(policy reflect.Value, arguments map[string]json.RawMessage) error {
+	for _, p := range parametersOf(policy.Type()) {
+		argument, given := arguments[p.Name]
+		if !given {
+			continue
+		}
+		var err error
+		if field := policy.FieldByIndex(p.field); p.Type == "duration" {
+			var seconds float64
+			err = json.Unmarshal(argument, &seconds)
+			field.SetInt(int64(fromSeconds(seconds)))
+		} else {
+			err = json.Unmarshal(argument, field.Addr().Interface())
+		}
+		if err != nil {
+			return fmt.Errorf("cannot understand --%s: %w", p.Name, err)
+		}
+	}
+	return nil
+}
+
+// fromSeconds stops at the longest Duration: one that wrapped around would make everything old.
+func fromSeconds(seconds float64) time.Duration {
+	if nanoseconds := seconds * float64(time.Second); nanoseconds < math.MaxInt64 {
+		return time.Duration(nanoseconds)
+	}
+	return math.MaxInt64
+}
