@@ -60,7 +60,7 @@ fn a_delete_that_orphans_takes_nothing() {
     let marked = shop.add(merged(owned_by(config_map(&shop.name, "b"), &owner), keep_mark()));
     let guest = Guest::granted("read delete", "configmaps")
         .read(config_maps_in(&shop.name))
-        .propose(json!({"action": "delete", "target": 0, "propagation": "orphan"}));
+        .propose(json!({"action": "delete", "target": 0, "propagation": "Orphan"}));
     let run = guest.run(&shop.cli, "--yes -o json").succeeds().has_steps("done", ["a"]);
     assert!(run.step("a")["contents"].is_null() && shop.cluster.is_alive(&marked));
 }
