@@ -57,4 +57,6 @@ fn only_the_named_finalizer_goes_and_filters_apply() {
     assert!(!cluster.exists(&lone) && cluster.exists(&excluded) && cluster.exists(&marked));
     assert_eq!(cluster.get(&twice)["metadata"]["finalizers"], json!(["example.com/other"]));
     cli.run("history last").succeeds().stdout_has("lone");
+    cli.run("restore last cm/lone --yes").succeeds();
+    assert!(cluster.is_alive(&lone));
 }

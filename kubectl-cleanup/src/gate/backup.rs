@@ -26,6 +26,7 @@ const DISK_HINT: &str =
 
 /// What goes with the steps of one batch is in memory at once. A step is never split.
 const MAX_CONTENTS_IN_A_BATCH: usize = 10_000;
+const MAX_BYTES_IN_A_BATCH: usize = 16 << 20;
 
 /// Where a run's lines are kept, in the order of the calls.
 #[async_trait]
@@ -164,11 +165,23 @@ fn line_for(
 }
 
 impl Saving {
+    /// What goes with a batch takes lists of its own, so such a batch is made worth them.
+    fn wants_more(&self) -> bool {
+        let (mut contents, mut bytes) = (0, 0);
+        for (number, object) in &self.found {
+            contents += self.steps[*number].step().contents().len();
+            bytes += object.iter().flatten().map(|json| json.get().len()).sum::<usize>();
+        }
+        let has_room =
+            (1..MAX_CONTENTS_IN_A_BATCH).contains(&contents) && bytes < MAX_BYTES_IN_A_BATCH;
+        !self.searches.is_empty() && (self.found.is_empty() || has_room)
+    }
+
     async fn next_batch(mut self) -> Option<(Batch, Self)> {
         if self.found.is_empty() && self.searches.is_empty() {
             return None;
         }
-        if self.found.is_empty() {
+        while self.wants_more() {
             let originals = join_all(self.searches.iter_mut().map(Search::advance)).await;
             self.searches.retain(|search| !search.is_over());
             self.found
