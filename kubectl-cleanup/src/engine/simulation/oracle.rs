@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::chaos::KEEP;
 use super::history::{Record, Scenario};
+use super::policy::is_in_both_parts;
 use super::world::{MAX_LATENCY_MS, NAMESPACES, NODES, State, VOLUMES, Watches, name_of};
 use crate::engine::Report;
 use crate::gate::approval::Consent;
@@ -143,7 +144,9 @@ impl State {
             ),
         ];
         self.oracle.saw(if step.is_delete() { "delete" } else { "patch" });
-        if scenario.policy.parts == 2 && *step.target.object.name == *"v5" && !step.after.is_empty()
+        if scenario.policy.parts == 2
+            && !is_in_both_parts(&step.target.object.name)
+            && !step.after.is_empty()
         {
             self.oracle.saw("step after another part's");
         }

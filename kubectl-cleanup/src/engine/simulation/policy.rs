@@ -48,7 +48,8 @@ impl Policy for Careless {
             lists.insert(resource, read(&mut session, resource).await);
         }
         let nodes: HashSet<_> = lists[NODES].iter().map(|(_, name, _)| name.as_str()).collect();
-        let is_judged = |name: &str| request.part.as_deref() != Some("some") || name < "v5";
+        let is_judged =
+            |name: &str| request.part.as_deref() != Some("some") || is_in_both_parts(name);
         let mut volumes: Vec<_> = lists[VOLUMES].iter().filter(|it| is_judged(&it.1)).collect();
         volumes.sort_by_key(|(_, name, _)| name);
 
@@ -74,6 +75,10 @@ impl Policy for Careless {
         let waits = self.waits && !proposed.is_empty();
         (session, Ok(if waits { Answer::Waiting("volumes".to_owned()) } else { Answer::Done }))
     }
+}
+
+pub fn is_in_both_parts(volume: &str) -> bool {
+    volume.ends_with(['0', '2', '4', '6', '8'])
 }
 
 async fn read(session: &mut Session, resource: &str) -> Vec<(u32, String, Value)> {
