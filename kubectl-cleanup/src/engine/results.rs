@@ -66,9 +66,8 @@ impl Engine<'_> {
                 Setback::Conflict => conflict(&self.parts, pending, failure),
                 Setback::Unsent => pending.check_again(),
                 Setback::Throttled(Some(_)) => pending.retry_as_invited(failure),
-                Setback::Throttled(None) | Setback::NotYet => pending.retry(failure),
-                Setback::Unanswered => {
-                    pending.retry(failure.during("it is not known whether it took effect"))
+                Setback::Throttled(None) | Setback::NotYet | Setback::Unanswered => {
+                    pending.retry(failure)
                 }
                 Setback::Refused => pending.fail(failure),
             },

@@ -125,8 +125,8 @@ pub fn lingering(entry: &Entry, departure: &Departure, timed_out: bool) -> StepR
         Presence::Unknown(error) => (entry.step.target.object.clone(), error),
         Presence::Gone => (entry.step.target.object.clone(), None),
     };
-    let is_going =
-        object.terminating || (entry.step.is_delete() && !entry.unanswered && !seen_to_stay);
+    let is_in_doubt = departure.doubt.is_some() && !seen_to_stay;
+    let is_going = object.terminating || (entry.step.is_delete() && !is_in_doubt && !seen_to_stay);
     let (outcome, finalizers) = match (is_going, timed_out) {
         (true, _) => (Outcome::Terminating, object.finalizers.clone()),
         (false, true) => (Outcome::Failed, Box::default()),
@@ -136,6 +136,7 @@ pub fn lingering(entry: &Entry, departure: &Departure, timed_out: bool) -> StepR
         namespaces::hold(&object).filter(|_| entry.step.target.api_type().is(ApiType::NAMESPACES));
     let detail = match doubt {
         Some(error) => error.failure.during("it has not been seen gone"),
+        None if !is_going && is_in_doubt => Failure::new("it is not known whether it took effect"),
         None if !is_going => Failure::new("it still exists, and is not being deleted"),
         None => {
             let own =

@@ -15,6 +15,7 @@ use super::feed::Feed;
 use super::projection::Projection;
 use crate::model::source::ReadError;
 use crate::model::{Cluster, Object, Origin, Query, Target, Tick};
+use crate::support::pace::Pace;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Subject {
@@ -40,7 +41,7 @@ pub(super) struct State {
     pub wanted_after: Tick,
     /// When the latest list that has ended, well or badly, began.
     pub answered_from: Tick,
-    pub list_time: Duration,
+    pub list_time: Pace,
     /// Where a watch goes on from.
     pub version: String,
     /// When a write last depended on it.
@@ -74,7 +75,7 @@ impl Collection {
             arriving: Some(arriving),
             wanted_after: Tick::default(),
             answered_from: Tick::default(),
-            list_time: Duration::ZERO,
+            list_time: Pace::default(),
             version: String::new(),
             relied_on: None,
         });
@@ -120,7 +121,7 @@ impl Collection {
     }
 
     pub fn list_time(&self) -> Duration {
-        self.state.borrow().list_time
+        self.state.borrow().list_time.usual()
     }
 
     pub fn query(&self) -> Option<&Query> {
@@ -210,7 +211,7 @@ impl State {
         self.objects = objects;
         self.arriving = None;
         self.answered_from = from;
-        self.list_time = began.elapsed();
+        self.list_time = self.list_time.then(began.elapsed());
     }
 
     pub fn store(&mut self, object: Arc<Object>) {

@@ -194,7 +194,7 @@ impl Feed {
                     }
                     self.watch_forbidden_at = Some(Instant::now());
                 }
-                let list_time = self.state.borrow().list_time;
+                let list_time = self.state.borrow().list_time.usual();
                 self.wait_to_poll(|spacing| SHORTEST_POLL.max(list_time * 2).max(spacing)).await;
             }
         }

@@ -195,6 +195,9 @@ impl Pending<'_> {
 
     /// For good or, in a run that never gives up, until a pause has passed.
     pub fn fail(mut self, mut why: Failure) {
+        if self.unanswered {
+            why = why.during("it is not known whether it took effect");
+        }
         why.message += self.side_effect();
         let is_first = self.failures == 0;
         match self.0.mode.retries_step(self.failures + 1) {

@@ -138,5 +138,5 @@ fn is_judged_in_time(evidence: &Evidence, judged: &Judged, now: Instant) -> bool
     let Some(changed) = evidence.read.freshness().ended else { return true };
     // A change that the run cannot have made itself, such as a Node's return, stops it sooner.
     let has_its_turn = evidence.is_in_flux || now < judged.ended + judged.cost.max(SHORTEST_TURN);
-    has_its_turn && now < changed + UNJUDGED_LIMIT.max(judged.took * 2)
+    has_its_turn && now < changed + UNJUDGED_LIMIT.max(judged.took.usual() * 2)
 }

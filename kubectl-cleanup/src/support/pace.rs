@@ -1,0 +1,26 @@
+//! How long something takes that is done again and again.
+
+use std::time::Duration;
+
+/// One slow time proves nothing: it may have waited for a login.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct Pace {
+    latest: Duration,
+    usual: Duration,
+}
+
+impl Pace {
+    pub fn of(time: Duration) -> Self {
+        Self { latest: time, usual: time }
+    }
+
+    #[must_use]
+    pub fn then(self, time: Duration) -> Self {
+        Self { latest: time, usual: self.latest.min(time) }
+    }
+
+    /// The shorter of the last two times.
+    pub fn usual(self) -> Duration {
+        self.usual
+    }
+}
