@@ -10,7 +10,7 @@ permissions:
   contents: read
 
 env:
-  IMAGE: ghcr.io/${{ github.repository }}
+  IMAGE: ${{ vars.REGISTRY }}/${{ github.repository }}
   RUSTUP_TOOLCHAIN: "1.95"
 
 defaults:
