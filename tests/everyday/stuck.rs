@@ -48,7 +48,7 @@ fn only_the_named_finalizer_goes_and_filters_apply() {
         labelled(held(config_map(&ns, "marked"), &[HOLD]), "kubectl-cleanup/keep", "true"),
     ]
     .map(|object| cluster.create(&object));
-    [&lone, &twice, &excluded, &marked].map(|object| cluster.delete(object));
+    [&lone, &twice, &excluded, &marked].into_iter().for_each(|object| cluster.delete(object));
     let cli = cluster.cli();
 
     let flags = format!("--older-than 0s --finalizer {HOLD} --exclude cm/excluded --yes");

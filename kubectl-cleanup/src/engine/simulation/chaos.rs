@@ -112,7 +112,7 @@ fn add_volume(state: &mut State, node: &str) {
             "node": node,
             "serial": state.events.len(),
             "free": state.percent(85),
-            "after": (number > 0 && state.percent(50)).then(|| format!("v{}", number - 1)),
+            "after": (number > 0 && state.percent(25)).then(|| format!("v{}", number - 1)),
         },
     });
     state.remove(VOLUMES, &name_of(&volume));

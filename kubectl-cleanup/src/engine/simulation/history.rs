@@ -295,6 +295,7 @@ impl Observer for User {
                 for step in steps {
                     state.log(format_args!("plan {}", step.target));
                     state.oracle.shown.insert(step.id, None);
+                    state.oracle.followers.extend(step.after.first().map(|_| step.id));
                     state.oracle.uids.insert(step.id, step.target.object.uid.to_string());
                 }
             }

@@ -23,6 +23,8 @@ pub struct Oracle {
     pub shown: HashMap<StepId, Option<Instant>>,
     /// The UIDs of the steps that the user was shown, for finding a step's earlier ones.
     pub uids: HashMap<StepId, String>,
+    /// The steps that were shown as coming after another.
+    pub followers: HashSet<StepId>,
     pub saved_plan: Option<HashSet<StepId>>,
     pub plans_shown: usize,
     pub interrupted_at: Option<Instant>,
@@ -38,6 +40,7 @@ impl Oracle {
             record,
             shown,
             uids,
+            followers,
             saved_plan,
             plans_shown,
             interrupted_at,
@@ -50,6 +53,7 @@ impl Oracle {
             record,
             shown,
             uids,
+            followers,
             saved_plan,
             plans_shown,
             interrupted_at,
@@ -146,7 +150,7 @@ impl State {
         self.oracle.saw(if step.is_delete() { "delete" } else { "patch" });
         if scenario.policy.parts == 2
             && !is_in_both_parts(&step.target.object.name)
-            && !step.after.is_empty()
+            && self.oracle.followers.contains(&step.id)
         {
             self.oracle.saw("step after another part's");
         }
