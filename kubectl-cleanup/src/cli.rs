@@ -43,6 +43,7 @@ struct Cli {
 
 /// Any other first word is a policy.
 #[derive(Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "there is one, for a moment")]
 enum Builtin {
     /// Show what the everyday policies would delete, and change nothing
     Scan(scan::Args),

@@ -10,12 +10,14 @@ use super::parts::PartId;
 use crate::gate::guard::Verdict;
 use crate::model::Target;
 
+/// By run and part, the targets of the latest deletes to pass the guard.
+type Doomed = HashMap<(usize, PartId), Vec<Target>>;
+
 /// One run's place among the others.
 #[derive(Clone, Default)]
 pub struct Company {
     run: usize,
-    /// By run and part, the targets of the latest deletes to pass the guard.
-    doomed: Arc<Mutex<HashMap<(usize, PartId), Vec<Target>>>>,
+    doomed: Arc<Mutex<Doomed>>,
 }
 
 impl Company {

@@ -104,7 +104,7 @@ fn add_volume(state: &mut State, node: &str) {
     let volume = json!({
         "metadata": {
             "name": format!("v{number}"),
-            "namespace": if number % 3 == 0 { "b" } else { "a" },
+            "namespace": if number.is_multiple_of(3) { "b" } else { "a" },
             "labels": if state.percent(10) { json!({KEEP: "true"}) } else { json!({}) },
             "finalizers": state.percent(20).then_some(["hold"]),
         },

@@ -18,7 +18,7 @@ fn day(number: u32) -> Timestamp {
 }
 
 fn served(notice: &Notice, steps: &[&Step], noticed: &[&Step], now: Timestamp) -> Verdict {
-    let steps = steps.iter().map(|it| Step::clone(it)).collect();
+    let steps = steps.iter().copied().cloned().collect();
     let mut verdict = judge(&guard(Filters::default()), steps, &Default::default());
     let noticed = noticed.iter().map(|it| it.target.clone()).collect();
     notice.serve(&mut verdict, Docket { author: notice.author(None), noticed }, |_| None, now);
