@@ -4,6 +4,6 @@ pub mod backoff;
 pub mod dirs;
 pub mod duration;
 pub mod failure;
-pub mod pace;
 pub mod rate;
 pub mod text;
+pub mod timing;

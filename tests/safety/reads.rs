@@ -143,6 +143,16 @@ fn a_node_that_returns_behind_a_useless_watch_stops_the_run() {
 }
 
 #[test]
+fn a_watch_that_is_answered_late_and_closed_at_once_confirms_nothing() {
+    let scene = Scene::volumes(3);
+    scene.proxy.on(When::watch("nodes"), Fault::delay(Duration::from_secs(7)));
+    scene.proxy.on(When::watch("nodes"), Fault::close_watch());
+    let returning = node(&scene.name);
+    scene.during_first_delete(UNCONFIRMED, move |api| api.ensure(&returning));
+    scene.assert_deleted(&scene.run("--yes --concurrency 1").succeeds(), [0]);
+}
+
+#[test]
 fn a_new_volume_is_not_judged_by_a_node_watch_that_lags() {
     let scene = Scene::volumes(0);
     scene.proxy.on(When::watch("nodes"), Fault::lag_watch(Duration::from_secs(60)));

@@ -17,7 +17,7 @@ use crate::model::Tick;
 use crate::policy::{Said, Split};
 use crate::support::duration;
 use crate::support::failure::Failure;
-use crate::support::pace::Pace;
+use crate::support::timing::Timing;
 
 /// A policy that asks to be woken in the past is not woken more often than this.
 const OVERDUE_WAKE: Duration = Duration::from_secs(1);
@@ -79,7 +79,7 @@ impl Engine<'_> {
             }
             Err(void) => (Standing::Void(void.clone()), Held::default()),
         };
-        let took = part.judged().map_or(Pace::of(cost), |before| before.took).then(took);
+        let took = part.judged().map_or(Timing::of(cost), |before| before.took).then(took);
         let judged = Judged { standing, held, evidence, began, ended: Instant::now(), took, cost };
         // The old lists are let go only at the end, once withdrawn steps have been looked up there.
         let before = part.replace(judged);

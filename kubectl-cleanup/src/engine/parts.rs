@@ -17,7 +17,7 @@ use crate::model::Tick;
 use crate::model::source::Cause;
 use crate::policy::Split;
 use crate::support::failure::Failure;
-use crate::support::pace::Pace;
+use crate::support::timing::Timing;
 use schedule::Stage;
 
 pub const MAX_PARTS: usize = 10_000;
@@ -60,7 +60,7 @@ pub struct Judged {
     pub evidence: Vec<Evidence>,
     pub began: Tick,
     pub ended: Instant,
-    pub took: Pace,
+    pub took: Timing,
     pub cost: Duration,
 }
 

@@ -15,7 +15,7 @@ use super::feed::Feed;
 use super::projection::Projection;
 use crate::model::source::ReadError;
 use crate::model::{Cluster, Object, Origin, Query, Target, Tick};
-use crate::support::pace::Pace;
+use crate::support::timing::Timing;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Subject {
@@ -41,7 +41,7 @@ pub(super) struct State {
     pub wanted_after: Tick,
     /// When the latest list that has ended, well or badly, began.
     pub answered_from: Tick,
-    pub list_time: Pace,
+    pub list_time: Timing,
     /// Where a watch goes on from.
     pub version: String,
     /// When a write last depended on it.
@@ -75,7 +75,7 @@ impl Collection {
             arriving: Some(arriving),
             wanted_after: Tick::default(),
             answered_from: Tick::default(),
-            list_time: Pace::default(),
+            list_time: Timing::default(),
             version: String::new(),
             relied_on: None,
         });

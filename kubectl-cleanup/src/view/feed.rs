@@ -209,10 +209,12 @@ impl Feed {
                 Ok(changes) => changes,
                 Err(error) => return error,
             };
-            let deadline = Instant::now() + lasting + WATCH_GRACE;
+            // Its time counts from its answer, or a late one that is cut at once would seem whole.
+            let opened = Instant::now();
+            let deadline = opened + lasting + WATCH_GRACE;
             match timeout_at(deadline, self.take_in(changes, query, asked)).await {
                 Err(_) => return Cause::Unavailable.with(Failure::new("its watch went silent")),
-                Ok(Ok(())) if asked.elapsed() + EARLY >= lasting => {
+                Ok(Ok(())) if opened.elapsed() + EARLY >= lasting => {
                     self.setbacks = 0;
                     let ended = Instant::now().min(asked + lasting + WATCH_GRACE);
                     self.update(|state| state.confirm(ended));

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 /// One slow time proves nothing: it may have waited for a login.
 #[derive(Debug, Default, Clone, Copy)]
-pub struct Pace {
+pub struct Timing {
     latest: Duration,
     usual: Duration,
 }
 
-impl Pace {
+impl Timing {
     pub fn of(time: Duration) -> Self {
         Self { latest: time, usual: time }
     }
