@@ -90,6 +90,10 @@ impl Source for Clusters {
         self.0[MAIN].server_time()
     }
 
+    fn time_at_login(&self) -> Duration {
+        self.0.values().map(|to| to.credentials.time_renewing()).sum()
+    }
+
     async fn discover(&self, cluster: &Cluster) -> Result<Discovery, ReadError> {
         self.to(cluster)?.discover(cluster).await
     }

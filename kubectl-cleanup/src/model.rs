@@ -13,9 +13,9 @@ mod step;
 
 pub use address::{ApiType, Cluster, MAIN, check_name};
 pub use discovery::{Discovery, ServedType, UnavailableGroup};
-pub use metadata::Metadata;
+pub use metadata::{Metadata, metadata_of, parse_object};
 pub use notice::{Given, Notices};
-pub use object::{Object, Origin, Target, Tick};
+pub use object::{Object, Origin, Owner, Target, Tick};
 pub use query::{Fields, Query};
 pub use revival::{Revival, Revive};
 pub use selector::parse_selector;

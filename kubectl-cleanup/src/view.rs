@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use crate::model::source::Source;
-use crate::model::{Cluster, Query, Tick};
+use crate::model::{Cluster, Fields, Query, Tick};
 pub use collection::{Collection, Presence, Subject};
 pub use reader::{Read, Reader};
 pub use shape::COPIES;
@@ -63,8 +63,27 @@ impl View {
         Reader::new(self.collection(Subject::List(query.clone())))
     }
 
+    /// Like [`list`](Self::list), for the host's own reads. If they want no fields, any list of the
+    /// same objects will do. Whole objects are never fetched or held for their sake.
+    pub fn look_up(&self, query: &Query) -> Reader {
+        let own = Subject::List(query.clone());
+        let alike = || {
+            let collections = self.collections.lock();
+            let mut alike = collections.iter().filter(|(subject, _)| {
+                matches!(subject, Subject::List(it) if it.selects_like(query) && it.fields != Fields::Whole)
+            });
+            alike.find_map(|(_, collection)| collection.upgrade())
+        };
+        let at_hand = self.existing(&own).or_else(|| query.fields.is_empty().then(alike)?);
+        self.share(at_hand.unwrap_or_else(|| self.collection(own)))
+    }
+
     pub fn discovery(&self, cluster: &Cluster) -> Reader {
-        let collection = self.collection(Subject::Discovery(cluster.clone()));
+        self.share(self.collection(Subject::Discovery(cluster.clone())))
+    }
+
+    /// Holds on to a collection for the runs that have yet to plan.
+    fn share(&self, collection: Arc<Collection>) -> Reader {
         let mut subscribers = self.subscribers.lock();
         if subscribers.are_several_planning() {
             subscribers.pool.push(collection.clone());

@@ -4,12 +4,14 @@ mod exec;
 mod login;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use http::HeaderMap;
 use jiff::{SignedDuration, Timestamp};
 use kube::Config;
 use tokio::sync::watch;
+use tokio::time::Instant;
 
 use super::ConnectionFlags;
 use super::notices::Notices;
@@ -40,7 +42,9 @@ struct State {
     was_refused: bool,
     /// Until then, a refusal leads to no renewal.
     rests_until: Timestamp,
-    is_renewing: bool,
+    renewing_since: Option<Instant>,
+    /// The time that earlier renewals took.
+    renewals_took: Duration,
 }
 
 impl Credentials {
@@ -59,7 +63,8 @@ impl Credentials {
             good_until: good_until(expires),
             was_refused: false,
             rests_until: Timestamp::MIN,
-            is_renewing: false,
+            renewing_since: None,
+            renewals_took: Duration::ZERO,
         });
         let (flags, endpoint) = (flags.clone(), endpoint.clone());
         Ok(Arc::new(Self { state, pool: Pool::new(dialer), flags, endpoint, notices }))
@@ -69,9 +74,10 @@ impl Credentials {
     pub fn in_hand(self: &Arc<Self>) -> Option<Identity> {
         let mut identity = None;
         self.state.send_if_modified(|state| {
-            if !state.is_renewing && Timestamp::now() < state.good_until {
+            if state.renewing_since.is_none() && Timestamp::now() < state.good_until {
                 identity = Some(state.identity.clone());
-            } else if !std::mem::replace(&mut state.is_renewing, true) {
+            } else if state.renewing_since.is_none() {
+                state.renewing_since = Some(Instant::now());
                 tokio::spawn(self.clone().renew(state.config.clone(), state.was_refused));
             }
             false
@@ -87,6 +93,11 @@ impl Credentials {
                 None => drop(renewals.changed().await),
             }
         }
+    }
+
+    pub fn time_renewing(&self) -> Duration {
+        let state = self.state.borrow();
+        state.renewals_took + state.renewing_since.map(|since| since.elapsed()).unwrap_or_default()
     }
 
     /// Takes note of a 401.
@@ -118,14 +129,14 @@ impl Credentials {
                 (self.state.borrow().identity.clone(), rests_until)
             }
         };
-        let (was_refused, is_renewing) = (false, false);
         self.state.send_replace(State {
             config,
             identity,
             good_until,
-            was_refused,
+            was_refused: false,
             rests_until,
-            is_renewing,
+            renewing_since: None,
+            renewals_took: self.time_renewing(),
         });
     }
 

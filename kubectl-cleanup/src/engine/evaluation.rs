@@ -13,7 +13,7 @@ use super::parts::PartId;
 use crate::gate::census;
 use crate::gate::guard::{Docket, Guard, Verdict};
 use crate::gate::survey::Surveyor;
-use crate::model::source::{Cause, ReadError};
+use crate::model::source::{Cause, ReadError, Stopwatch};
 use crate::model::{Target, Tick};
 use crate::policy::manifest::Grant;
 use crate::policy::{Answer, Arguments, Grants, Outcomes, Policy, Request, Said, Session};
@@ -49,6 +49,7 @@ impl Job {
 
 pub struct Evaluation {
     pub began: Tick,
+    /// With its reads, but not their waits for a login.
     pub took: Duration,
     /// The time that it computed, rather than waited for clusters.
     pub cost: Duration,
@@ -108,10 +109,10 @@ impl Job {
         let mut _earlier = Vec::new();
         loop {
             attempts += 1;
-            let now = view.source().now();
+            let (now, began) = (view.source().now(), Instant::now());
             let evaluation = self.attempt(view, part.clone(), outcomes.clone(), now).await;
             let passed = view.source().now().duration_since(now).as_secs_f64();
-            let drift = (passed - evaluation.took.as_secs_f64()).abs();
+            let drift = (passed - began.elapsed().as_secs_f64()).abs();
             let misdated = attempts == 1 && drift > TOLERATED_SKEW.as_secs_f64();
             let mut errors =
                 evaluation.evidence.iter().filter_map(|it| it.read.result.as_ref().err());
@@ -131,7 +132,7 @@ impl Job {
         outcomes: Outcomes,
         now: Timestamp,
     ) -> Evaluation {
-        let (began, started) = (Tick::next(), Instant::now());
+        let (began, stopwatch) = (Tick::next(), Stopwatch::start(&**view.source()));
         let (mut evidence, mut printed, mut cost) = Default::default();
         let propose = async {
             let arguments = self.arguments.resolve().map_err(|error| Void::Broken(error.into()))?;
@@ -146,7 +147,7 @@ impl Job {
             if answer.is_err() {
                 session.abandon_open_lists();
             }
-            cost = started.elapsed().saturating_sub(session.waited());
+            cost = stopwatch.began.elapsed().saturating_sub(session.waited());
 
             let (mut reads, mut said) = session.finish().await;
             printed = std::mem::take(&mut said.printed);
@@ -166,7 +167,7 @@ impl Job {
             Ok(Judgement { waits_for: waits_for?, verdict: Verdict::default(), docket, said })
         };
         let result = propose.await;
-        Evaluation { began, took: started.elapsed(), cost, evidence, printed, result }
+        Evaluation { began, took: stopwatch.read(), cost, evidence, printed, result }
     }
 
     /// `elsewhere` is what the run's other parts delete.
@@ -176,7 +177,7 @@ impl Job {
         unguarded: Vec<(PartId, Unguarded)>,
         elsewhere: &[Target],
     ) -> Vec<(PartId, Evaluation)> {
-        let (started, now) = (Instant::now(), view.source().now());
+        let (stopwatch, now) = (Stopwatch::start(&**view.source()), view.source().now());
         let mut parts: Vec<_> = unguarded.into_iter().map(|(id, it)| (id, it.0)).collect();
         parts.sort_by_key(|(id, _)| *id);
         let judged = Vec::from_iter(parts.iter().filter(|it| it.1.result.is_ok()).map(|it| it.0));
@@ -202,7 +203,7 @@ impl Job {
         };
         let proposers = parts.iter_mut().map(|(_, it)| it).filter(|it| it.result.is_ok());
         for ((evaluation, verdict), reading) in proposers.zip(verdicts).zip(readings) {
-            evaluation.took += started.elapsed();
+            evaluation.took += stopwatch.read();
             evaluation.cost += computing.elapsed();
             let evidence = |is_in_flux| move |read| Evidence { read, is_in_flux };
             evaluation.evidence.extend(reading.marks.into_iter().map(evidence(false)));

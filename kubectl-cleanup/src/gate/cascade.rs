@@ -9,9 +9,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::model::{ApiType, Cluster, Propagation, Step, Target};
+use crate::model::{ApiType, Cluster, Fields, Owner, Propagation, Step, Target};
 use crate::record::VolumeRecord;
 
 /// On a token's Secret, which a controller deletes with that service account.
@@ -36,44 +36,18 @@ pub struct Cascade {
 pub struct Graph<'a> {
     /// One UID under two types is one object.
     by_uid: HashMap<Key<'a>, Vec<&'a Target>>,
-    owners: HashMap<Key<'a>, &'a [Owner]>,
     dependents: HashMap<Key<'a>, Vec<&'a Target>>,
     /// By the name of the Namespace or the CRD, which never look alike: only one has a dot.
     held: HashMap<(&'a Cluster, String), Vec<&'a Target>>,
     /// By the UID of their service account.
     tokens: HashMap<Key<'a>, Vec<&'a Target>>,
     /// By the UID of its claim, a volume that is destroyed with it, and its size.
-    volumes: HashMap<Key<'a>, (&'a Target, String)>,
+    volumes: HashMap<(&'a Cluster, Box<str>), (&'a Target, String)>,
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Owner {
-    pub api_version: Box<str>,
-    pub kind: Box<str>,
-    pub uid: Box<str>,
-}
-
-/// An object that the survey has listed.
-pub struct Surveyed {
-    pub target: Target,
-    /// Most objects have none.
-    links: Option<Box<Links>>,
-}
-
-/// The fields that the survey asks for.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Links {
-    metadata: Metadata,
+#[derive(Deserialize)]
+struct Volume {
     spec: VolumeSpec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata {
-    owner_references: Vec<Owner>,
-    annotations: BTreeMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -84,14 +58,12 @@ struct VolumeSpec {
     capacity: BTreeMap<String, Value>,
 }
 
-impl From<Target> for Surveyed {
-    fn from(target: Target) -> Self {
-        let fields = target.object.fields.read();
-        let has_links =
-            ["ownerReferences", "claimRef", TOKEN_ACCOUNT_UID].iter().any(|it| fields.contains(it));
-        let links = has_links.then(|| serde_json::from_str(&fields).ok()).flatten();
-        Self { links, target }
-    }
+/// What [`Graph::with_volumes`] needs of each volume.
+pub fn volume_fields() -> Fields {
+    let spec = json!({
+        "claimRef": {"uid": true}, "persistentVolumeReclaimPolicy": true, "capacity": {"storage": true},
+    });
+    json!({"spec": spec}).try_into().expect("a tree of fields")
 }
 
 pub fn key(target: &Target) -> Key<'_> {
@@ -111,7 +83,7 @@ impl Step {
 
 impl<'a> Graph<'a> {
     /// `others` are known to exist, and may be surveyed objects under another type.
-    pub fn new(surveyed: &'a [Surveyed], others: impl Iterator<Item = &'a Target>) -> Self {
+    pub fn new(surveyed: &'a [Target], others: impl Iterator<Item = &'a Target>) -> Self {
         let mut graph = Self::default();
         surveyed.iter().for_each(|it| graph.add(it));
         others.for_each(|target| graph.name(target));
@@ -119,8 +91,7 @@ impl<'a> Graph<'a> {
         let containers =
             containers.map(|it| ((it.cluster(), it.object.name.to_string()), Vec::new()));
         graph.held = containers.collect();
-        let targets: Vec<_> = surveyed.iter().map(|it| &it.target).collect();
-        for run in targets
+        for run in surveyed
             .chunk_by(|a, b| Arc::ptr_eq(&a.origin, &b.origin) && a.namespace() == b.namespace())
         {
             let (cluster, api_type) = (run[0].cluster(), run[0].api_type());
@@ -132,28 +103,32 @@ impl<'a> Graph<'a> {
         graph
     }
 
-    fn add(&mut self, Surveyed { target, links }: &'a Surveyed) {
-        self.name(target);
-        let Some(Links { metadata, spec }) = links.as_deref() else { return };
-        if let Some(account) = metadata.annotations.get(TOKEN_ACCOUNT_UID) {
-            self.tokens.entry((target.cluster(), account)).or_default().push(target);
-        }
-        if &*spec.persistent_volume_reclaim_policy == "Delete" && !spec.claim_ref.uid.is_empty() {
-            let size = spec
-                .capacity
-                .get("storage")
-                .map(|it| it.as_str().map_or(it.to_string(), str::to_owned));
-            self.volumes.insert(
-                (target.cluster(), &spec.claim_ref.uid),
-                (target, size.unwrap_or_default()),
-            );
-        }
-        if !metadata.owner_references.is_empty()
-            && self.owners.insert(key(target), &metadata.owner_references).is_none()
-        {
-            for owner in &metadata.owner_references {
-                self.dependents.entry((target.cluster(), &owner.uid)).or_default().push(target);
+    pub fn with_volumes(mut self, volumes: &'a [Target]) -> Self {
+        for volume in volumes {
+            if let Ok(Volume { spec }) = serde_json::from_str(&volume.object.fields.read())
+                && &*spec.persistent_volume_reclaim_policy == "Delete"
+            {
+                let size = spec.capacity.get("storage");
+                let size = size.map(|it| it.as_str().map_or(it.to_string(), str::to_owned));
+                let claim = (volume.cluster(), spec.claim_ref.uid);
+                self.volumes.insert(claim, (volume, size.unwrap_or_default()));
             }
+        }
+        self
+    }
+
+    fn add(&mut self, target: &'a Target) {
+        let (cluster, object) = (target.cluster(), &target.object);
+        let is_linked = |known: &&Target| known.object.owners == object.owners;
+        let is_known = self.by_uid.get(&key(target)).is_some_and(|it| it.iter().any(is_linked));
+        self.name(target);
+        if let Some(account) = object.annotations.get(TOKEN_ACCOUNT_UID)
+            && target.api_type().is(ApiType::SECRETS)
+        {
+            self.tokens.entry((cluster, account)).or_default().push(target);
+        }
+        for owner in object.owners.iter().filter(|_| !is_known) {
+            self.dependents.entry((cluster, &owner.uid)).or_default().push(target);
         }
     }
 
@@ -167,10 +142,6 @@ impl<'a> Graph<'a> {
     pub fn twins(&self, target: &'a Target) -> impl Iterator<Item = &'a Target> {
         let all = self.by_uid.get(&key(target)).into_iter().flatten().copied();
         std::iter::once(target).chain(all.filter(|it| it.api_type() != target.api_type()))
-    }
-
-    pub fn owners_of(&self, target: &'a Target) -> &'a [Owner] {
-        self.owners.get(&key(target)).copied().unwrap_or_default()
     }
 
     /// What goes with each step, if all of them are carried out and `elsewhere` goes too.
@@ -203,7 +174,7 @@ impl<'a> Graph<'a> {
                 count.1 += 1;
             }
             let claims = reach.iter().copied().chain([&step.target]);
-            for (volume, size) in claims.filter_map(|claim| self.volumes.get(&key(claim))) {
+            for (volume, size) in claims.filter_map(|claim| self.volume_of(claim)) {
                 let name = volume.object.name.to_string();
                 cascade.volumes.push(VolumeRecord { name, storage: size.clone() });
             }
@@ -243,7 +214,7 @@ impl<'a> Graph<'a> {
 
     /// An owner that was not seen counts as gone, so that no more goes than was shown.
     fn keeps_an_owner(&self, dependent: &'a Target, going: &HashSet<Key<'a>>) -> bool {
-        self.owners_of(dependent).iter().any(|owner| {
+        dependent.object.owners.iter().any(|owner| {
             let owner = (dependent.cluster(), &*owner.uid);
             self.by_uid.get(&owner).map(|twins| twins[0]).is_some_and(|it| match it.namespace() {
                 // The collector cannot resolve such a reference, and leaves the object alone.
@@ -298,12 +269,15 @@ impl<'a> Graph<'a> {
         let containers = self.twins(target).filter(|it| it.api_type().is_container());
         let held =
             containers.filter_map(|it| self.held.get(&(it.cluster(), it.object.name.to_string())));
-        let volume =
-            self.volumes.get(&key(target)).filter(|_| target.api_type().is(ApiType::CLAIMS));
         held.chain(self.tokens.get(&key(target)))
             .flatten()
             .copied()
-            .chain(volume.map(|(volume, _)| *volume))
+            .chain(self.volume_of(target).map(|(volume, _)| *volume))
+    }
+
+    fn volume_of(&self, claim: &'a Target) -> Option<&(&'a Target, String)> {
+        claim.api_type().is(ApiType::CLAIMS).then_some(())?;
+        self.volumes.get(&(claim.cluster(), claim.object.uid.clone()))
     }
 }
 

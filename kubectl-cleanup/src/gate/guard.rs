@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::cascade::{Cascade, Graph, key};
+use super::cascade::{Cascade, Graph, TOKEN_ACCOUNT_UID, key};
 use super::survey::{REFUSAL_STANDS, Surroundings};
 use crate::model::{ApiType, Notices, Object, Step, StepId, Target, Verb};
 use crate::policy::{Kept, shortened};
@@ -67,8 +67,8 @@ enum Hold {
 impl Guard {
     /// The labels and annotations that it looks at.
     pub fn keys(&self) -> BTreeSet<String> {
-        let own = marks::keys().chain(Notices::ANNOTATIONS).map(str::to_owned);
-        own.chain(self.owner_key.clone()).chain(self.filters.keys()).collect()
+        let own = marks::keys().chain(Notices::ANNOTATIONS).chain([TOKEN_ACCOUNT_UID]);
+        own.map(str::to_owned).chain(self.owner_key.clone()).chain(self.filters.keys()).collect()
     }
 
     /// Judges the plans of several parts as one, since what a delete takes with it depends on what
@@ -152,7 +152,8 @@ impl Guard {
             .iter()
             .map(|step| &step.target)
             .filter(|it| !is_plain && !it.object.uid.is_empty());
-        let graph = Graph::new(&around.objects, targets.chain(&around.twins));
+        let graph =
+            Graph::new(&around.objects, targets.chain(&around.twins)).with_volumes(&around.volumes);
         let own =
             |step| self.own_hold(step, around, &graph, now).map_or(Ok(None), |it| Err(it.into()));
         let mut rulings: Vec<Ruling> = steps.iter().map(own).collect();

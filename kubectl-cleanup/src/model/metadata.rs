@@ -1,8 +1,12 @@
 //! Which object a whole JSON text is, for those who fetch objects outside the view.
 
+use futures::TryStreamExt;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use super::Query;
+use super::source::{Cause, ReadError, Source};
 use crate::support::failure::Failure;
 
 #[derive(Default, Deserialize)]
@@ -16,15 +20,28 @@ pub struct Metadata {
 }
 
 #[derive(Deserialize)]
-struct Object {
-    metadata: Metadata,
+struct Object<T> {
+    metadata: T,
+}
+
+pub fn parse_object<T: DeserializeOwned>(object: &RawValue) -> Result<T, Failure> {
+    // The parser's own message could quote a Secret.
+    serde_json::from_str(object.get())
+        .map_err(|_| Failure::new("the server sent a malformed object"))
+}
+
+pub fn metadata_of<T: DeserializeOwned>(object: &RawValue) -> Result<T, Failure> {
+    parse_object(object).map(|Object { metadata }| metadata)
 }
 
 impl Metadata {
-    pub fn of(object: &RawValue) -> Result<Self, Failure> {
-        // The parser's own message could quote a Secret.
-        let malformed = |_| Failure::new("the server sent a malformed object");
-        serde_json::from_str(object.get()).map(|Object { metadata }| metadata).map_err(malformed)
+    /// Of each object in a list.
+    pub async fn listed(source: &dyn Source, query: Query) -> Result<Vec<Self>, ReadError> {
+        let pages = source.list(&query).and_then(async |page| {
+            let all = page.items.iter().map(|object| metadata_of(object));
+            all.collect::<Result<Vec<_>, _>>().map_err(|why| Cause::Unavailable.with(why))
+        });
+        pages.try_concat().await
     }
 
     pub fn is_terminating(&self) -> bool {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use jiff::Timestamp;
+use serde::Deserialize;
 
 use super::{ApiType, Cluster, Query};
 use crate::support::text::Text;
@@ -31,6 +32,7 @@ pub struct Object {
     pub created: Option<Timestamp>,
     pub terminating: bool,
     pub finalizers: Box<[String]>,
+    pub owners: Box<[Owner]>,
     /// Only the labels and annotations that the guard looks at.
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
@@ -40,11 +42,20 @@ pub struct Object {
     pub seen: Tick,
 }
 
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Owner {
+    pub api_version: Box<str>,
+    pub kind: Box<str>,
+    pub uid: Box<str>,
+}
+
 impl Object {
     /// Whether the policy and the guard would see no difference.
     pub fn looks_like(&self, other: &Self) -> bool {
         self.fields == other.fields
             && self.terminating == other.terminating
+            && self.owners == other.owners
             && self.labels == other.labels
             && self.annotations == other.annotations
     }

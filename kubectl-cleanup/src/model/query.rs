@@ -56,6 +56,12 @@ impl Query {
         Self { fields: Fields::Whole, ..self }
     }
 
+    /// Whether they list the same objects, whatever fields each wants of them.
+    pub fn selects_like(&self, other: &Self) -> bool {
+        (&self.api_type, &self.namespace, &self.name, &self.labels, &self.cluster)
+            == (&other.api_type, &other.namespace, &other.name, &other.labels, &other.cluster)
+    }
+
     pub fn needs_only_metadata(&self) -> bool {
         matches!(&self.fields, Fields::Only(fields) if fields.keys().all(|key| key == "metadata"))
     }
@@ -75,6 +81,12 @@ impl Query {
     pub fn describe(&self) -> String {
         let namespace = self.namespace.as_ref().map(|name| format!(" in namespace {name}"));
         format!("{}{}{}", self.api_type, namespace.unwrap_or_default(), self.cluster.mention())
+    }
+}
+
+impl Fields {
+    pub fn is_empty(&self) -> bool {
+        matches!(self, Self::Only(fields) if fields.is_empty())
     }
 }
 

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use jiff::Timestamp;
 use serde_json::value::RawValue;
+use tokio::time::Instant;
 
 use crate::model::{Cluster, Discovery, Query};
 use crate::support::failure::Failure;
@@ -21,6 +22,11 @@ pub trait Source: Send + Sync {
     /// The time by this machine's clock which, unlike an `Instant`, goes on while it sleeps.
     fn local_time(&self) -> Timestamp {
         Timestamp::now()
+    }
+
+    /// How long logins have held up its requests, in all.
+    fn time_at_login(&self) -> Duration {
+        Duration::ZERO
     }
 
     /// False for files.
@@ -45,6 +51,25 @@ pub trait Source: Send + Sync {
         since: &str,
         lasting: Duration,
     ) -> Result<Changes, ReadError>;
+}
+
+/// Measures how long reading takes, without the waits for a login. The limits on freshness grow
+/// with that time, and a slow login is no reason to trust a list for longer.
+pub struct Stopwatch<'a> {
+    source: &'a dyn Source,
+    pub began: Instant,
+    at_login_before: Duration,
+}
+
+impl<'a> Stopwatch<'a> {
+    pub fn start(source: &'a dyn Source) -> Self {
+        Self { source, began: Instant::now(), at_login_before: source.time_at_login() }
+    }
+
+    pub fn read(&self) -> Duration {
+        let at_login = self.source.time_at_login().saturating_sub(self.at_login_before);
+        self.began.elapsed().saturating_sub(at_login)
+    }
 }
 
 pub struct Page {

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, bail};
-use futures::TryStreamExt;
-use futures::future::join_all;
+use futures::future::try_join_all;
 use globset::Glob;
 
 use super::names::{glob, object};
@@ -140,11 +139,6 @@ fn describe(flag: &str, idle: Vec<Entry>) -> Vec<String> {
 
 /// The names in these lists, or `None` if one cannot be read.
 async fn names(source: &dyn Source, lists: impl Iterator<Item = Query>) -> Option<Vec<String>> {
-    let lists = lists.map(|query| {
-        let pages = source.list(&query).map_ok(|page| {
-            Vec::from_iter(page.items.iter().filter_map(|json| Some(Metadata::of(json).ok()?.name)))
-        });
-        pages.try_concat()
-    });
-    Some(join_all(lists).await.into_iter().collect::<Result<Vec<_>, _>>().ok()?.concat())
+    let lists = try_join_all(lists.map(|query| Metadata::listed(source, query))).await.ok()?;
+    Some(lists.into_iter().flatten().map(|it| it.name).collect())
 }

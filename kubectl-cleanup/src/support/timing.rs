@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// One slow time proves nothing: it may have waited for a login.
+/// One slow time proves nothing: it may have met an outage.
 #[derive(Debug, Default, Clone, Copy)]
 pub struct Timing {
     latest: Duration,

@@ -1,8 +1,6 @@
 //! Which cluster a journal belongs to. An address says little: a port-forward or a Pod's own
 //! address is alike on every cluster, and a cluster may move.
 
-use futures::TryStreamExt;
-
 use crate::model::source::{Cause, ReadError, Source};
 use crate::model::{ApiType, Cluster, MAIN, Metadata, Query};
 use crate::record::Endpoint;
@@ -11,9 +9,8 @@ use crate::support::failure::Failure;
 /// The UID of `kube-system`, which lasts as long as its cluster. `None` if it may not be read.
 pub async fn cluster_id(source: &dyn Source, role: &str) -> Result<Option<String>, ReadError> {
     let namespaces = Query::new(&Cluster::role(role), &ApiType::new("v1", ApiType::NAMESPACES));
-    match source.list(&namespaces.named("kube-system")).map_ok(|page| page.items).try_concat().await
-    {
-        Ok(found) => Ok(found.first().and_then(|json| Metadata::of(json).ok()).map(|it| it.uid)),
+    match Metadata::listed(source, namespaces.named("kube-system")).await {
+        Ok(mut found) => Ok(found.pop().map(|it| it.uid)),
         Err(error) if matches!(error.cause, Cause::Forbidden | Cause::NotServed) => Ok(None),
         Err(error) => Err(error),
     }

@@ -13,7 +13,7 @@ use super::Shared;
 use super::epoch::Epoch;
 use super::feed::Feed;
 use super::projection::Projection;
-use crate::model::source::ReadError;
+use crate::model::source::{ReadError, Stopwatch};
 use crate::model::{Cluster, Object, Origin, Query, Target, Tick};
 use crate::support::timing::Timing;
 
@@ -170,14 +170,14 @@ impl State {
         self.wanted_after >= self.answered_from
     }
 
-    /// Takes in the result of a list that began at `from` and `began`.
+    /// Takes in the result of a list that began at `from`.
     pub fn replace(
         &mut self,
         listed: Result<Vec<Arc<Object>>, ReadError>,
         from: Tick,
-        began: Instant,
+        stopwatch: &Stopwatch,
     ) {
-        let mut looks_the_same = false;
+        let (began, mut looks_the_same) = (stopwatch.began, false);
         let objects = match (listed, &self.objects) {
             (Ok(listed), Ok(before)) => {
                 looks_the_same = listed.len() == before.len();
@@ -211,7 +211,7 @@ impl State {
         self.objects = objects;
         self.arriving = None;
         self.answered_from = from;
-        self.list_time = self.list_time.then(began.elapsed());
+        self.list_time = self.list_time.then(stopwatch.read());
     }
 
     pub fn store(&mut self, object: Arc<Object>) {

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::collection::{Arriving, Collection, State, Subject};
 use super::shape::Shape;
 use super::{Pace, Shared};
-use crate::model::source::{Cause, Change, Changes, ReadError};
+use crate::model::source::{Cause, Change, Changes, ReadError, Stopwatch};
 use crate::model::{Cluster, Object, Origin, Query, Tick};
 use crate::support::backoff;
 use crate::support::failure::Failure;
@@ -109,8 +109,9 @@ impl Feed {
 
     async fn list(&mut self, mut first_list: Option<watch::Sender<Arriving>>) -> bool {
         let mut restarts = 0;
-        let (listed, from, began) = loop {
-            let (from, began) = (Tick::next(), Instant::now());
+        let source = self.shared.source.clone();
+        let (listed, from, stopwatch) = loop {
+            let (from, stopwatch) = (Tick::next(), Stopwatch::start(&*source));
             let listed = match self.subject.clone() {
                 Subject::List(query) => self.fetch(&query, first_list.as_ref()).await,
                 Subject::Discovery(cluster) => self.discover(&cluster, first_list.as_ref()).await,
@@ -121,12 +122,12 @@ impl Feed {
                     self.state.send_modify(|state| state.arriving = None);
                     self.end(first_list.take(), Err(Cause::Restarted.with(error.failure)));
                 }
-                listed => break (listed, from, began),
+                listed => break (listed, from, stopwatch),
             }
         };
         let end = listed.as_ref().map(drop).map_err(ReadError::clone);
         let succeeded = end.is_ok();
-        self.update(|state| state.replace(listed, from, began));
+        self.update(|state| state.replace(listed, from, &stopwatch));
         self.end(first_list, end);
         succeeded
     }

@@ -48,6 +48,8 @@ struct Metadata<'a> {
     deletion_timestamp: Option<IgnoredAny>,
     finalizers: Option<Box<[String]>>,
     #[serde(borrow)]
+    owner_references: Option<&'a RawValue>,
+    #[serde(borrow)]
     labels: Option<&'a RawValue>,
     #[serde(borrow)]
     annotations: Option<&'a RawValue>,
@@ -93,6 +95,8 @@ impl Shape {
             Some(map) => map.deserialize_map(OnlyKeys(&self.guarded_keys)),
             None => Ok(BTreeMap::new()),
         };
+        // Only a file can hold references of another shape, and no collector would follow those.
+        let owners = metadata.owner_references.and_then(|it| serde_json::from_str(it.get()).ok());
         Ok(Object {
             name: metadata.name,
             namespace: metadata.namespace.filter(|namespace| !namespace.is_empty()),
@@ -101,6 +105,7 @@ impl Shape {
             created: metadata.creation_timestamp,
             terminating: metadata.deletion_timestamp.is_some(),
             finalizers: metadata.finalizers.unwrap_or_default(),
+            owners: owners.unwrap_or_default(),
             labels: guarded(metadata.labels)?,
             annotations: guarded(metadata.annotations)?,
             fields: self.projection.apply(json)?.as_str().into(),

@@ -54,6 +54,23 @@ fn a_protected_or_excluded_dependent_keeps_its_owner() {
 }
 
 #[test]
+fn the_policys_own_list_is_searched_and_not_fetched_again() {
+    let shop = Shop::open();
+    let owner = shop.add(expired(shop.object("Run", "build")));
+    let marked = shop.add(merged(shop.object("Run", "audit"), keep_mark()));
+    let proxy = Proxy::start(shop.cluster);
+    let command = format!("expired runs -n {}", shop.name);
+    proxy.cli().run(format!("{command} --dry-run -o json")).has_steps("planned", ["build"]);
+    assert_eq!(proxy.count(When::list("runs")), 1);
+
+    // The policy asks for no owner references, and still a new one is a change.
+    let mut run = shop.cli.spawn(format!("{command} --watch --dry-run -o json"));
+    run.wait_for_stdout(r#""outcome":"planned""#);
+    shop.cluster.patch(&marked, owned_by(json!({}), &owner));
+    assert!(run.wait_for_stdout(r#""outcome":"skipped""#).contains("/audit, which stays"));
+}
+
+#[test]
 fn a_delete_that_orphans_takes_nothing() {
     let shop = Shop::open();
     let owner = shop.add(config_map(&shop.name, "a"));

@@ -10,9 +10,8 @@ use serde_json::value::RawValue;
 
 use super::SaveError;
 use crate::gate::cascade::{Key, key};
-use crate::model::Metadata;
 use crate::model::source::Source;
-use crate::model::{Query, Target};
+use crate::model::{Metadata, Query, Target, metadata_of};
 use crate::support::failure::Failure;
 
 /// Up to this many targets of one list are fetched by name, and more with the list.
@@ -58,7 +57,7 @@ impl Search {
         let page = self.pages.try_next().await.map_err(SaveError::unread)?;
         for json in page.ok_or(SaveError::Changed)? {
             let Metadata { uid, resource_version, .. } =
-                Metadata::of(&json).map_err(SaveError::unread)?;
+                metadata_of(&json).map_err(SaveError::unread)?;
             for (number, judged) in self.wanted.remove(&*uid).unwrap_or_default() {
                 let original = (*judged == *resource_version).then(|| json.clone());
                 originals.push((number, original.ok_or(SaveError::Changed)));
@@ -85,7 +84,9 @@ pub async fn contents<'a>(
         {
             for json in page {
                 found.extend(
-                    wanted.get(&*Metadata::of(&json)?.uid).map(|it| (key(it), json.into())),
+                    wanted
+                        .get(&*metadata_of::<Metadata>(&json)?.uid)
+                        .map(|it| (key(it), json.into())),
                 );
             }
         }

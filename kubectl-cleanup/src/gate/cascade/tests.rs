@@ -2,30 +2,26 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::gate::cascade::Surveyed;
 use crate::gate::fixtures::*;
 use crate::gate::guard::{Filters, Globs, Guard, Names, Verdict};
 use crate::gate::survey::{Gap, Surroundings, Unseen};
-use crate::model::{Action, ApiType, Cluster, Outcome, Propagation, Step, Target};
+use crate::model::{Action, ApiType, Cluster, Outcome, Owner, Propagation, Step, Target};
 use crate::record::CascadeCheck;
 
 /// `path<owner,owner`, with `!` in front for a keep mark.
 fn object(text: &str) -> Target {
     let (path, owners) =
         text.trim_start_matches('!').split_once('<').unwrap_or((text.trim_start_matches('!'), ""));
-    let owners = Value::from_iter(owners.split_terminator(',').map(|uid| json!({"uid": uid})));
+    let owners =
+        owners.split_terminator(',').map(|uid| Owner { uid: uid.into(), ..Owner::default() });
     let labels = if text.starts_with('!') { marked() } else { json!({}) };
-    with_fields(target(path, labels), json!({"metadata": {"ownerReferences": owners}}))
-}
-
-fn with_fields(target: Target, fields: Value) -> Target {
-    edited(target, |it| it.fields = fields.to_string().into())
+    edited(target(path, labels), |it| it.owners = owners.collect())
 }
 
 fn among(objects: &str) -> Surroundings {
-    let objects = objects.split_whitespace().map(object).map(Surveyed::from).collect();
+    let objects = objects.split_whitespace().map(object).collect();
     Surroundings { objects, ..Surroundings::default() }
 }
 
@@ -87,7 +83,7 @@ fn orphaning_takes_nothing_but_what_is_inside() {
     };
     let (guard, mut around) = (guard(Filters::default()), among("namespaces/n c/n/a c/n/c<c/n/b"));
     let keeper = edited(object("c/n/b<c/n/a"), |it| it.finalizers = ["orphan".into()].into());
-    around.objects.push(keeper.into());
+    around.objects.push(keeper);
     assert_eq!(outcome(&judge(&guard, orphaning("c/n/a"), &around)), "a:");
     assert_eq!(outcome(&judge(&guard, deleting("c/n/a"), &around)), "a:b");
     assert_eq!(outcome(&judge(&guard, orphaning("namespaces/n"), &around)), "n:a,c,b");
@@ -112,7 +108,9 @@ fn a_claim_takes_a_volume_that_is_reclaimed_by_deletion() {
         });
         let mut around = among("c/n/a persistentvolumeclaims/n/data<c/n/a");
         let volume = object(&format!("{mark}persistentvolumes/disk"));
-        around.objects.push(with_fields(volume, json!({"spec": spec})).into());
+        around
+            .volumes
+            .push(edited(volume, |it| it.fields = json!({"spec": spec}).to_string().into()));
         let verdict = judge(&guard(Filters::default()), deleting("c/n/a"), &around);
         assert_eq!(outcome(&verdict), expected);
         let volumes = verdict.passed.iter().flat_map(|it| it.record(Outcome::Planned).destroys);

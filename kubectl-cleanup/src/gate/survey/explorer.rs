@@ -4,11 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use futures::future::join_all;
-use serde_json::json;
 
-use super::lists::{Area, Listed, Lists, is_extension, links};
+use super::lists::{Area, Listed, Lists, is_extension};
 use super::{Gap, Reading, Unseen};
-use crate::gate::cascade::{Graph, Surveyed, key};
+use crate::gate::cascade::{Graph, key, volume_fields};
 use crate::model::source::{Cause, ReadError};
 use crate::model::{ApiType, Cluster, Discovery, Object, Origin, Query, ServedType, Step, Target};
 use crate::record::CascadeCheck;
@@ -21,7 +20,8 @@ pub struct Explorer<'a> {
     check: CascadeCheck,
     pub cluster: &'a Cluster,
     pub namespaces: HashMap<Box<str>, Arc<Object>>,
-    pub objects: Vec<Surveyed>,
+    pub objects: Vec<Target>,
+    pub volumes: Vec<Target>,
     pub twins: Vec<Target>,
     pub gaps: Vec<Gap>,
     pub warnings: Vec<String>,
@@ -30,13 +30,14 @@ pub struct Explorer<'a> {
 
 impl<'a> Explorer<'a> {
     pub fn new(lists: Lists<'a>, check: CascadeCheck) -> Self {
-        let (namespaces, objects, twins, gaps, warnings, reading) = Default::default();
+        let (namespaces, objects, volumes, twins, gaps, warnings, reading) = Default::default();
         Self {
             lists,
             check,
             cluster: lists.cluster,
             namespaces,
             objects,
+            volumes,
             twins,
             gaps,
             warnings,
@@ -142,7 +143,7 @@ impl<'a> Explorer<'a> {
         for (found, read) in self.lists.of_types(&Vec::from_iter(areas), must_see_all).await {
             self.reading.dependents.extend(read);
             match found {
-                Ok(objects) => self.objects.extend(objects.into_iter().map(Surveyed::from)),
+                Ok(objects) => self.objects.extend(objects),
                 Err(gap) => self.gaps.push(gap),
             }
         }
@@ -164,7 +165,7 @@ impl<'a> Explorer<'a> {
         {
             namespaces.extend(target.namespace());
             has_claims |= target.api_type().is(ApiType::CLAIMS);
-            if let owners @ [_, _, ..] = graph.owners_of(target) {
+            if let owners @ [_, _, ..] = &*target.object.owners {
                 owner_types.extend(
                     owners.iter().map(|it| (ApiType::group_of(&it.api_version), &*it.kind)),
                 );
@@ -187,19 +188,19 @@ impl<'a> Explorer<'a> {
                 && ((may_own && !is_listed) || (has_claims && is_volumes(it)))
         });
         let lists = wanted.map(|served| {
-            let mut fields = links();
-            if is_volumes(served) {
-                fields["spec"] = json!({
-                    "claimRef": {"uid": true}, "persistentVolumeReclaimPolicy": true, "capacity": {"storage": true},
-                });
-            }
-            let query = self.lists.query(served, fields);
+            let all = Query::new(self.cluster, &served.api_type);
+            let query =
+                if is_volumes(served) { Query { fields: volume_fields(), ..all } } else { all };
             async { (served.api_type.clone(), self.lists.list(query).await) }
         });
         for (of, (listed, read)) in join_all(lists).await {
             self.reading.dependents.extend(read);
             match listed {
-                Ok(objects) => self.objects.extend(objects.into_iter().map(Surveyed::from)),
+                Ok(objects) => {
+                    self.volumes
+                        .extend(objects.iter().filter(|_| of.is(ApiType::VOLUMES)).cloned());
+                    self.objects.extend(objects);
+                }
                 Err(error) => {
                     self.gaps.push(Gap::after(self.cluster, Unseen::ClusterScoped(of), error))
                 }

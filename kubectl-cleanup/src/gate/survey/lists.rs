@@ -1,4 +1,5 @@
-//! The survey's lists: of little more than owner references, and no wider than they must be.
+//! The survey's lists, which are no wider than they must be. They need no fields, so a list that
+//! the policy has read is not fetched again.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
@@ -7,11 +8,9 @@ use futures::StreamExt;
 use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;
-use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 
 use super::{Gap, Unseen};
-use crate::gate::cascade::TOKEN_ACCOUNT_UID;
 use crate::model::source::{Cause, ReadError};
 use crate::model::{ApiType, Cluster, Query, ServedType, Target};
 use crate::support::failure::Failure;
@@ -47,8 +46,8 @@ pub struct Area {
 }
 
 impl Refusals {
-    fn of(&self, query: &Query) -> Option<ReadError> {
-        let refusal = self.0.lock().get(query).cloned();
+    fn of(&self, query: &Query, cause: Cause) -> Option<ReadError> {
+        let refusal = self.0.lock().get(query).filter(|(error, _)| error.cause == cause).cloned();
         refusal.filter(|(_, at)| at.elapsed() < REFUSAL_STANDS).map(|(error, _)| error)
     }
 
@@ -96,15 +95,10 @@ impl Lists<'_> {
 
     async fn of_type(&self, served: &ServedType, area: Area, must_see_all: bool) -> Vec<Found> {
         let gap = |error| Gap::after(self.cluster, unseen(served), error);
-        let given_up = self.refusals.of(&Query::new(self.cluster, &served.api_type));
-        if let Some(error) = given_up.filter(|_| !must_see_all) {
+        let all = Query::new(self.cluster, &served.api_type);
+        if let Some(error) = self.refusals.of(&all, Cause::Unavailable).filter(|_| !must_see_all) {
             return vec![(Err(gap(error)), None)];
         }
-        let mut fields = links();
-        if served.api_type.is(ApiType::SECRETS) {
-            fields["metadata"]["annotations"][TOKEN_ACCOUNT_UID] = true.into();
-        }
-        let all = self.query(served, fields);
         let mut namespaces = if served.namespaced { area.namespaces } else { BTreeSet::new() };
         let are_many = namespaces.len() > FEW_NAMESPACES;
         // A run's namespaces get fewer as it goes, which is no reason to list again.
@@ -131,7 +125,7 @@ impl Lists<'_> {
 
     /// Like [`follow`](Self::follow), unless it is refused.
     pub async fn list(&self, query: Query) -> (Listed, Option<Read>) {
-        if let Some(error) = self.refusals.of(&query) {
+        if let Some(error) = self.refusals.of(&query, Cause::Forbidden) {
             return (Err(error), None);
         }
         match self.follow(query.clone()).await {
@@ -144,23 +138,14 @@ impl Lists<'_> {
     }
 
     pub async fn follow(&self, query: Query) -> (Listed, Read) {
-        let mut reader = self.view.list(&query);
+        let mut reader = self.view.look_up(&query);
         let mut listed = reader.all().await;
         if listed.as_ref().is_err_and(|error| error.cause == Cause::Restarted) {
-            reader = self.view.list(&query);
+            reader = self.view.look_up(&query);
             listed = reader.all().await;
         }
         (listed, reader.finish().await)
     }
-
-    pub fn query(&self, served: &ServedType, fields: Value) -> Query {
-        let fields = fields.try_into().expect("the survey's fields are a tree");
-        Query { fields, ..Query::new(self.cluster, &served.api_type) }
-    }
-}
-
-pub fn links() -> Value {
-    json!({"metadata": {"ownerReferences": {"apiVersion": true, "kind": true, "uid": true}}})
 }
 
 fn unseen(served: &ServedType) -> Unseen {

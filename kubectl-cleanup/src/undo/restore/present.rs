@@ -8,13 +8,13 @@ use futures::TryStreamExt;
 use futures::future::try_join_all;
 use serde::Deserialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use super::facts::is_custom;
 use super::selection::Item;
 use crate::model::source::{Cause, Source};
-use crate::model::{ApiType, Cluster, Discovery, Query, ServedType, Target};
-use crate::support::failure::Failure;
+use crate::model::{
+    ApiType, Cluster, Discovery, Query, ServedType, Target, metadata_of, parse_object,
+};
 
 pub const ACCOUNTS: &str = "serviceaccounts";
 
@@ -165,7 +165,8 @@ async fn list(
         match pages.try_next().await {
             Ok(Some(page)) => {
                 for json in page.items {
-                    let it = parse(&json, is_whole)?;
+                    let whole = if is_whole { parse_object(&json)? } else { Value::Null };
+                    let it = Existing { whole, ..metadata_of(&json)? };
                     objects.push((
                         Place::new(&query.cluster, &resource, it.namespace.as_deref(), &it.name),
                         it,
@@ -177,17 +178,4 @@ async fn list(
             Ok(None) | Err(_) => return Ok((query, Some(objects))),
         }
     }
-}
-
-fn parse(json: &RawValue, is_whole: bool) -> Result<Existing, Failure> {
-    #[derive(Deserialize)]
-    struct Object {
-        metadata: Existing,
-    }
-    // The parser's own message could quote a Secret.
-    let malformed = |_| Failure::new("the server sent a malformed object");
-    let Object { metadata } = serde_json::from_str(json.get()).map_err(malformed)?;
-    let whole =
-        if is_whole { serde_json::from_str(json.get()).map_err(malformed)? } else { Value::Null };
-    Ok(Existing { whole, ..metadata })
 }
