@@ -11,11 +11,16 @@ mod policy;
 mod world;
 mod writes;
 
+use std::collections::BTreeMap;
+
+use history::Record;
+use parking_lot::Mutex;
+
 const HISTORIES: u64 = 2_000;
 /// Rare histories, with slow logins and lost answers, that a longer search has turned up.
 const RARE_SEEDS: [u64; 5] = [14_192, 29_860, 34_137, 50_007, 53_444];
 /// A simulation in which nothing happens would keep every promise.
-const MUST_HAPPEN: [&str; 19] = [
+const MUST_HAPPEN: [&str; 21] = [
     "delete",
     "patch",
     "half a delete",
@@ -25,6 +30,8 @@ const MUST_HAPPEN: [&str; 19] = [
     "restored",
     "marked namespace",
     "step after another part's",
+    "delete after notice",
+    "reprieve",
     "conflict",
     "lost answer",
     "failed read",
@@ -37,34 +44,46 @@ const MUST_HAPPEN: [&str; 19] = [
     "exit 130",
 ];
 
+/// How many histories had each kind of event, and which broke a promise.
+#[derive(Default)]
+struct Tally {
+    happened: BTreeMap<String, usize>,
+    broken: Vec<String>,
+}
+
 #[test]
 fn every_history_keeps_the_promises() {
     let number = |name: &str| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
     if let Some(seed) = number("SIMULATION_SEED") {
-        check(seed, true);
-        return;
+        return assert_eq!(history::play(seed, true).violations, [""; 0]);
     }
-    let seeds = 0..number("SIMULATION_HISTORIES").unwrap_or(HISTORIES);
-    let seeds = seeds.chain(RARE_SEEDS);
-    let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    let happened: Vec<_> = std::thread::scope(|scope| {
-        let shares = (0..threads).map(|first| seeds.clone().skip(first).step_by(threads));
-        let workers: Vec<_> = shares
-            .map(|share| scope.spawn(|| share.map(|seed| check(seed, false)).collect::<Vec<_>>()))
-            .collect();
-        workers
-            .into_iter()
-            .flat_map(|worker| worker.join().expect("a history broke a promise"))
-            .collect()
+    let seeds = (0..number("SIMULATION_HISTORIES").unwrap_or(HISTORIES)).chain(RARE_SEEDS);
+    let (threads, tally) =
+        (std::thread::available_parallelism().map_or(1, usize::from), Mutex::new(Tally::default()));
+    std::thread::scope(|scope| {
+        for share in (0..threads).map(|first| seeds.clone().skip(first).step_by(threads)) {
+            scope.spawn(|| share.for_each(|seed| check(seed, &tally)));
+        }
     });
+    let Tally { happened, broken } = tally.into_inner();
+    println!("{happened:#?}");
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
     for what in MUST_HAPPEN {
-        let histories = happened.iter().filter(|happened| happened.contains(what)).count();
-        assert!(histories >= 5, "only {histories} histories have `{what}`");
+        let histories = happened.get(what).copied().unwrap_or_default();
+        assert!(histories >= 10, "only {histories} histories have `{what}`");
     }
 }
 
-fn check(seed: u64, verbose: bool) -> history::Happened {
-    let history::Record { violations, happened } = history::play(seed, verbose);
-    assert!(violations.is_empty(), "SIMULATION_SEED={seed} breaks a promise: {violations:?}");
-    happened
+/// A long search goes on after a failure, and names each one at once.
+fn check(seed: u64, tally: &Mutex<Tally>) {
+    let played = std::panic::catch_unwind(|| history::play(seed, false));
+    let Record { violations, happened } = played
+        .unwrap_or_else(|_| Record { violations: vec!["no panic".into()], ..Record::default() });
+    let mut tally = tally.lock();
+    happened.into_iter().for_each(|what| *tally.happened.entry(what).or_default() += 1);
+    if !violations.is_empty() {
+        let failure = format!("SIMULATION_SEED={seed} breaks a promise: {violations:?}");
+        println!("{failure}");
+        tally.broken.push(failure);
+    }
 }

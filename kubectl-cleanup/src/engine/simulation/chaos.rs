@@ -101,6 +101,7 @@ fn add_node(state: &mut State, name: &str) {
 /// It may take the place of a namesake.
 fn add_volume(state: &mut State, node: &str) {
     let number = state.random.u8(..VOLUME_NAMES);
+    let tied = if state.oracle.scenario.has_many_ties { 90 } else { 25 };
     let volume = json!({
         "metadata": {
             "name": format!("v{number}"),
@@ -112,7 +113,7 @@ fn add_volume(state: &mut State, node: &str) {
             "node": node,
             "serial": state.events.len(),
             "free": state.percent(85),
-            "after": (number > 0 && state.percent(25)).then(|| format!("v{}", number - 1)),
+            "after": (number > 0 && state.percent(tied)).then(|| format!("v{}", number - 1)),
         },
     });
     state.remove(VOLUMES, &name_of(&volume));

@@ -19,7 +19,7 @@ use super::world::{Faults, MAX_LAG_MS, VOLUMES, Watches, World};
 use crate::engine::{Engine, Event, Job, Mode, Observer, Outlet, Report, Throttle};
 use crate::gate::approval::{Approvals, Consent, Question, Reply};
 use crate::gate::backup::Backup;
-use crate::gate::guard::{Guard, Protection};
+use crate::gate::guard::{Guard, Notice, Protection};
 use crate::record::DeleteLimit;
 use crate::support::rate::RateLimit;
 use crate::undo::restore::Restore;
@@ -44,6 +44,8 @@ pub struct Scenario {
     pub settle: Duration,
     pub wait: bool,
     pub max_deletes: Option<usize>,
+    pub has_many_ties: bool,
+    pub notice: Option<Duration>,
     from_saved_plan: bool,
     concurrency: usize,
     seconds_per_write: Option<f64>,
@@ -95,12 +97,16 @@ impl Scenario {
         let [settles, limited, saved, slow, interrupted, calm, impatient, bad_reads, bad_writes] =
             [4, 6, 5, 2, 8, 5, 8, 3, 3].map(sometimes);
         let watching = consent == Standing;
+        // What is drawn from this leaves the other histories as they are, and with them the rare seeds.
+        let mut apart = fastrand::Rng::with_seed(!random.get_seed());
         Self {
             policy,
             consent,
             settle: Duration::from_secs(if settles { random.u64(1..45) } else { 0 }),
             wait: !impatient,
             max_deletes: (limited && !watching).then(|| random.usize(..5)),
+            has_many_ties: parts == 2 && apart.bool(),
+            notice: (watching && apart.u8(..3) == 0).then(|| Duration::from_secs(apart.u64(1..12))),
             from_saved_plan: saved && !watching,
             concurrency: random.usize(1..4),
             seconds_per_write: slow.then(|| random.f64() * 6.0 + 0.1),
@@ -235,8 +241,8 @@ async fn save_plan(world: &World, scenario: Scenario) {
     .await;
     world.change(|state| {
         let plan = report.steps.iter().map(|it| it.step.id).filter(|_| state.percent(80)).collect();
-        (state.oracle.saved_plan, state.oracle.plans_shown) = (Some(plan), 0);
-        state.oracle.shown.clear();
+        (state.oracle.saved_plan, state.oracle.told.plans) = (Some(plan), 0);
+        state.oracle.told.approvals.clear();
     });
     sleep(Duration::from_secs(2)).await;
 }
@@ -245,6 +251,11 @@ async fn run(world: &World, scenario: Scenario, disk: &Disk) -> Report {
     let guard = Guard {
         protection: Some(Protection::default()),
         settle: Some(scenario.settle),
+        notice: scenario.notice.map(|period| Notice {
+            period,
+            policy: "careless".into(),
+            outlook: String::new(),
+        }),
         ..Guard::default()
     };
     let view = View::new(Arc::new(world.clone()), guard.keys()).subscribe();
@@ -291,12 +302,10 @@ impl Observer for User {
         let mut state = self.0.lock();
         match event {
             Event::Plan { steps, .. } => {
-                state.oracle.plans_shown += 1;
+                state.oracle.told.plans += 1;
                 for step in steps {
                     state.log(format_args!("plan {}", step.target));
-                    state.oracle.shown.insert(step.id, None);
-                    state.oracle.followers.extend(step.after.first().map(|_| step.id));
-                    state.oracle.uids.insert(step.id, step.target.object.uid.to_string());
+                    state.oracle.told.show(step);
                 }
             }
             Event::Finished(report) => state.log(format_args!(
@@ -318,7 +327,8 @@ impl Observer for User {
         state.oracle.saw("prompt");
         state
             .oracle
-            .shown
+            .told
+            .approvals
             .extend(question.steps.iter().map(|step| (step.id, yes.then(Instant::now))));
         if yes { Reply::Yes { except: Default::default() } } else { Reply::No }
     }

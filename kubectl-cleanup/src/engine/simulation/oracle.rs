@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -14,19 +15,14 @@ use crate::engine::Report;
 use crate::gate::approval::Consent;
 use crate::model::{Outcome, Step, StepId};
 
+const DELETE_AFTER: &str = "kubectl-cleanup/delete-after";
 const TRAVEL: Duration = Duration::from_millis(2 * MAX_LATENCY_MS);
 
 pub struct Oracle {
     pub scenario: Scenario,
     pub record: Record,
-    /// The steps that the user has been shown, and when they said yes at a prompt.
-    pub shown: HashMap<StepId, Option<Instant>>,
-    /// The UIDs of the steps that the user was shown, for finding a step's earlier ones.
-    pub uids: HashMap<StepId, String>,
-    /// The steps that were shown as coming after another.
-    pub followers: HashSet<StepId>,
+    pub told: Told,
     pub saved_plan: Option<HashSet<StepId>>,
-    pub plans_shown: usize,
     pub interrupted_at: Option<Instant>,
     pub woke_at: Option<Instant>,
     /// The run is over, and what is written now takes it back.
@@ -34,33 +30,30 @@ pub struct Oracle {
     deleted: HashSet<String>,
 }
 
+/// What the user has been shown.
+#[derive(Default)]
+pub struct Told {
+    pub plans: usize,
+    /// Each step, and when they said yes to it at a prompt.
+    pub approvals: HashMap<StepId, Option<Instant>>,
+    uids: HashMap<StepId, String>,
+    /// The steps that come after another.
+    followers: HashSet<StepId>,
+}
+
+impl Told {
+    pub fn show(&mut self, step: &Step) {
+        self.approvals.insert(step.id, None);
+        self.uids.insert(step.id, step.target.object.uid.to_string());
+        self.followers.extend(step.after.first().map(|_| step.id));
+    }
+}
+
 impl Oracle {
     pub fn new(scenario: Scenario) -> Self {
-        let (
-            record,
-            shown,
-            uids,
-            followers,
-            saved_plan,
-            plans_shown,
-            interrupted_at,
-            woke_at,
-            is_restoring,
-            deleted,
-        ) = Default::default();
-        Self {
-            scenario,
-            record,
-            shown,
-            uids,
-            followers,
-            saved_plan,
-            plans_shown,
-            interrupted_at,
-            woke_at,
-            is_restoring,
-            deleted,
-        }
+        let (record, told, saved_plan, interrupted_at, woke_at, is_restoring, deleted) =
+            Default::default();
+        Self { scenario, record, told, saved_plan, interrupted_at, woke_at, is_restoring, deleted }
     }
 
     pub fn saw(&mut self, what: &str) {
@@ -84,7 +77,7 @@ impl State {
         let node = volume["spec"]["node"].as_str().unwrap();
         let version: usize =
             volume["metadata"]["resourceVersion"].as_str().unwrap().parse().unwrap();
-        let approved_at = self.oracle.shown.get(&step.id).copied();
+        let approved_at = self.oracle.told.approvals.get(&step.id).copied();
         let absences = self.absences(node);
         let was_absent_since = |time: Instant| {
             absences.iter().any(|(_, until)| until.is_none_or(|until| until >= time))
@@ -100,7 +93,7 @@ impl State {
             sent.checked_sub(Duration::from_secs(2) + unnoticed + TRAVEL).unwrap_or(self.began);
         let has_settled = absences.iter().any(|(from, _)| *from + scenario.settle <= sent);
         let earlier_are_gone =
-            step.after.iter().all(|earlier| !self.exists(&self.oracle.uids[earlier]));
+            step.after.iter().all(|earlier| !self.exists(&self.oracle.told.uids[earlier]));
         let is_approved = match scenario.consent {
             Consent::Asked => approved_at.flatten().is_some(),
             Consent::Given | Consent::Standing => approved_at.is_some(),
@@ -110,7 +103,14 @@ impl State {
             !step.may_delete() || self.oracle.deleted.insert(step.target.object.uid.to_string());
         let namespace = volume["metadata"]["namespace"].as_str().unwrap();
         let woke_at = self.oracle.woke_at.filter(|at| *at < sent);
+        let date = volume["metadata"]["annotations"][DELETE_AFTER].as_str();
+        let has_had_notice = date.is_some_and(|it| it.parse::<Timestamp>().unwrap() <= self.now());
+        // Taking a notice off is how a keep mark is answered.
+        let new_date =
+            step.action.body().and_then(|it| it["metadata"]["annotations"].get(DELETE_AFTER));
+        let is_reprieve = new_date.is_some_and(Value::is_null);
         let of_deletes = [
+            (scenario.notice.is_none() || has_had_notice, "notice: only after its date"),
             (!absences.is_empty(), "1: unknown is never absent"),
             (volume["spec"]["free"] == true, "2: only the object that was judged"),
             (
@@ -128,7 +128,8 @@ impl State {
         ];
         let of_all = [
             (
-                self.was_unmarked_since(namespace, horizon.max(woke_at.unwrap_or(horizon))),
+                is_reprieve
+                    || self.was_unmarked_since(namespace, horizon.max(woke_at.unwrap_or(horizon))),
                 "7: a mark on the namespace protects",
             ),
             (is_approved, "5: only what was approved"),
@@ -137,7 +138,10 @@ impl State {
                 "5: only what the plan holds",
             ),
             (earlier_are_gone, "5: only after the earlier steps"),
-            (volume["metadata"]["labels"][KEEP].is_null(), "7: a keep mark protects"),
+            (
+                is_reprieve || volume["metadata"]["labels"][KEEP].is_null(),
+                "7: a keep mark protects",
+            ),
             (
                 scenario.max_deletes.is_none_or(|limit| self.oracle.deleted.len() <= limit),
                 "7: --max-deletes",
@@ -148,9 +152,14 @@ impl State {
             ),
         ];
         self.oracle.saw(if step.is_delete() { "delete" } else { "patch" });
+        if is_reprieve {
+            self.oracle.saw("reprieve");
+        } else if has_had_notice && step.may_delete() {
+            self.oracle.saw("delete after notice");
+        }
         if scenario.policy.parts == 2
             && !is_in_both_parts(&step.target.object.name)
-            && self.oracle.followers.contains(&step.id)
+            && self.oracle.told.followers.contains(&step.id)
         {
             self.oracle.saw("step after another part's");
         }
@@ -212,7 +221,7 @@ impl State {
             "8: every delete is reported",
             code,
         );
-        let chases = self.oracle.plans_shown > 1
+        let chases = self.oracle.told.plans > 1
             && !scenario.policy.waits
             && scenario.consent != Consent::Standing;
         self.oracle.require(!chases, "a part that is done adds no step", code);
@@ -220,17 +229,14 @@ impl State {
 
     /// With nothing in its way, a run does its whole job.
     pub fn check_completeness(&mut self) {
-        let volumes = || {
-            self.objects
-                .iter()
-                .filter(|((resource, _), _)| *resource == VOLUMES)
-                .map(|(_, volume)| volume)
-        };
+        let volumes = self.objects.iter().filter(|((resource, _), _)| *resource == VOLUMES);
+        // What tied it to a volume that stays may have gone since, by the word of another part.
         let is_tied = |volume: &Value| {
+            let mut versions = self.events.iter().map(|event| &event.object);
             volume["spec"]["after"].is_string()
-                || volumes().any(|other| other["spec"]["after"] == volume["metadata"]["name"])
+                || versions.any(|other| other["spec"]["after"] == volume["metadata"]["name"])
         };
-        let left = volumes().find(|volume| {
+        let left = volumes.map(|(_, volume)| volume).find(|volume| {
             let (spec, metadata) = (&volume["spec"], &volume["metadata"]);
             let has_node =
                 self.objects.contains_key(&(NODES, spec["node"].as_str().unwrap().to_owned()));

@@ -44,6 +44,8 @@ pub struct State {
     pub verbose: bool,
     /// No request leaves before this.
     pub login_ends: Instant,
+    /// Until `login_ends`.
+    time_at_login: Duration,
     /// How far the wall clocks have run ahead of `Instant`.
     pub slept: Duration,
 }
@@ -89,6 +91,7 @@ impl World {
             oracle,
             verbose,
             login_ends: Instant::now(),
+            time_at_login: Duration::ZERO,
             slept: Duration::ZERO,
         };
         Self { state: Arc::new(Mutex::new(state)), changed: watch::Sender::new(()) }
@@ -158,6 +161,10 @@ impl State {
         fastrand::Rng::with_seed(hasher.hash_one((self.seed, self.began.elapsed(), purpose)))
     }
 
+    pub fn now(&self) -> Timestamp {
+        Timestamp::UNIX_EPOCH + self.began.elapsed() + self.slept
+    }
+
     pub fn percent(&mut self, chance: u8) -> bool {
         self.random.u8(..100) < chance
     }
@@ -186,6 +193,12 @@ impl State {
             self.log(format_args!("remove {resource} {name}"));
             self.events.push(Event { at: Instant::now(), resource, object, removed: true });
         }
+    }
+
+    pub fn log_in(&mut self, lasting: Duration) {
+        let (now, before) = (Instant::now(), self.login_ends);
+        self.login_ends = now + lasting;
+        self.time_at_login = self.time_at_login + lasting - before.saturating_duration_since(now);
     }
 
     pub fn is_down(&self) -> bool {
@@ -232,12 +245,16 @@ impl State {
 #[async_trait]
 impl Source for World {
     fn now(&self) -> Timestamp {
-        let state = self.lock();
-        Timestamp::UNIX_EPOCH + state.began.elapsed() + state.slept
+        self.lock().now()
     }
 
     fn local_time(&self) -> Timestamp {
         self.now()
+    }
+
+    fn time_at_login(&self) -> Duration {
+        let state = self.lock();
+        state.time_at_login - state.login_ends.saturating_duration_since(Instant::now())
     }
 
     async fn discover(&self, _: &Cluster) -> Result<Discovery, ReadError> {

@@ -59,7 +59,8 @@ impl State {
             // The token was refused.
             Some(Setback::NotYet) if self.percent(50) => {
                 self.oracle.saw("slow login");
-                self.login_ends = Instant::now() + Duration::from_secs(self.random.u64(1..40));
+                let lasting = Duration::from_secs(self.random.u64(1..40));
+                self.log_in(lasting);
             }
             _ => {}
         }
