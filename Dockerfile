@@ -11,7 +11,7 @@ COPY --from=build --chown=65532:65532 /volumes/ /
 COPY --from=build /source/target/release/kubectl-cleanup /usr/local/bin/
 COPY LICENSE /usr/share/doc/kubectl-cleanup/
 # The only folders that it writes to: the journal, and compiled policies.
-ENV HOME=/state XDG_STATE_HOME=/state XDG_CACHE_HOME=/cache
+ENV HOME=/state XDG_STATE_HOME=/state XDG_CACHE_HOME=/cache TMPDIR=/cache
 # A number, since Kubernetes cannot check runAsNonRoot against a name.
 USER 65532:65532
 ENTRYPOINT ["kubectl-cleanup"]

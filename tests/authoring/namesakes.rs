@@ -24,6 +24,21 @@ fn a_policy_keeps_a_name_that_is_now_built_in() {
 }
 
 #[test]
+fn a_policy_keeps_a_name_that_is_now_a_command() {
+    let cli = Cluster::shared().cli();
+    let contexts =
+        json!({"parameters": [{"name": "contexts", "type": "string", "help": "Its own"}]});
+    let manifest = merged(stub::manifest("run", &["read", "delete"]), contexts);
+    cli.write("policy.wasm", stub::component(&manifest));
+    cli.run("policy install policy.wasm --yes").succeeds();
+    let report = cli.run("run --contexts mine --dry-run -o json").succeeds().json();
+    assert_eq!(report["arguments"], json!({"contexts": "mine"}));
+
+    cli.run("policy remove run").succeeds();
+    cli.run("run --help").succeeds().stdout_has("policies that a file lists");
+}
+
+#[test]
 fn a_parameter_keeps_a_name_that_is_now_a_flag_of_the_host() {
     let cli = Cluster::shared().cli();
     let parameters = json!([

@@ -149,6 +149,22 @@ fn a_file_on_many_clusters_makes_one_plan_for_apply() {
 }
 
 #[test]
+fn a_message_says_which_cluster_each_step_was_on() {
+    let (fleet, chat) = (Fleet::with(&["ae"], &["aw"]), Proxy::start(Cluster::shared()));
+    chat.on(When::any(), Fault::respond(Response::new(200, "text/plain", "ok")));
+    let cli = fleet.kubeconfig.cli();
+    let run = || cli.command(fleet.sweep(&format!("--yes --webhook {}/hook", chat.url())));
+    run().env("SSL_CERT_FILE", cli.write("authority.pem", authority_pem())).run().succeeds();
+    let [post] = &chat.requests(When::any())[..] else { panic!("not one message") };
+    let text = post.json()["text"].as_str().unwrap().to_owned();
+    assert!(text.starts_with("kubectl cleanup `where`: 2 deleted"), "{text}");
+    assert!(text.contains(r#"[west] configmap "aw" deleted"#), "{text}");
+
+    run().run().exits(1).stderr_has("cannot post to the webhook");
+    assert_eq!(chat.count(When::any()), 1, "it posted to a server that it cannot trust");
+}
+
+#[test]
 fn scan_has_a_context_column_and_offers_a_command_for_all() {
     let fleet = Fleet::with(&["a"], &["a", "b"]);
     let cli = fleet.kubeconfig.cli();

@@ -58,6 +58,25 @@ fn its_dry_run_is_a_plan_and_a_step_taken_out_of_that_runs_for_no_policy() {
 }
 
 #[test]
+fn a_dry_run_in_which_no_policy_started_is_no_plan() {
+    let absent = "  - {policy: where, targets: [nonesuches.example.com], selector: a}\n".to_owned();
+    let (_, _, cli) = scene(&[], &[absent]);
+    cli.write("plan.json", cli.run(format!("run cleanup.yaml {PLAN}")).exits(1).stdout);
+    cli.run("apply plan.json --yes").exits(1).stderr_has("its dry run failed");
+}
+
+#[test]
+fn a_step_that_is_struck_in_the_editor_runs_for_no_policy() {
+    let (cluster, ns, cli) = scene(&["a", "ab", "b"], &[entry('a', ""), entry('b', "")]);
+    let editor =
+        format!("sh {}", cli.write("editor", r#"sed -i '/configmap.ab/d' "$1""#).display());
+    let mut run = cli.command("run cleanup.yaml").env("EDITOR", editor).terminal();
+    run.answer("e");
+    run.wait().succeeds().says("2 deleted");
+    assert_eq!(remaining(cluster, &ns), ["ab"]);
+}
+
+#[test]
 fn one_that_fails_or_is_over_its_limit_does_not_stop_the_others() {
     let absent = "  - {policy: where, targets: [nonesuches.example.com], selector: a}\n".to_owned();
     let entries = [absent, entry('a', "max-deletes: 1"), entry('b', "max-deletes: 1")];
@@ -105,6 +124,16 @@ fn the_policies_share_their_lists() {
     let cli = with_file(proxy.cli(), &ns, &alike);
     cli.run(format!("run cleanup.yaml {PLAN}")).succeeds().has_steps("planned", ["a", "b"]);
     assert_eq!(proxy.count(When::list("configmaps")), 1);
+}
+
+#[test]
+fn the_search_for_dependents_is_shared_too_and_fetches_only_metadata() {
+    let (cluster, ns, _) = scene(&["a", "b"], &[]);
+    let proxy = Proxy::start(cluster);
+    let cli = with_file(proxy.cli(), &ns, &[entry('a', ""), entry('b', "")]);
+    cli.run(format!("run cleanup.yaml {PLAN}")).succeeds().has_steps("planned", ["a", "b"]);
+    let [list] = &proxy.requests(When::list("secrets"))[..] else { panic!("not one list") };
+    assert!(list.header("accept").contains("PartialObjectMetadataList"));
 }
 
 #[test]

@@ -53,3 +53,17 @@ fn two_policies_cannot_share_out_the_owners_of_a_kept_object() {
     let left = remaining(cluster, &ns);
     assert!(left.len() >= 2, "it has lost both owners: {left:?}");
 }
+
+#[test]
+fn an_object_that_two_would_delete_in_different_ways_gets_one_request() {
+    let (cluster, ns) = (Cluster::shared(), unique("overlap"));
+    lettered(cluster, &ns, &["a"]);
+    let proxy = Proxy::start(cluster);
+    proxy.on(When::watch("configmaps"), Fault::silence_watch());
+    proxy.on(When::delete("configmaps"), Fault::delay(Duration::from_millis(300)));
+    let cli = with_file(proxy.cli(), &ns, &[entry('a', ""), "  - {policy: ./other.yaml}\n".into()]);
+    let rule = "rule: other\ndelete: configmaps\nwhen: object.metadata.name == 'a'\npropagation: Foreground\n";
+    cli.write("other.yaml", rule);
+    cli.run("run cleanup.yaml --yes --wait=false").succeeds();
+    assert_eq!(proxy.count(When::delete("configmaps")), 1);
+}

@@ -4,6 +4,7 @@ mod backpressure;
 mod changes;
 #[cfg(target_os = "linux")]
 mod deployment;
+mod late_starts;
 mod outages;
 mod shutdown;
 mod watcher;

@@ -13,11 +13,17 @@ pub struct Watcher {
 impl Watcher {
     /// Starts a run with `--watch` and metrics, and waits until it has seen the cluster.
     pub fn start(cli: &Cli, arguments: impl AsRef<str>) -> Self {
+        let mut watcher = Self::serve(cli, arguments);
+        watcher.wait_for_stderr("watching");
+        watcher
+    }
+
+    /// Waits only for the metrics.
+    pub fn serve(cli: &Cli, arguments: impl AsRef<str>) -> Self {
         let arguments = arguments.as_ref();
         let mut run = cli.spawn(format!("{arguments} --watch --metrics-addr 127.0.0.1:0"));
         let serving = run.wait_for_stderr("serving metrics on http://");
         let (_, address) = serving.split_once("http://").unwrap();
-        run.wait_for_stderr("watching");
         Self { run, address: address.trim().to_owned() }
     }
 

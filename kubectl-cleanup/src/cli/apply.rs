@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use futures::FutureExt;
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
 use super::contexts::{self, Place};
@@ -54,21 +54,21 @@ pub async fn run(args: Args) -> Result<u8> {
 }
 
 async fn prepare(args: &Args) -> Result<(Work<'_>, Vec<StepRecord>)> {
-    let SavedPlan { run, mut members, mut steps } =
+    let SavedPlan { run, members, mut steps } =
         SavedPlan::parse(documents::read_documents(&args.plan)?)?;
     steps.retain(|step| step.outcome == Outcome::Planned);
     let context_of = |run: &RunRecord| run.member.as_ref()?.context.clone();
-    let recorded = members.iter().filter_map(context_of).collect::<BTreeSet<_>>();
+    let recorded = members.iter().flatten().filter_map(context_of).collect::<BTreeSet<_>>();
     let chosen =
         contexts::narrow(Vec::from_iter(recorded), &args.contexts, &args.clusters.connection)?;
-    if members.is_empty() {
+    let Some(mut members) = members else {
         let site = site::reopen(&run.run, &args.clusters, &run.clusters, false).await?;
         let (policy, warning) = same_policy(&run.policy, args.policy.as_deref()).await?;
         let spec = invocation(run, policy, args)?.compile(&site).await?;
         let mut run = Run::new(spec, &site, None).await?;
         run.warnings.extend(warning);
         return Ok((run.into(), steps));
-    }
+    };
 
     let is_chosen = |context: &Option<String>| context.iter().all(|it| chosen.contains(it));
     members.retain(|member| is_chosen(&context_of(member)));
@@ -93,7 +93,7 @@ async fn prepare(args: &Args) -> Result<(Work<'_>, Vec<StepRecord>)> {
     let venues = by_context.into_iter().map(|(context, (clusters, candidates))| {
         let id = run.run.clone();
         let site = async move { site::reopen(&id, &args.clusters, &clusters, false).await };
-        group::venue(Place { context, site: site.boxed_local() }, candidates)
+        group::venue(Place { context, site: stream::once(site).boxed_local() }, candidates)
     });
     let venues = venues.collect();
     let record = RunRecord { time: Timestamp::now(), ..run };

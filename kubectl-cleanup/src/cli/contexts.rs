@@ -5,8 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use futures::future::LocalBoxFuture;
-use futures::{FutureExt, future};
+use futures::{StreamExt, stream};
 use globset::GlobBuilder;
 use tokio::sync::watch;
 
@@ -16,7 +15,7 @@ use crate::cluster::ConnectionFlags;
 use crate::model::MAIN;
 use crate::record::{Endpoint, RunRecord, new_run_id};
 use crate::run::Site;
-use crate::run::group::Skipped;
+use crate::run::group::{Attempts, Skipped};
 use crate::support::failure::Failure;
 use crate::undo::identity::cluster_id;
 
@@ -26,7 +25,7 @@ const COURTESY: Duration = Duration::from_millis(500);
 /// A site of a group, which may not have been opened yet.
 pub struct Place<'a> {
     pub context: Option<String>,
-    pub site: LocalBoxFuture<'a, Result<Site>>,
+    pub site: Attempts<'a, Site>,
 }
 
 /// The clusters that have been reached so far.
@@ -45,7 +44,8 @@ pub async fn open<'a>(
     if chosen.contexts.is_empty() {
         let site = site::open(flags, files).await?;
         let record = site.record(Default::default());
-        return Ok((record, vec![Place { context: None, site: future::ok(site).boxed_local() }]));
+        let site = stream::repeat(site).map(Ok).boxed_local();
+        return Ok((record, vec![Place { context: None, site }]));
     }
     if !files.filename.is_empty() {
         bail!(Failure::new("`--contexts` needs clusters, not files").usage());
@@ -56,14 +56,15 @@ pub async fn open<'a>(
     let settled = watch::Sender::new(vec![false; contexts.len()]);
     let register = Rc::new(Register { taken: RefCell::default(), settled });
     let places = contexts.into_iter().enumerate().map(|(at, context)| {
-        let (run, bindings, register) = (run.clone(), bindings.clone(), register.clone());
         let connection = flags.connection.in_context(&context);
-        let site = async move {
+        let attempts =
+            stream::repeat((run.clone(), connection, bindings.clone(), register.clone()));
+        let site = attempts.then(move |(run, connection, bindings, register)| async move {
             let connecting = site::connect(&run, flags, &connection, &bindings);
             let site = register.enter(at, connecting).await;
             register.settled.send_modify(|settled| settled[at] = true);
             site
-        };
+        });
         Place { context: Some(context), site: site.boxed_local() }
     });
     let places = places.collect();

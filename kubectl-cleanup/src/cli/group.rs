@@ -1,8 +1,11 @@
 //! Puts a group together: some policies, in some places.
 
+use std::iter;
+use std::sync::Arc;
+
 use anyhow::Result;
-use futures::FutureExt;
-use futures::future::{join_all, try_join_all};
+use futures::future::try_join_all;
+use futures::{StreamExt, stream};
 
 use super::Invocation;
 use super::contexts::{self, Place};
@@ -10,7 +13,7 @@ use super::flags::RunFlags;
 use crate::record::PolicyRecord;
 use crate::run::group::{Entrant, Group, Venue};
 use crate::run::{Run, Site, filters, slips};
-use crate::view::Subscription;
+use crate::view::{Subscription, View};
 
 /// A policy of a group.
 #[derive(Clone)]
@@ -41,16 +44,12 @@ pub async fn assemble<'a>(
 }
 
 pub fn venue(Place { context, site }: Place<'_>, candidates: Vec<Candidate>) -> Venue<'_> {
-    let opening = async move {
-        let site = site.await?;
+    let opening = site.map(move |site| {
+        let site = site?;
         let filters: Vec<_> = candidates.iter().map(|it| it.invocation.filters.clone()).collect();
         let view = filters::shared_view(&site, &filters)?;
-        let entrants = candidates.into_iter().map(|candidate| {
-            let policy = candidate.label.clone();
-            candidate.prepare(&site, view.subscribe()).map(|run| Entrant { policy, run })
-        });
-        Ok(join_all(entrants).await)
-    };
+        Ok(candidates.iter().map(|candidate| candidate.enter(&site, &view)).collect())
+    });
     Venue { context, opening: opening.boxed_local() }
 }
 
@@ -59,10 +58,19 @@ impl Candidate {
         Self { label, invocation, warnings: Vec::new() }
     }
 
-    async fn prepare(self, site: &Site, view: Subscription) -> Result<Run> {
+    fn enter<'a>(&self, site: &Site, view: &Arc<View>) -> Entrant<'a> {
+        // The first attempts share their lists, and so all subscribe before any starts.
+        let (first, view) = (view.subscribe(), view.clone());
+        let views = iter::once(first).chain(iter::repeat_with(move || view.subscribe()));
+        let (candidate, site) = (self.clone(), site.clone());
+        let run =
+            stream::iter(views).then(move |view| candidate.clone().prepare(site.clone(), view));
+        Entrant { policy: self.label.clone(), run: run.boxed_local() }
+    }
+
+    async fn prepare(self, mut site: Site, view: Subscription) -> Result<Run> {
         let Self { invocation, mut warnings, .. } = self;
         // Another policy's roles are none of its business.
-        let mut site = site.clone();
         site.roles.retain(|role| invocation.manifest().has_role(role));
         slips::refuse_names_among_types(&invocation.further_types, &site).await?;
         let (scope, filters) = (invocation.scope.clone(), invocation.filters.clone());

@@ -12,6 +12,7 @@ use crate::model::Outcome;
 use crate::record::StepRecord;
 use crate::report::{Console, Metrics, Presentation, Webhook, terminal};
 use crate::run::{Conduct, Copies, Work};
+use crate::undo::restore::Restore;
 
 /// With a saved plan, only its steps may be approved.
 pub async fn launch<'a>(
@@ -38,6 +39,7 @@ pub async fn launch<'a>(
         format: output.format.output,
         show_kept: output.show_kept || work.diagnoses(),
         diagnoses: work.diagnoses(),
+        restores: record.policy.name == Restore::NAME,
         consent: conduct.consent,
         watch,
         undo: (conduct.copies != Copies::None).then(|| undo_command(&record.run, action)),

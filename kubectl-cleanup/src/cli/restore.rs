@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use futures::FutureExt;
+use futures::{StreamExt, stream};
 
 use super::flags::{ActionFlags, ClusterFlags, ContextsFlag, OutputFlags, WatchFlags};
 use super::launch::launch;
@@ -17,6 +17,7 @@ use crate::undo::restore::{Options, Restore, mentions};
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(mut_arg("events", |flag| flag.hide(true)))]
 pub struct Args {
     /// A run's id, or `last` for the last run that deleted something
     run: String,
@@ -44,6 +45,12 @@ pub struct Args {
 
 pub async fn run(mut args: Args) -> Result<u8> {
     args.clusters.start_logging();
+    if args.action.events {
+        bail!(
+            Failure::new("`--events` records notices and deletions, and a restore has none")
+                .usage()
+        );
+    }
     // What is not brought back matters as much as what is.
     args.output.show_kept = true;
     let past = History::new(args.action.journal.folder()?).find(&args.run)?;
@@ -93,9 +100,8 @@ fn on_each_cluster<'a>(past: PastRun, chosen: &[String], args: &'a Args) -> Resu
     let venues = pasts.into_iter().filter_map(|(context, past)| {
         let names = Vec::from_iter(args.names.iter().filter(|it| mentions(&past, it)).cloned());
         let (run, is_wanted) = (record.run.clone(), args.names.is_empty() || !names.is_empty());
-        let opening = async move {
-            Ok(vec![Entrant { policy: None, run: prepare(&run, past, names, args).await }])
-        };
+        let run = stream::once(async move { prepare(&run, past, names, args).await });
+        let opening = stream::iter([Ok(vec![Entrant { policy: None, run: run.boxed_local() }])]);
         is_wanted.then(|| Venue { context: Some(context), opening: opening.boxed_local() })
     });
     let venues = venues.collect();

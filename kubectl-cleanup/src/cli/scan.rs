@@ -66,7 +66,9 @@ pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
     let (_, places) = contexts::open(&args.contexts, &args.clusters, &args.files).await?;
     let scans = places.into_iter().enumerate().map(async |(at, Place { context, site })| {
         let member = Arc::new(Member { context, policy: None });
-        let scan = async { scan(&site.await?, &member, &entries, &flags, &args).await };
+        let scan = async {
+            scan(&site.fuse().select_next_some().await?, &member, &entries, &flags, &args).await
+        };
         (at, scan.await, member)
     });
     let scans = stream::iter(scans).buffer_unordered(CLUSTERS_AT_ONCE).collect::<Vec<_>>();

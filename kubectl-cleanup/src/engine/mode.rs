@@ -35,8 +35,8 @@ impl Mode {
         (!self.gives_up()).then_some(Duration::from_mins(1))
     }
 
-    /// The pause for a policy that broke down, which may recover with no change to what it read.
-    pub(super) fn retries_policy(self, failures: u32) -> Option<Duration> {
+    /// The pause for a policy that broke down or could not start. No change to a list ends that.
+    pub fn retries_policy(self, failures: u32) -> Option<Duration> {
         (!self.gives_up()).then(|| backoff::pause(failures, FIRST_PAUSE, Duration::from_mins(5)))
     }
 }

@@ -104,8 +104,8 @@ pub struct Report {
     pub looked_at: BTreeMap<String, usize>,
     pub unapproved: bool,
     pub interrupted: Option<u8>,
-    /// The runs of a group that started.
-    pub members: Vec<RunRecord>,
+    /// For a group, the runs that started.
+    pub members: Option<Vec<RunRecord>>,
 }
 
 /// The engine's line to its user: what it says, and whether it was told to stop.

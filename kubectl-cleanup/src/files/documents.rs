@@ -85,8 +85,9 @@ fn name_of(path: &Path) -> String {
 }
 
 fn parse(text: &str) -> Result<Vec<Value>> {
-    // kubectl tells the two apart in the same way.
-    let mut documents: Vec<Value> = if text.trim_start().starts_with('{') {
+    // YAML may begin with a brace too, but seldom quotes its keys.
+    let first_key = text.trim_start().strip_prefix('{').map(str::trim_start);
+    let mut documents: Vec<Value> = if first_key.is_some_and(|key| key.starts_with('"')) {
         serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>()?
     } else {
         let unlimited = usize::MAX;
@@ -169,11 +170,12 @@ mod tests {
     fn every_way_of_saving_gives_the_same_objects() {
         let json = r#"{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}}"#;
         let utf16 = format!("\u{feff}{NODE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let variants: [Vec<u8>; 7] = [
+        let variants: [Vec<u8>; 8] = [
             NODE.replace('\n', "\r\n").into(),
             format!("\u{feff}{json}").into(),
             format!("# nodes\n---\n---\n{NODE}---\n# the end\n").into(),
             utf16,
+            "{apiVersion: v1, kind: Node, metadata: {name: a}}".into(),
             format!(r#"{{"apiVersion": "v1", "kind": "List", "items": [{json}]}}"#).into(),
             r#"{"apiVersion": "v1", "kind": "NodeList", "items": [{"metadata": {"name": "a"}}]}"#
                 .into(),

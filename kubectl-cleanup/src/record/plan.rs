@@ -12,8 +12,7 @@ pub struct SavedPlan {
     #[serde(flatten)]
     pub run: RunRecord,
     /// The runs of a group.
-    #[serde(default)]
-    pub members: Vec<RunRecord>,
+    pub members: Option<Vec<RunRecord>>,
     pub steps: Vec<StepRecord>,
 }
 
@@ -71,7 +70,11 @@ impl SavedPlan {
         let plan: Self = serde_json::from_value(document)
             .map_err(|error| not_a_plan(format!("it is not a plan: {error}")))?;
         ensure!(is_run_id(&plan.run.run), "its run id is not eight hex digits");
-        if plan.members.first().unwrap_or(&plan.run).clusters.is_empty() {
+        let Some(first) = plan.members.as_ref().map_or(Some(&plan.run), |all| all.first()) else {
+            let failure = Failure::new("its dry run failed before any policy could start");
+            bail!(failure.hint("its `errors` say why"));
+        };
+        if first.clusters.is_empty() {
             let failure = Failure::new("it was made from files, for no server");
             bail!(failure.hint("make the plan against the cluster"));
         }

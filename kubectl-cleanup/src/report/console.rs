@@ -31,6 +31,7 @@ pub struct Presentation {
     pub show_kept: bool,
     /// What is kept is the result.
     pub diagnoses: bool,
+    pub restores: bool,
     pub consent: Consent,
     pub watch: bool,
     /// The command that would undo the run, if it keeps backups.
@@ -147,7 +148,7 @@ impl Console {
             self.stdout_error = self.stdout_error.take().or(written.err());
         }
         if !self.how.watch {
-            summarise(&self.how, &self.run, report, lapsed);
+            summarise(&self.how, report, lapsed);
         }
         let is_harmless =
             |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe && self.is_dry();

@@ -26,8 +26,8 @@ pub enum Format {
 pub struct Document<'a> {
     #[serde(flatten)]
     run: &'a RunRecord,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    members: &'a [RunRecord],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    members: Option<&'a [RunRecord]>,
     steps: Steps<'a>,
     kept: KeptList<'a>,
     notes: Vec<&'a str>,
@@ -71,7 +71,7 @@ impl<'a> Document<'a> {
         let kept = KeptList { held: &report.held, by_policy_too: show_kept };
         Self {
             run,
-            members: &report.members,
+            members: report.members.as_deref(),
             steps: Steps(&report.steps, lapsed),
             kept,
             notes,

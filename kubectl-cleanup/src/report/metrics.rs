@@ -24,6 +24,7 @@ use crate::engine::Event;
 use crate::gate::approval::Consent;
 use crate::gate::guard::Guarded;
 use crate::model::Outcome;
+use crate::record::Member;
 
 /// A policy chooses its tags, and each one is a series for ever.
 const MAX_TAGS: usize = 100;
@@ -34,7 +35,7 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 pub struct Metrics {
     policy: String,
     tags: HashSet<String>,
-    steps: Family<[(&'static str, String); 4], Counter>,
+    steps: Family<Vec<(&'static str, String)>, Counter>,
     pending: Gauge,
     evaluations: Counter,
     failures: Counter,
@@ -124,24 +125,27 @@ impl Metrics {
     }
 
     fn count(&mut self, step: &Guarded, outcome: Outcome) {
-        // The encoder writes a label's value as it is.
-        let tag = step.tag.as_deref().unwrap_or_default();
-        let mut tag = tag.replace(|c: char| c.is_control() || matches!(c, '"' | '\\'), "_");
+        let mut tag = label(step.tag.as_deref().unwrap_or_default());
         if self.tags.len() < MAX_TAGS {
             self.tags.insert(tag.clone());
         } else if !self.tags.contains(&tag) {
             tag = "other".to_owned();
         }
-        let (action, outcome) = (step.action.verb().to_string(), outcome.to_string());
-        self.steps
-            .get_or_create(&[
-                ("policy", step.member().policy.as_ref().unwrap_or(&self.policy).clone()),
-                ("action", action),
-                ("outcome", outcome),
-                ("tag", tag),
-            ])
-            .inc();
+        let Member { policy, context } = step.member();
+        let mut labels = vec![
+            ("policy", label(policy.as_ref().unwrap_or(&self.policy))),
+            ("action", step.action.verb().to_string()),
+            ("outcome", outcome.to_string()),
+            ("tag", tag),
+        ];
+        labels.extend(context.as_deref().map(|context| ("context", label(context))));
+        self.steps.get_or_create(&labels).inc();
     }
+}
+
+/// The encoder writes a label's value as it is.
+fn label(text: &str) -> String {
+    text.replace(|c: char| c.is_control() || matches!(c, '"' | '\\'), "_")
 }
 
 async fn accept(listener: TcpListener, registry: Arc<Registry>, blind: Gauge) {

@@ -147,7 +147,7 @@ impl Section {
     }
 
     fn runs(&self) -> impl Iterator<Item = &RunRecord> {
-        std::iter::once(&self.run).chain(&self.report.members)
+        std::iter::once(&self.run).chain(self.report.members.iter().flatten())
     }
 
     fn steps(&self) -> impl Iterator<Item = &Guarded> {

@@ -4,10 +4,9 @@ use super::terminal::{self, counted};
 use super::{Presentation, lines};
 use crate::engine::{Report, StepReport};
 use crate::gate::approval::Consent;
-use crate::record::{RunRecord, StepRecord};
-use crate::undo::restore::Restore;
+use crate::record::StepRecord;
 
-pub fn summarise(how: &Presentation, run: &RunRecord, report: &Report, lapsed: &[StepRecord]) {
+pub fn summarise(how: &Presentation, report: &Report, lapsed: &[StepRecord]) {
     // With nothing unapproved, what is withheld was struck out in the editor.
     let (struck, steps): (Vec<_>, Vec<_>) =
         report.steps.iter().partition(|it| it.is_withheld() && !report.unapproved);
@@ -21,8 +20,7 @@ pub fn summarise(how: &Presentation, run: &RunRecord, report: &Report, lapsed: &
     if summary.is_empty() && how.diagnoses && !report.held.by_policy.is_empty() {
         summary = format!("{} found, nothing changed", report.held.by_policy.len());
     }
-    let is_restore = run.policy.name == Restore::NAME;
-    if summary.is_empty() && is_restore && !report.held.by_policy.is_empty() {
+    if summary.is_empty() && how.restores && !report.held.by_policy.is_empty() {
         summary = "nothing restored: all is held back, for the reasons shown".to_owned();
     }
     if summary.is_empty() {

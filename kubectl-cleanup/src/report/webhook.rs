@@ -156,8 +156,10 @@ impl Batch {
         };
         let clusters = run.clusters.iter().map(|it| it.context.as_ref().unwrap_or(&it.server));
         let clusters = Vec::from_iter(clusters.map(|name| quoted(name))).join(", ");
+        // Under `--contexts`, each line names its own.
+        let place = if clusters.is_empty() { clusters } else { format!(" on {clusters}") };
         let (policy, id) = (quoted(&run.policy.name), &run.run);
-        let mut text = format!("kubectl cleanup {policy} on {clusters}: {result} (run {id})");
+        let mut text = format!("kubectl cleanup {policy}{place}: {result} (run {id})");
 
         let errors = self.errors.iter().map(|error| format!("error: {}", quoted(error)));
         let steps = self.steps.iter().map(|step| {

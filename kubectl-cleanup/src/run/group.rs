@@ -12,11 +12,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
-use futures::future::{LocalBoxFuture, join_all};
+use futures::future::join_all;
+use futures::stream::LocalBoxStream;
 use tokio::sync::{Semaphore, mpsc, watch};
 
 use super::{Conduct, Run};
-use crate::engine::{Company, Interruption, Observer, Remark, Report};
+use crate::engine::{Company, Interruption, Observer, Report};
 use crate::gate::approval::Consent;
 use crate::record::{Member, RunRecord, StepRecord};
 use chorus::{Chorus, Stage};
@@ -26,6 +27,9 @@ pub(super) use turns::Turns;
 
 /// How many clusters are connected to and planned at once.
 pub const CLUSTERS_AT_ONCE: usize = 32;
+
+/// Each is made only when it is asked for. Under `--watch` that goes on until one works.
+pub type Attempts<'a, T> = LocalBoxStream<'a, Result<T>>;
 
 pub struct Group<'a> {
     /// What the members have in common.
@@ -40,14 +44,13 @@ pub struct Group<'a> {
 pub struct Venue<'a> {
     /// `None` unless the group was asked for on several.
     pub context: Option<String>,
-    /// Connects, and prepares the runs there.
-    pub opening: LocalBoxFuture<'a, Result<Vec<Entrant>>>,
+    pub opening: Attempts<'a, Vec<Entrant<'a>>>,
 }
 
-pub struct Entrant {
+pub struct Entrant<'a> {
     /// What its policy is called in the group. `None` unless the group comes from a run file.
     pub policy: Option<String>,
-    pub run: Result<Run>,
+    pub run: Attempts<'a, Run>,
 }
 
 /// What is the same for every venue.
@@ -93,42 +96,43 @@ impl Venue<'_> {
         mut stage: watch::Receiver<Stage>,
         terms: &Terms<'_>,
     ) -> Vec<Share> {
-        let mut interruption = terms.interruption.clone();
-        let opening = async { (terms.places.acquire().await, self.opening.await) };
-        let (place, entrants) = tokio::select! {
-            biased;
-            Ok(_) = interruption.wait_for(Option::is_some) => return Vec::new(),
-            opened = opening => opened,
-        };
-        let entrants = match entrants {
-            Ok(entrants) => entrants,
-            Err(error) => return vec![porch.excuse(remark_on(error))],
-        };
         // With `--yes` nobody is asked, and still a cluster's whole plan comes before its first write.
         let start = (terms.conduct.consent == Consent::Given).then(|| stage.clone());
-        let shared =
-            (entrants.len() > 1).then(|| (Arc::new(Turns::new(start)), Company::default()));
-        let members = entrants.into_iter().enumerate().map(|(at, Entrant { policy, mut run })| {
-            if let (Ok(run), Some((turns, company))) = (&mut run, &shared) {
-                (run.turns, run.job.company) = (Some(turns.clone()), Some(company.for_run(at)));
-            }
-            take_part(run, porch.next(at, policy), terms)
-        });
-        let members = join_all(members.collect::<Vec<_>>());
-        drop(porch);
+        let place = terms.places.acquire().await;
         let make_room = async move {
             drop(stage.wait_for(|stage| *stage != Stage::Planning).await);
             drop(place);
+        };
+        let members = async move {
+            let (porch, entrants) = match porch.obtain(self.opening, terms).await {
+                Ok(opened) => opened,
+                Err(excuse) => return vec![excuse],
+            };
+            let shared =
+                (entrants.len() > 1).then(|| (Arc::new(Turns::new(start)), Company::default()));
+            let members = entrants.into_iter().enumerate().map(|(at, Entrant { policy, run })| {
+                let shared = shared.as_ref().map(|(turns, all)| (turns.clone(), all.for_run(at)));
+                take_part(run, porch.next(at, policy), shared, terms)
+            });
+            let members = join_all(members.collect::<Vec<_>>());
+            drop(porch);
+            members.await
         };
         tokio::join!(members, make_room).0
     }
 }
 
-async fn take_part(run: Result<Run>, mut seat: Seat, terms: &Terms<'_>) -> Share {
-    let mut run = match run {
-        Ok(run) => run,
-        Err(error) => return seat.excuse(Remark::error(error.into())),
+async fn take_part(
+    run: Attempts<'_, Run>,
+    seat: Seat,
+    shared: Option<(Arc<Turns>, Company)>,
+    terms: &Terms<'_>,
+) -> Share {
+    let (mut seat, mut run) = match seat.obtain(run, terms).await {
+        Ok(started) => started,
+        Err(excuse) => return excuse,
     };
+    (run.turns, run.job.company) = shared.unzip();
     let member = seat.member().clone();
     run.record.member = Some(Member::clone(&member));
     run.record.dry_run = terms.conduct.consent.dry_run();

@@ -39,7 +39,6 @@ pub struct Chorus<'a> {
     requests: BTreeMap<SeatId, Request>,
     /// By cluster, the steps that have been shown and have not ended for all who proposed them.
     open: HashMap<(usize, StepId), Proposers>,
-    has_absentees: bool,
     is_stopping: bool,
 }
 
@@ -61,20 +60,8 @@ impl<'a> Chorus<'a> {
             (_, Consent::Given) => Company::ItsCluster,
             _ => Company::Everybody,
         };
-        let (standings, plans, endings, requests, open, has_absentees, is_stopping) =
-            Default::default();
-        Self {
-            observer,
-            company,
-            stages,
-            standings,
-            plans,
-            endings,
-            requests,
-            open,
-            has_absentees,
-            is_stopping,
-        }
+        let (standings, plans, endings, requests, open, is_stopping) = Default::default();
+        Self { observer, company, stages, standings, plans, endings, requests, open, is_stopping }
     }
 
     /// Ends when every seat has been given up.
@@ -115,7 +102,6 @@ impl<'a> Chorus<'a> {
                 self.observer.event(Event::Stopping);
             }
             Message::Status(standing) => drop(self.standings.insert(seat, standing)),
-            Message::Absent => self.has_absentees = true,
             Message::Left => {
                 let standing = self.standings.entry(seat).or_default();
                 let Standing { objects_listed, steps, .. } = *standing;
@@ -223,7 +209,7 @@ impl<'a> Chorus<'a> {
             awaited: sum(|it| it.awaited),
             waiting_for: all().find_map(|it| it.waiting_for.as_deref()),
             settling: all().filter_map(|it| it.settling).min(),
-            blind: self.has_absentees || all().any(|it| it.blind),
+            blind: all().any(|it| it.blind),
         }));
     }
 }

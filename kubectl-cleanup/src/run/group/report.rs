@@ -30,8 +30,8 @@ pub fn remark_on(error: anyhow::Error) -> Remark {
 
 /// A step that several policies proposed is there once, as it came furthest.
 pub fn merge(shares: impl IntoIterator<Item = Share>) -> Report {
-    let (mut all, mut positions, mut looked_at) =
-        (Report::default(), HashMap::new(), BTreeMap::<_, usize>::new());
+    let (mut all, mut members) = (Report::default(), Vec::new());
+    let (mut positions, mut looked_at) = (HashMap::new(), BTreeMap::<_, usize>::new());
     for Share { member, record, mut report } in shares {
         let context = member.context.as_deref().map(Arc::<str>::from);
         for step in report.steps {
@@ -56,14 +56,14 @@ pub fn merge(shares: impl IntoIterator<Item = Share>) -> Report {
         sign_held(&mut report.held, &member);
         all.held.append(report.held);
         all.remarks.extend(report.remarks.into_iter().map(|it| sign_remark(it, &member)));
-        all.members.extend(record.map(|it| RunRecord { member: Some((*member).clone()), ..it }));
+        members.extend(record.map(|it| RunRecord { member: Some((*member).clone()), ..it }));
         all.unapproved |= report.unapproved;
         all.interrupted = all.interrupted.or(report.interrupted);
     }
     for ((list, _), count) in looked_at {
         *all.looked_at.entry(list).or_default() += count;
     }
-    all
+    Report { members: Some(members), ..all }
 }
 
 pub(super) fn sign_held(Held { protected, filtered, by_policy }: &mut Held, member: &Arc<Member>) {

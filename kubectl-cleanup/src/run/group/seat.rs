@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use futures::{StreamExt, stream};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
-use super::report::{Share, sign_held, sign_remark};
-use crate::engine::{Event, Held, Observer, Remark, Report, StepReport};
+use super::report::{Share, remark_on, sign_held, sign_remark};
+use super::{Attempts, Terms};
+use crate::engine::{Event, Held, Mode, Observer, Remark, Report, StepReport};
 use crate::gate::approval::{Question, Reply};
 use crate::gate::guard::Guarded;
 use crate::record::Member;
@@ -35,14 +37,9 @@ pub enum Message {
     Finished(StepReport),
     Remark(Remark),
     Printed(String),
-    Evaluated {
-        took: Duration,
-        succeeded: bool,
-    },
+    Evaluated { took: Duration, succeeded: bool },
     Stopping,
     Status(Standing),
-    /// It will never run, so a part of the group is not being judged.
-    Absent,
     Left,
 }
 
@@ -90,14 +87,52 @@ impl Seat {
         &self.member
     }
 
-    /// Gives the seat up without a run.
-    pub fn excuse(mut self, why: Remark) -> Share {
-        self.event(Event::Remark(&why));
-        if matches!(why, Remark::Error(_)) {
-            self.say(Message::Absent);
+    /// The first attempt that works. If there will be none, it gives the seat up.
+    pub(super) async fn obtain<T>(
+        mut self,
+        attempts: Attempts<'_, T>,
+        terms: &Terms<'_>,
+    ) -> Result<(Self, T), Share> {
+        let (mut interruption, mut complaint) = (terms.interruption.clone(), None);
+        let obtained = tokio::select! {
+            biased;
+            Ok(_) = interruption.wait_for(Option::is_some) => None,
+            obtained = self.persist(attempts, terms.conduct.mode, &mut complaint) => obtained,
+        };
+        if let Some(obtained) = obtained {
+            if complaint.is_some() {
+                self.event(Event::Remark(&Remark::Note("it has started now".to_owned())));
+            }
+            return Ok((self, obtained));
         }
-        let report = Report { remarks: vec![why], ..Report::default() };
-        Share { member: self.member.clone(), record: None, report }
+        let report = Report { remarks: Vec::from_iter(complaint), ..Report::default() };
+        Err(Share { member: self.member.clone(), record: None, report })
+    }
+
+    async fn persist<T>(
+        &mut self,
+        attempts: Attempts<'_, T>,
+        mode: Mode,
+        complaint: &mut Option<Remark>,
+    ) -> Option<T> {
+        let mut attempts = attempts.zip(stream::iter(1..));
+        loop {
+            let (why, failures) = match attempts.next().await? {
+                (Ok(obtained), _) => return Some(obtained),
+                (Err(error), failures) => (remark_on(error), failures),
+            };
+            if complaint.replace(why.clone()).as_ref() != Some(&why) {
+                self.event(Event::Remark(&why));
+            }
+            let pause =
+                mode.retries_policy(failures).filter(|_| matches!(why, Remark::Error(_)))?;
+            self.say(Message::Status(Standing {
+                planned: true,
+                blind: true,
+                ..Standing::default()
+            }));
+            sleep(pause).await;
+        }
     }
 
     pub fn arrange(&self, held: &mut Held) {

@@ -26,13 +26,16 @@ pub struct Turns {
 struct State {
     /// By UID. The sender is dropped when the write has ended.
     writing: HashMap<Box<str>, watch::Sender<()>>,
-    deleted: LruCache<StepId, Written>,
+    /// By UID too: the delete that was first, and its answer.
+    deleted: LruCache<Box<str>, (StepId, Written)>,
 }
 
 enum Turn<'a> {
     Ours(Hold<'a>),
     After(watch::Receiver<()>),
     Needless(Written),
+    /// It has been deleted in another way.
+    Overtaken,
 }
 
 struct Hold<'a>(&'a Turns, &'a str);
@@ -55,8 +58,13 @@ impl Turns {
         let mut state = self.state.lock();
         let object = &step.target.object;
         let key = if object.uid.is_empty() { &*object.name } else { &*object.uid };
-        if let Some(written) = state.deleted.get(&step.id) {
-            return Turn::Needless(written.clone());
+        match state.deleted.get(key) {
+            Some((first, written)) if *first == step.id => return Turn::Needless(written.clone()),
+            // Finalizers may be cleared from what is already leaving.
+            Some(_) if step.is_delete() && !step.action.clears_finalizers() => {
+                return Turn::Overtaken;
+            }
+            _ => {}
         }
         if let Some(other) = state.writing.get(key) {
             return Turn::After(other.subscribe());
@@ -92,15 +100,18 @@ impl Wire for Orderly<Box<dyn Wire>> {
         let (Self(turns, wire), step) = (*self, order.step());
         match turns.take(step) {
             Turn::Needless(written) => Ok(written),
+            Turn::Overtaken => {
+                Err(Setback::Conflict.with(Failure::new("another policy has deleted it")))
+            }
             // Having waited, it must pass its checks again.
             Turn::After(mut other) => {
                 drop(wire);
                 drop(other.changed().await);
                 Err(Setback::Unsent.with(Failure::new("another policy was writing to it")))
             }
-            Turn::Ours(_hold) => wire.write(order).await.inspect(|written| {
+            Turn::Ours(hold) => wire.write(order).await.inspect(|written| {
                 if step.is_delete() {
-                    turns.state.lock().deleted.put(step.id, written.clone());
+                    turns.state.lock().deleted.put(hold.1.into(), (step.id, written.clone()));
                 }
             }),
         }
