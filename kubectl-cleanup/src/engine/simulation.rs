@@ -17,8 +17,8 @@ use history::Record;
 use parking_lot::Mutex;
 
 const HISTORIES: u64 = 2_000;
-/// Rare histories, with slow logins and lost answers, that a longer search has turned up.
-const RARE_SEEDS: [u64; 5] = [14_192, 29_860, 34_137, 50_007, 53_444];
+/// Rare histories, most with slow logins or lost answers, that a longer search has turned up.
+const RARE_SEEDS: [u64; 7] = [14_192, 29_860, 34_137, 50_007, 53_444, 212_104, 377_089];
 /// A simulation in which nothing happens would keep every promise.
 const MUST_HAPPEN: [&str; 21] = [
     "delete",

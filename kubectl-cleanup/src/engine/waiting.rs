@@ -35,9 +35,9 @@ impl Engine<'_> {
             let step = &pending.step;
             let presence =
                 presence(&self.view, &step.target).filter(|_| step.action.verb() != Verb::Create);
-            let stays = matches!(&presence, Some(Presence::Present(object)) if !object.terminating);
             let is_gone = matches!(presence, Some(Presence::Gone));
-            if step.is_delete() && pending.unanswered && !stays {
+            // Only a list that is newer than a lost answer can tell what became of that delete.
+            if step.is_delete() && pending.unanswered {
                 let doubt = Doubt { since: Tick::next(), withdrawn_because: reason.to_owned() };
                 self.await_gone(seq, Some(doubt));
             } else if is_gone && step.target.origin.query.labels.is_empty() {

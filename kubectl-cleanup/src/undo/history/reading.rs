@@ -1,6 +1,6 @@
 //! From a run's lines to what became of each of its steps.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -43,6 +43,8 @@ pub struct Reading {
     /// Whose file is being read.
     member: Member,
     positions: HashMap<(Member, String), usize>,
+    /// The steps of which an attempt got no answer.
+    unanswered: HashSet<(Member, String)>,
     damage: Option<String>,
 }
 
@@ -98,12 +100,16 @@ impl Reading {
                 past.uncertain = true;
             }
             Line::Outcome(Ending { step, resource_version, uncertain }) => {
-                // When a plan is applied again, what it did the first time stays done.
-                let earlier = self
-                    .positions
-                    .get(&(self.member.clone(), step.id.clone()))
-                    .map(|at| self.steps[*at].record.outcome);
-                if earlier != Some(Outcome::Done) {
+                // When a step comes round again, what it did or may have done before still counts.
+                let key = (self.member.clone(), step.id.clone());
+                let earlier = self.positions.get(&key).map(|at| self.steps[*at].record.outcome);
+                let stands = match earlier {
+                    Some(Outcome::Terminating) => step.outcome != Outcome::Done,
+                    earlier => earlier == Some(Outcome::Done),
+                };
+                if !stands {
+                    self.unanswered.extend(uncertain.then(|| key.clone()));
+                    let uncertain = self.unanswered.contains(&key);
                     let past = self.step(step);
                     (past.version_after, past.uncertain) = (resource_version, uncertain);
                 }
@@ -144,5 +150,33 @@ impl PastStep {
         let deletes = *action == Verb::Delete
             || (*action == Verb::Patch && body.as_ref().is_some_and(invites));
         deletes && (outcome.is_carried_out() || self.uncertain)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::gate::fixtures::delete;
+
+    #[test]
+    fn a_later_outcome_does_not_hide_a_delete() {
+        use Outcome::*;
+        let cases: [(&[_], _); 6] = [
+            (&[(Skipped, false)], false),
+            (&[(Failed, false), (Skipped, false)], false),
+            (&[(Failed, false), (Done, false)], true),
+            (&[(Done, false), (Skipped, false)], true),
+            (&[(Terminating, false), (Skipped, false)], true),
+            (&[(Skipped, true), (Skipped, false)], true),
+        ];
+        for (endings, expected) in cases {
+            let mut reading = Reading::default();
+            for &(outcome, uncertain) in endings {
+                let step = StepRecord::of(&delete("pods/a/b", serde_json::json!({})), outcome);
+                let ending = Ending { step, resource_version: None, uncertain };
+                reading.add(Line::Outcome(ending), Stored::InMemory);
+            }
+            assert_eq!(reading.steps[0].may_have_deleted(), expected, "{endings:?}");
+        }
     }
 }
