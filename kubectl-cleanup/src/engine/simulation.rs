@@ -17,8 +17,9 @@ use history::Record;
 use parking_lot::Mutex;
 
 const HISTORIES: u64 = 2_000;
-/// Rare histories, most with slow logins or lost answers, that a longer search has turned up.
-const RARE_SEEDS: [u64; 7] = [14_192, 29_860, 34_137, 50_007, 53_444, 212_104, 377_089];
+/// Histories that need a safeguard which the first 2,000 seldom do, as a longer search has shown.
+const RARE_SEEDS: [u64; 9] =
+    [9_574, 12_316, 14_192, 29_860, 34_137, 50_007, 53_444, 212_104, 377_089];
 /// A simulation in which nothing happens would keep every promise.
 const MUST_HAPPEN: [&str; 21] = [
     "delete",
