@@ -21,6 +21,7 @@ pub struct Arguments {
 
 pub struct Measurement {
     pub seconds: f64,
+    pub processor_seconds: f64,
     pub megabytes: f64,
     pub stdout: String,
 }
@@ -41,8 +42,13 @@ pub fn command(invocation: Invocation) -> Result<Measurement> {
     between.arg("measure").arg(measured.get_program()).args(measured.get_args());
     between.env_clear().envs(measured.get_envs().filter_map(|(name, value)| Some((name, value?))));
     let figures = cargo::output(between.current_dir(folder))?;
-    let (seconds, megabytes) = serde_json::from_str(&figures)?;
-    Ok(Measurement { seconds, megabytes, stdout: fs::read_to_string(folder.join(OUTPUT))? })
+    let (seconds, processor_seconds, megabytes) = serde_json::from_str(&figures)?;
+    Ok(Measurement {
+        seconds,
+        processor_seconds,
+        megabytes,
+        stdout: fs::read_to_string(folder.join(OUTPUT))?,
+    })
 }
 
 /// The process in between.
@@ -55,13 +61,16 @@ pub fn run(Arguments { command }: &Arguments) -> Result<()> {
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 
     // SAFETY: all zeros are a valid `rusage`, and the call writes only to it.
-    let peak = unsafe {
+    let usage = unsafe {
         let mut usage: libc::rusage = std::mem::zeroed();
         libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
-        usage.ru_maxrss as f64
+        usage
     };
+    let times = [usage.ru_utime, usage.ru_stime];
+    let computing: f64 = times.iter().map(|it| it.tv_sec as f64 + it.tv_usec as f64 / 1e6).sum();
+    let peak = usage.ru_maxrss as f64;
     let bytes = if cfg!(target_os = "macos") { peak } else { peak * 1024.0 };
-    println!("[{seconds}, {}]", bytes / 1e6);
+    println!("[{seconds}, {computing}, {}]", bytes / 1e6);
     Ok(())
 }
 
