@@ -130,11 +130,12 @@ fn a_run_does_not_chase_a_controller_that_recreates_things() {
 fn a_run_does_not_wait_for_deletes_that_an_outage_swallowed() {
     let scene = Scene::config_maps(40);
     let lost = scene.proxy.on(When::write().after(10), Fault::disconnect());
-    let run = scene.cli.spawn(scene.command("--yes -o json"));
+    let run = scene.cli.spawn(scene.command("--yes --timeout 30s -o json"));
     lost.wait_for_hits(30);
-    let down = scene.proxy.on(When::list("configmaps"), Fault::disconnect());
+    // A server that is starting refuses at once, so the list fails before the deletes give up.
+    let down = scene.proxy.on(When::list("configmaps"), Fault::status(403));
     scene.proxy.expire_watches("configmaps");
-    down.wait_for_hits(2);
+    down.wait_for_hits(3);
     scene.proxy.clear();
 
     let run = run.wait().never_says("is not being deleted");
