@@ -161,6 +161,25 @@ fn dockers_helpers_log_in_and_a_refusal_says_what_to_do() {
 }
 
 #[test]
+fn a_registry_that_hands_out_tokens_lets_a_user_push_and_anyone_install() {
+    let (registry, address) = (Registry::hosted(), "team/sweep:v1");
+    let [author, stranger] = [(); 2].map(|()| Cli::without_kubeconfig());
+    let policy = |cli: &Cli, words: &str| {
+        let command = plugin(cli, &format!("policy {words} {}", registry.address(address)));
+        command.env("SSL_CERT_FILE", cli.write("ca.pem", authority_pem())).run()
+    };
+    author.write("sweep.yaml", rule("old-"));
+    policy(&author, "push sweep.yaml").exits(1).stderr_has("docker login");
+    let login = json!({"username": LOGIN.0, "password": LOGIN.1});
+    let logins = json!({"auths": {registry.port.to_string(): login}});
+    author.write(".docker/config.json", logins.to_string());
+    let pinned = line(policy(&author, "push sweep.yaml"));
+
+    policy(&stranger, "install --yes").succeeds();
+    assert!(shown(&stranger).to_string().contains(&pinned));
+}
+
+#[test]
 fn what_is_wrong_is_refused_and_nothing_is_installed() {
     let (registry, cli) = (Registry::plain(), Cli::without_kubeconfig());
     let tag = registry.address("sweep:v1");

@@ -3,11 +3,9 @@
 
 mod compile;
 #[path = "../authoring/conformance.rs"]
-#[allow(dead_code, reason = "it is shared with `authoring`")]
 mod conformance;
 mod kcp;
 mod library_types;
 #[path = "../authoring/project.rs"]
-#[allow(dead_code, reason = "it is shared with `authoring`")]
 mod project;
 mod upsync_orphans;

@@ -33,6 +33,8 @@ enum Task {
     Image(image::Arguments),
     /// Build the static Linux binary of a release, and print its path
     Static,
+    /// Type-check the host for macOS and Windows
+    CrossCheck,
     #[command(hide = true)]
     Measure(bench::measure::Arguments),
 }
@@ -46,6 +48,7 @@ fn main() -> ExitCode {
         Task::Dist(arguments) => dist::run(&arguments),
         Task::Image(arguments) => image::run(&arguments),
         Task::Static => platforms::build_static(),
+        Task::CrossCheck => platforms::cross_check(),
         Task::Lint => lint::run(),
         Task::Policies(arguments) => policies::run(&arguments),
     };

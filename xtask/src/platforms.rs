@@ -1,4 +1,4 @@
-//! `cargo xtask static`
+//! `cargo xtask static` and `cargo xtask cross-check`: the platforms of a release.
 
 use std::env::consts::ARCH;
 use std::fs;
@@ -11,6 +11,7 @@ use e2e::tools;
 use crate::cargo::{self, Artifacts, HOST};
 
 const RUST: &str = "1.96.0";
+const FOREIGN_TARGETS: [&str; 2] = ["aarch64-apple-darwin", "x86_64-pc-windows-msvc"];
 const UNWINDER: [&str; 5] = [
     "libunwind.cpp",
     "UnwindLevel1.c",
@@ -33,6 +34,23 @@ pub fn build_static() -> Result<()> {
     ensure!(!is_dynamic, "{} is not static", binary.display());
     println!("{}", binary.display());
     Ok(())
+}
+
+/// Type-checks the host for macOS and Windows.
+pub fn cross_check() -> Result<()> {
+    let libraries = FOREIGN_TARGETS.map(|target| format!("rust-std-{target}={RUST}"));
+    let bin = tools::conda(&[&format!("rust={RUST}"), &libraries[0], &libraries[1]])?;
+    let mut check = tools::cargo_of(&bin, "platforms");
+    check.args(["check", "--locked", "--package", HOST]);
+    for target in FOREIGN_TARGETS {
+        check.arg(format!("--target={target}"));
+        // Nothing is linked, so the dependencies' C code needs no compiler for those systems.
+        for tool in ["CC", "AR"] {
+            let stand_in = e2e::repository().join("xtask/no-compiler.sh");
+            check.env(format!("{tool}_{}", target.replace('-', "_")), stand_in);
+        }
+    }
+    cargo::run(&mut check)
 }
 
 fn libraries(rustc: &mut Command, target: &str) -> Result<PathBuf> {

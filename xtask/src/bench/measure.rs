@@ -79,3 +79,12 @@ pub fn resident_megabytes(pid: u32) -> Result<f64> {
     let kibibytes = cargo::output(Command::new("ps").args(["-o", "rss=", "-p", &pid.to_string()]))?;
     Ok(kibibytes.trim().parse::<f64>()? * 1024.0 / 1e6)
 }
+
+/// The processor time that the whole machine has used so far.
+pub fn busy_seconds() -> Result<f64> {
+    let counters = fs::read_to_string("/proc/stat")?;
+    let hundredths = counters.split_whitespace().skip(1).take(7).map(str::parse::<f64>);
+    // The fourth and the fifth are idle time.
+    let busy = hundredths.enumerate().filter(|(at, _)| !matches!(at, 3 | 4)).map(|(_, it)| it);
+    Ok(busy.sum::<Result<f64, _>>()? / 100.0)
+}

@@ -92,7 +92,13 @@ impl Document {
         let message = message.replace(&format!(" at line {line}, column {column}"), "");
         let failure = Failure::new(format!("{}:{line}:{column}: {message}", self.name));
         let written = self.text.lines().nth((line as usize).saturating_sub(1)).unwrap_or_default();
-        if written.contains(": !") { failure.hint(QUOTE_IT) } else { failure }
+        if written.contains(": !") {
+            failure.hint(QUOTE_IT)
+        } else if self.text.contains('\u{a0}') {
+            failure.hint("the file has a non-breaking space, which to YAML is no space")
+        } else {
+            failure
+        }
     }
 
     fn place(&self, byte: usize) -> String {

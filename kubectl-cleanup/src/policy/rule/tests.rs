@@ -32,6 +32,7 @@ fn a_mistake_is_refused_with_its_place() {
         ("when: !has(object.a)", "single quotes"),
         ("when: ! has(object.a)", "single quotes"),
         ("when: !object.a && true", "single quotes"),
+        ("when:\u{a0}true", "non-breaking space"),
         ("when:", "r.yaml:3:"),
         ("when: ' '", "the expression is empty"),
         ("when: true\nselector:", "r.yaml:4:"),

@@ -29,16 +29,19 @@ pub fn run(bench: &Bench) -> Result<()> {
             measure::command(cli.command(command))?.with_lines(count * stale)
         };
         plan("*", count)?;
-        let [mut one, mut all, mut computing]: [Series; 3] = Default::default();
+        let [mut one, mut all, mut own, mut others]: [Series; 4] = Default::default();
         for _ in 0..bench.repeats {
             one.push(plan("c0", 1)?.seconds);
+            let before = measure::busy_seconds()?;
             let on_all = plan("*", count)?;
+            others.push(measure::busy_seconds()? - before - on_all.processor_seconds);
             all.push(on_all.seconds);
-            computing.push(on_all.processor_seconds);
+            own.push(on_all.processor_seconds);
         }
         one.show(&format!("One context, {label} the search for dependents"), "s");
         all.show(&format!("{count} contexts, {label} it"), "s");
-        computing.show("The plugin's own processor time in that", "s");
+        own.show("Processor time of the plugin in that", "s");
+        others.show("Processor time of the servers and the links", "s");
         all.over(&one).judge(&format!("{count} / one, {label} it"), "times", Target::AtMost(2.0));
     }
     Ok(())
