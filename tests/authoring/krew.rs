@@ -183,7 +183,7 @@ fn the_workflows_targets_pass_krews_validator() {
 
 #[test]
 fn the_workflow_passes_actionlint() {
-    let bin = tools::conda(&["actionlint", "shellcheck"]).unwrap();
+    let bin = tools::linters().unwrap();
     let mut actionlint = Command::new(bin.join("actionlint"));
     actionlint
         .env("PATH", tools::path_with(&bin))

@@ -52,6 +52,11 @@ pub fn python() -> Result<PathBuf> {
     pypi(&["componentize-py==0.25.*", "mypy==2.5.*", "ruff==0.17.*"])
 }
 
+/// The `bin` folder of the tools that check workflows and shell scripts.
+pub fn linters() -> Result<PathBuf> {
+    conda(&["actionlint", "shellcheck"])
+}
+
 /// The `bin` folder of Go: this machine's, or else conda-forge's.
 pub fn go() -> Result<PathBuf> {
     match Command::new("go").args(["env", "GOROOT"]).output() {

@@ -15,6 +15,7 @@ pub fn run() -> Result<()> {
     cargo::run(tools::cargo().args(["fmt", "--all", "--check"]))?;
     python()?;
     go()?;
+    shell()?;
     let native = ["clippy", "--locked", "--workspace", "--all-targets", "--test=real"];
     cargo::run(tools::cargo().args(native).args(DENY_WARNINGS))?;
 
@@ -29,6 +30,11 @@ pub fn run() -> Result<()> {
     ]);
     wasm.args(policies::names()?.iter().map(|name| format!("--package={name}")));
     cargo::run(wasm.args(DENY_WARNINGS))
+}
+
+fn shell() -> Result<()> {
+    let mut shellcheck = Command::new(tools::linters()?.join("shellcheck"));
+    cargo::run(shellcheck.args([".ci/run", "xtask/no-compiler.sh"]).current_dir(repository()))
 }
 
 /// A template as `policy new` would write it.
