@@ -110,6 +110,9 @@ impl<'a> Engine<'a> {
 
     async fn advance(&mut self) {
         self.relay_news();
+        if self.parts.all_proposed() {
+            self.view.end_reading();
+        }
         if !self.should_stop() && self.has_plan_to_review() {
             self.review().await;
         }

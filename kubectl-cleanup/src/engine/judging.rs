@@ -35,7 +35,9 @@ impl Engine<'_> {
                 Finished::Evaluation(id, Box::new(job.evaluate(&view, name, outcomes).await))
             });
         }
-        if self.ledger.is_planned() || self.parts.all_proposed() {
+        // The search comes last, so that it fetches no list that another run's policy reads too.
+        let is_in_turn = self.view.have_all_read() || !self.mode.waits_for_other_runs();
+        if self.ledger.is_planned() || (self.parts.all_proposed() && is_in_turn) {
             self.tasks.guard(|unguarded| {
                 let parts: Vec<_> = unguarded.iter().map(|(id, _)| *id).collect();
                 let elsewhere = self.ledger.doomed_elsewhere(&parts);

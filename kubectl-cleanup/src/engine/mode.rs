@@ -75,6 +75,11 @@ impl Mode {
         self.ends()
     }
 
+    /// Whether its first plan may wait for the runs that share its view.
+    pub(super) fn waits_for_other_runs(self) -> bool {
+        self.ends()
+    }
+
     pub(super) fn waits(self) -> bool {
         matches!(self, Self::Once { wait: true, .. })
     }

@@ -1,6 +1,6 @@
 //! One run's hold on a view that it may share with others.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -33,6 +33,8 @@ pub struct Subscription {
 pub(super) struct Subscribers {
     /// A run has no pace until it has planned.
     paces: BTreeMap<Tick, Option<Pace>>,
+    /// The runs whose policies have yet to finish their first reads.
+    reading: BTreeSet<Tick>,
     /// Whole lists, held for the runs that have yet to say what they want of them.
     pub pool: Vec<Arc<Collection>>,
 }
@@ -51,12 +53,27 @@ impl View {
     /// Runs that are to share their lists must all subscribe before the first one starts.
     pub fn subscribe(self: &Arc<Self>) -> Subscription {
         let id = Tick::next();
-        self.subscribers.lock().paces.insert(id, None);
+        let mut subscribers = self.subscribers.lock();
+        subscribers.paces.insert(id, None);
+        subscribers.reading.insert(id);
         Subscription { view: self.clone(), id, news: self.shared.news.subscribe() }
     }
 }
 
 impl Subscription {
+    /// Says that this run's policy has read what it needs for its first plan.
+    pub fn end_reading(&self) {
+        let reading = &mut self.view.subscribers.lock().reading;
+        if reading.remove(&self.id) && reading.is_empty() {
+            self.view.shared.news.send_replace(());
+        }
+    }
+
+    /// If so, a list that the view lacks is wanted by no policy. That it becomes true is news.
+    pub fn have_all_read(&self) -> bool {
+        self.view.subscribers.lock().reading.is_empty()
+    }
+
     /// Also says that this run has planned.
     pub fn set_pace(&self, pace: Pace) {
         self.update(|paces| _ = paces.insert(self.id, Some(pace)));
@@ -88,6 +105,7 @@ impl Deref for Subscription {
 
 impl Drop for Subscription {
     fn drop(&mut self) {
+        self.end_reading();
         self.update(|paces| _ = paces.remove(&self.id));
     }
 }
