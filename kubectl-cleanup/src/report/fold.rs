@@ -53,8 +53,8 @@ fn stem(word: &str) -> &str {
 
 /// `27 times: v1/pods, v1/events and 25 more`, by the words that the subjects do not all have.
 fn count(subjects: &[&str]) -> String {
-    let is_own = |word: &&str| subjects.iter().any(|it| it.split(' ').all(|other| other != *word));
-    let name = |subject: &&str| subject.split(' ').filter(is_own).collect::<Vec<_>>().join(" ");
+    let is_own = |word: &&str| subjects.iter().any(|it| words(it).all(|other| other != *word));
+    let name = |subject: &&str| words(subject).filter(is_own).collect::<Vec<_>>().join(" ");
     let mut names: Vec<_> = subjects.iter().take(MOST_NAMED).map(name).collect();
     names.retain(|name| !name.is_empty());
     match (subjects.len(), names.len()) {
@@ -62,6 +62,11 @@ fn count(subjects: &[&str]) -> String {
         (all, named) if all == named => format!("{all} times: {}", names.join(", ")),
         (all, named) => format!("{all} times: {} and {} more", names.join(", "), all - named),
     }
+}
+
+/// Without the brackets of a label such as `[finished on staging]`.
+fn words(subject: &str) -> impl Iterator<Item = &str> {
+    subject.split(' ').map(|word| word.trim_matches(['[', ']']))
 }
 
 #[cfg(test)]
@@ -95,6 +100,12 @@ mod tests {
         let expected =
             "pod p0 failed: the hook denies p0 [2000 times: p0, p1, p2, p3, p4 and 1995 more]";
         assert_eq!(fold(&messages), [expected]);
+    }
+
+    #[test]
+    fn policies_and_contexts_are_named_without_their_brackets() {
+        let messages = ["[a on x]", "[b on x]", "[b on y]"].map(|it| format!("{it} fails: 403"));
+        assert_eq!(fold(&messages), ["[a on x] fails: 403 [3 times: a x, b x, b y]"]);
     }
 
     #[test]
