@@ -39,7 +39,8 @@ impl Engine<'_> {
         let has_work = !self.outlet.throttle.is_idle()
             || self.ledger.has_unreviewed()
             || self.ledger.open() > 0
-            || self.parts.iter().any(|(_, part)| part.has_more_to_say());
+            || self.parts.iter().any(|(_, part)| part.has_more_to_say())
+            || self.is_clearing_a_doubt();
         // A part cannot get what it waits for while a step of its own lacks approval.
         let mut waiting =
             self.parts.iter().filter(|(id, it)| !it.is_closed() && !self.ledger[*id].has_withheld);

@@ -18,8 +18,8 @@ use parking_lot::Mutex;
 
 const HISTORIES: u64 = 2_000;
 /// Histories that need a safeguard which the first 2,000 seldom do, as a longer search has shown.
-const RARE_SEEDS: [u64; 9] =
-    [9_574, 12_316, 14_192, 29_860, 34_137, 50_007, 53_444, 212_104, 377_089];
+const RARE_SEEDS: [u64; 11] =
+    [9_574, 12_316, 14_192, 29_860, 34_137, 50_007, 53_444, 212_104, 377_089, 451_963, 818_957];
 /// A simulation in which nothing happens would keep every promise.
 const MUST_HAPPEN: [&str; 21] = [
     "delete",

@@ -56,6 +56,14 @@ impl Engine<'_> {
         }
     }
 
+    /// Whether a list is about to tell what became of a delete whose answer was lost.
+    pub(super) fn is_clearing_a_doubt(&self) -> bool {
+        self.ledger.leaving().iter().map(|seq| &self.ledger[*seq]).any(|entry| {
+            matches!(&entry.state, State::Leaving(Departure { list, doubt: Some(_) })
+                if list.is_refreshing() || fate(entry).is_some())
+        })
+    }
+
     fn say_what_holds_namespaces(&mut self) {
         for entry in self.ledger.leaving().iter().map(|seq| &self.ledger[*seq]) {
             let (State::Leaving(departure), target) = (&entry.state, &entry.step.target) else {
@@ -118,16 +126,17 @@ fn presence(view: &View, target: &Target) -> Option<Presence> {
 /// Reports an object that is still there at the end of the run, with what holds it.
 pub fn lingering(entry: &Entry, departure: &Departure, timed_out: bool) -> StepReport {
     let presence = departure.list.presence_of(&entry.step.target);
-    // At a timeout the list is fresh; otherwise it may not show the delete yet.
-    let seen_to_stay = timed_out && matches!(presence, Presence::Present(_));
+    // Only the last look after a timeout gives a list that must show the delete.
+    let is_fresh = timed_out && !departure.list.is_refreshing();
+    let seen_to_stay = is_fresh && matches!(presence, Presence::Present(_));
     let (object, doubt) = match presence {
         Presence::Present(object) => (object, None),
         Presence::Unknown(error) => (entry.step.target.object.clone(), error),
         Presence::Gone => (entry.step.target.object.clone(), None),
     };
-    let is_in_doubt = departure.doubt.is_some() && !seen_to_stay;
+    let is_in_doubt = departure.doubt.is_some();
     let is_going = object.terminating || (entry.step.is_delete() && !is_in_doubt && !seen_to_stay);
-    let (outcome, finalizers) = match (is_going, timed_out) {
+    let (outcome, finalizers) = match (is_going, timed_out || is_in_doubt) {
         (true, _) => (Outcome::Terminating, object.finalizers.clone()),
         (false, true) => (Outcome::Failed, Box::default()),
         (false, false) => (Outcome::Planned, Box::default()),
