@@ -39,14 +39,14 @@ impl Engine<'_> {
         let has_work = !self.outlet.throttle.is_idle()
             || self.ledger.has_unreviewed()
             || self.ledger.open() > 0
-            || self.parts.iter().any(|(_, part)| part.has_more_to_say())
-            || self.is_clearing_a_doubt();
+            || self.parts.iter().any(|(_, part)| part.has_more_to_say());
         // A part cannot get what it waits for while a step of its own lacks approval.
         let mut waiting =
             self.parts.iter().filter(|(id, it)| !it.is_closed() && !self.ledger[*id].has_withheld);
         has_work
             || (self.mode.waits()
                 && (!self.ledger.leaving().is_empty() || waiting.next().is_some()))
+            || self.is_clearing_a_doubt()
     }
 
     pub(super) async fn conclude(mut self) -> Report {
@@ -100,11 +100,9 @@ impl Engine<'_> {
     /// A watch may be behind, and the reason for a wait may have changed since it began.
     async fn look_once_more(&mut self) {
         let (tick, mut parts, mut lists) = (Tick::next(), BTreeSet::new(), Vec::new());
-        for entry in self.ledger.leaving().iter().map(|seq| &self.ledger[*seq]) {
-            if let State::Leaving(departure) = &entry.state {
-                departure.list.refresh_after(tick);
-                lists.push(departure.list.clone());
-            }
+        for (entry, departure) in self.ledger.departures() {
+            departure.list.refresh_after(tick);
+            lists.push(departure.list.clone());
             parts.extend(Some(entry.part).filter(|_| !entry.step.is_delete()));
         }
         for list in lists {

@@ -116,6 +116,14 @@ impl Ledger {
         &self.leaving
     }
 
+    /// The steps that are leaving, each with what will tell that it has gone.
+    pub fn departures(&self) -> impl Iterator<Item = (&Entry, &Departure)> {
+        self.leaving.iter().map(|seq| &self[*seq]).filter_map(|entry| match &entry.state {
+            State::Leaving(departure) => Some((entry, departure)),
+            _ => None,
+        })
+    }
+
     /// What policies are told.
     pub fn outcomes(&self) -> Outcomes {
         self.outcomes.clone()

@@ -58,17 +58,14 @@ impl Engine<'_> {
 
     /// Whether a list is about to tell what became of a delete whose answer was lost.
     pub(super) fn is_clearing_a_doubt(&self) -> bool {
-        self.ledger.leaving().iter().map(|seq| &self.ledger[*seq]).any(|entry| {
-            matches!(&entry.state, State::Leaving(Departure { list, doubt: Some(_) })
-                if list.is_refreshing() || fate(entry).is_some())
+        self.ledger.departures().any(|(entry, Departure { list, doubt })| {
+            doubt.is_some() && (list.is_refreshing() || fate(entry).is_some())
         })
     }
 
     fn say_what_holds_namespaces(&mut self) {
-        for entry in self.ledger.leaving().iter().map(|seq| &self.ledger[*seq]) {
-            let (State::Leaving(departure), target) = (&entry.state, &entry.step.target) else {
-                continue;
-            };
+        for (entry, departure) in self.ledger.departures() {
+            let target = &entry.step.target;
             if target.api_type().is(ApiType::NAMESPACES)
                 && let Presence::Present(object) = departure.list.presence_of(target)
                 && let Some(hold) = namespaces::hold(&object).filter(|hold| hold.may_last)
