@@ -29,11 +29,12 @@ fn a_new_go_project_and_the_guides_policy_work() {
     let project = goes_from_scaffold_to_deletion("go");
     let page = std::fs::read_to_string(repository().join("docs/go.md")).unwrap();
     project.write("main.go", page.split("```go\n").nth(1).unwrap().split("```").next().unwrap());
-    let service = |name: &str, annotations| {
+    let job = |name: &str, suspend: bool, annotations| {
         let metadata = json!({"name": name, "namespace": "default", "annotations": annotations});
-        json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata})
+        json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": metadata, "spec": {"suspend": suspend}})
     };
-    let objects = [service("a", json!({})), service("b", json!({"example.com/owner": "web"}))];
+    let owned = json!({"example.com/owner": "web"});
+    let objects = [job("a", true, json!({})), job("b", true, owned), job("c", false, json!({}))];
     let expect =
         json!({"steps": [{"name": "a"}], "kept": [{"name": "b", "reason": "web owns it"}]});
     project.write("cases/scratch.yaml", &json!({"objects": objects, "expect": expect}).to_string());
@@ -71,6 +72,14 @@ fn the_go_sdk_reaches_every_function_of_the_host() {
 
     probe("fail --dry-run").exits(1).says("as asked \u{fffd}").has_no_steps();
     probe("problem --dry-run").exits(1).says("a problem");
+    probe("misread --dry-run").exits(1).says("cannot understand configmaps");
+    probe("nameless --dry-run").exits(1).has_no_steps();
+
+    // Enough for the collector to switch goroutines in the middle of a page.
+    let maps = (0..12_000).map(|at| config_map(&format!("n{}", at % 8), &format!("m{at}")));
+    project.write("maps.json", &json!(Vec::from_iter(maps)).to_string());
+    let together = project.run("./probe.wasm together,n0,n1,n2,n3,n4,n5,n6,n7 -A -f maps.json");
+    together.succeeds().says(&format!("[{}]", ["1500"; 8].join(" ")));
     probe("panic --dry-run").exits(1).stderr_has("panic: as asked").stderr_has("main.go:");
 }
 

@@ -2,10 +2,14 @@ package cleanup
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"math"
 	"reflect"
 	"testing"
 	"time"
+
+	"kubectl-cleanup/cleanup/internal/host"
 )
 
 type inline struct {
@@ -54,6 +58,44 @@ func TestTagsDeclareParameters(t *testing.T) {
 		`{"name":"idle","type":"duration","help":"","default":90},{"name":"force","type":"bool","help":""}]`
 	if got := encode(parametersOf(reflect.TypeFor[everyParameter]())); got != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+// declared makes its tag at run time, since `go vet` refuses some of them.
+func declared(value any, tag reflect.StructTag) (parameter, error) {
+	return declare(reflect.StructField{Name: "A", Type: reflect.TypeOf(value), Tag: tag})
+}
+
+func TestAZeroValueHasToBeAskedFor(t *testing.T) {
+	for tag, want := range map[reflect.StructTag]bool{
+		`flag:"a"`: true, `flag:"a,optional"`: false, `flag:"a" default:""`: false,
+	} {
+		if got, err := declared("", tag); err != nil || got.Required != want {
+			t.Errorf("%s gives %+v, %v", tag, got, err)
+		}
+	}
+	for _, tag := range []reflect.StructTag{`flag:"a" defualt:"b"`, `flag: "a"`, `flag:"a" required:"true"`, `flag:"a" default:b`} {
+		if _, err := declared("", tag); err == nil {
+			t.Errorf("%s went unnoticed", tag)
+		}
+	}
+	for tag, want := range map[reflect.StructTag]string{`flag:"a" default:"b, c"`: `["b","c"]`, `flag:"a" default:""`: `[]`} {
+		if got, _ := declared([]string{}, tag); encode(got.Default) != want {
+			t.Errorf("%s gives %+v", tag, got)
+		}
+	}
+}
+
+func TestAFailureIsNeverTakenForWaiting(t *testing.T) {
+	for err, want := range map[error]host.Answer{
+		nil:                               host.Done,
+		Waiting("a"):                      host.Waiting,
+		fmt.Errorf("b: %w", Waiting("a")): host.Waiting,
+		errors.Join(Waiting("a"), errors.New("b")): host.Failed,
+	} {
+		if got, _ := answer(err); got != want {
+			t.Errorf("%v gives %v", err, got)
+		}
 	}
 }
 

@@ -31,10 +31,8 @@ type Query struct {
 	Type    Type    `json:"type"`
 	Cluster Cluster `json:"cluster,omitzero"`
 	// Namespace is empty for all of them, and for a type that has none.
-	Namespace string `json:"namespace,omitempty"`
-	// Name, if it is not empty, asks for that object alone.
-	Name   string            `json:"name,omitempty"`
-	Labels map[string]string `json:"labels,omitempty"`
+	Namespace string            `json:"namespace,omitempty"`
+	Labels    map[string]string `json:"labels,omitempty"`
 	// Optional lets the evaluation stand if the list is forbidden or its type is not served.
 	Optional bool `json:"optional,omitempty"`
 }
@@ -66,8 +64,19 @@ func (o Object[T]) handle() uint32 {
 // struct of your own, struct{}, or a type of k8s.io/api.
 //
 // Read the candidates before the lists that they are judged by.
-func List[T any](query Query) (all []Object[T], err error) {
-	for object, err := range Stream[T](query) {
+func List[T any](query Query) ([]Object[T], error) { return collect(Stream[T](query)) }
+
+// Get reads one object. Nil means that it does not exist. An empty name stops the policy.
+func Get[T any](query Query, name string) (*Object[T], error) {
+	all, err := collect(stream[T](query, &name))
+	if len(all) == 0 {
+		return nil, err
+	}
+	return &all[0], nil
+}
+
+func collect[T any](objects iter.Seq2[Object[T], error]) (all []Object[T], err error) {
+	for object, err := range objects {
 		if err != nil {
 			return nil, err
 		}
@@ -78,11 +87,14 @@ func List[T any](query Query) (all []Object[T], err error) {
 
 // Stream is List for one page at a time. It starts to fetch at once, so streams that are opened
 // together are fetched together. An error is its last item. It can be read only once.
-func Stream[T any](query Query) iter.Seq2[Object[T], error] {
+func Stream[T any](query Query) iter.Seq2[Object[T], error] { return stream[T](query, nil) }
+
+func stream[T any](query Query, name *string) iter.Seq2[Object[T], error] {
 	listing := host.Open(encode(struct {
 		Query
-		Fields any `json:"fields"`
-	}{query, fieldsOf(reflect.TypeFor[T](), nil)}))
+		Name   *string `json:"name,omitempty"`
+		Fields any     `json:"fields"`
+	}{query, name, fieldsOf(reflect.TypeFor[T](), nil)}))
 	begun := false
 	return func(yield func(Object[T], error) bool) {
 		if begun {
@@ -108,10 +120,14 @@ func Stream[T any](query Query) iter.Seq2[Object[T], error] {
 	}
 }
 
+// The host knows of every failed read but this kind. It fails the evaluation, even if it is ignored.
+var misread error
+
 func parse[T any](kind Type, raw host.Object) (Object[T], error) {
 	object := Object[T]{Name: raw.Name, Namespace: raw.Namespace, UID: raw.UID, Terminating: raw.Terminating}
 	if err := json.Unmarshal(raw.Fields, &object.Fields); err != nil {
-		return Object[T]{}, fmt.Errorf("cannot understand %s %s: %w", kind.Resource, object, err)
+		misread = fmt.Errorf("cannot understand %s %s: %w", kind.Resource, object, err)
+		return Object[T]{}, misread
 	}
 	object.number = raw.Handle + 1
 	return object, nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -36,7 +37,7 @@ func parametersOf(policy reflect.Type) (all []parameter) {
 		panic(fmt.Sprintf("a policy is a struct with value receivers, and %s is not", policy))
 	}
 	for _, field := range reflect.VisibleFields(policy) {
-		if _, tagged := field.Tag.Lookup("flag"); !tagged {
+		if !strings.Contains(string(field.Tag), "flag:") {
 			continue
 		}
 		declared, err := declare(field)
@@ -49,23 +50,31 @@ func parametersOf(policy reflect.Type) (all []parameter) {
 }
 
 func declare(field reflect.StructField) (p parameter, err error) {
+	if err := checkTag(string(field.Tag)); err != nil {
+		return p, err
+	}
 	words := strings.Split(field.Tag.Get("flag"), ",")
 	p = parameter{Name: words[0], Type: parameterTypes[field.Type], Help: field.Tag.Get("help"), field: field.Index}
 	if p.Type == "" || !field.IsExported() {
 		return p, fmt.Errorf("it must be an exported string, []string, bool, int, int64 or time.Duration")
 	}
+	// A zero prefix or age matches everything, so it has to be asked for.
+	_, hasDefault := field.Tag.Lookup("default")
+	p.Required = !hasDefault && p.Type != "list" && p.Type != "bool"
 	for _, word := range words[1:] {
 		switch word {
+		case "optional":
+			p.Required = false
 		case "required":
 			p.Required = true
 		case "positional":
 			p.Positional = true
 		default:
-			return p, fmt.Errorf("%q is neither `required` nor `positional`", word)
+			return p, fmt.Errorf("%q is not `required`, `optional` or `positional`", word)
 		}
 	}
 	if choices, given := field.Tag.Lookup("choices"); given {
-		p.Choices = strings.Split(choices, ",")
+		p.Choices = items(choices)
 	}
 	if text, given := field.Tag.Lookup("default"); given {
 		p.Default, err = parseDefault(p.Type, text)
@@ -73,10 +82,36 @@ func declare(field reflect.StructField) (p parameter, err error) {
 	return p, err
 }
 
+// checkTag refuses what the package reflect would pass over in silence.
+func checkTag(tag string) error {
+	for tag = strings.TrimSpace(tag); tag != ""; tag = strings.TrimSpace(tag) {
+		key, rest, _ := strings.Cut(tag, ":")
+		if !slices.Contains([]string{"flag", "help", "default", "choices"}, key) {
+			return fmt.Errorf("%q is not `flag`, `help`, `default` or `choices`", key)
+		}
+		value, err := strconv.QuotedPrefix(rest)
+		if err != nil || value[0] != '"' {
+			return fmt.Errorf(`write its tag as %s:"VALUE", with no space`, key)
+		}
+		tag = rest[len(value):]
+	}
+	return nil
+}
+
+func items(text string) []string {
+	all := []string{}
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			all = append(all, item)
+		}
+	}
+	return all
+}
+
 func parseDefault(kind, text string) (any, error) {
 	switch kind {
 	case "list":
-		return strings.Split(text, ","), nil
+		return items(text), nil
 	case "bool":
 		return strconv.ParseBool(text)
 	case "integer":

@@ -5,6 +5,7 @@
 package cleanup
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,7 +21,8 @@ import (
 //	Prefix string `flag:"prefix" default:"scratch-" help:"What their names start with"`
 //
 // A parameter is a string, []string, bool, int, int64 or time.Duration. After its name, the tag
-// `flag` may say `required` and `positional`. The tag `choices` lists the only values allowed.
+// `flag` may say `required`, `optional` and `positional`. A string, a number or a duration with no
+// default is required, unless it is `optional`. The tag `choices` lists the only values allowed.
 type Policy interface {
 	Manifest() Manifest
 	// Evaluate returns nil when the proposed steps are all that there is to do, or [Waiting].
@@ -43,16 +45,22 @@ func Export[P Policy]() {
 		}{policy.Manifest(), parametersOf(reflect.TypeFor[P]())})
 	}
 	host.Evaluate = func(request string) (host.Answer, string) {
-		var waiting Waiting
-		switch err := evaluate[P](request); {
-		case err == nil:
-			return host.Done, ""
-		case errors.As(err, &waiting):
+		err := evaluate[P](request)
+		return answer(cmp.Or(misread, err))
+	}
+}
+
+func answer(err error) (host.Answer, string) {
+	if err == nil {
+		return host.Done, ""
+	}
+	// errors.As would also find a Waiting that is joined to a real failure.
+	for cause := err; cause != nil; cause = errors.Unwrap(cause) {
+		if waiting, waits := cause.(Waiting); waits {
 			return host.Waiting, valid(string(waiting))
-		default:
-			return host.Failed, valid(err.Error())
 		}
 	}
+	return host.Failed, valid(err.Error())
 }
 
 func evaluate[P Policy](text string) error {

@@ -47,8 +47,9 @@ func Delete(target Target, reason string) Step {
 	return Step{action: "delete", target: target, reason: reason}
 }
 
-// Patch applies a JSON merge patch.
-func Patch(target Target, patch any, reason string) Step {
+// Patch applies a JSON merge patch, in which nil removes a field. It takes no struct, whose unset
+// fields would do the same.
+func Patch(target Target, patch map[string]any, reason string) Step {
 	return Step{action: "patch", target: target, body: patch, reason: reason}
 }
 

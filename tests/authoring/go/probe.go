@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync"
 	"time"
 
 	"kubectl-cleanup/cleanup"
@@ -14,7 +15,7 @@ var configMaps = cleanup.Type{APIVersion: "v1", Resource: "configmaps"}
 
 type Probe struct {
 	Words []string      `flag:"words,positional,required" help:"What to do"`
-	Count int           `flag:"count" help:"A number"`
+	Count int           `flag:"count,optional" help:"A number"`
 	Idle  time.Duration `flag:"idle" default:"1h" help:"A duration"`
 }
 
@@ -39,6 +40,16 @@ func (p Probe) Evaluate(run *cleanup.Run) error {
 	case "problem":
 		run.Problem("a problem")
 		return nil
+	case "misread":
+		_, _ = cleanup.List[struct {
+			Metadata int `json:"metadata"`
+		}](cleanup.Query{Type: configMaps, Namespace: run.Namespace})
+		return nil
+	case "nameless":
+		_, err := cleanup.Get[struct{}](cleanup.Query{Type: configMaps, Namespace: run.Namespace}, "")
+		return err
+	case "together":
+		return readTogether(run, p.Words[1:])
 	}
 	run.Note(fmt.Sprint(p.Words, p.Count, p.Idle))
 	run.Split("extra")
@@ -60,6 +71,28 @@ func (p Probe) Evaluate(run *cleanup.Run) error {
 	return write(run)
 }
 
+// readTogether lists each namespace in a goroutine, and notes how many of its own objects each got.
+func readTogether(run *cleanup.Run, namespaces []string) error {
+	counts, errs := make([]int, len(namespaces)), make([]error, len(namespaces))
+	var group sync.WaitGroup
+	for i, namespace := range namespaces {
+		group.Add(1)
+		go func() {
+			defer group.Done()
+			all, err := cleanup.List[map[string]any](cleanup.Query{Type: configMaps, Namespace: namespace})
+			for _, object := range all {
+				if object.Namespace == namespace {
+					counts[i]++
+				}
+			}
+			errs[i] = err
+		}()
+	}
+	group.Wait()
+	run.Note(fmt.Sprint(counts))
+	return errors.Join(errs...)
+}
+
 // write patches and creates, and deletes only once it has seen the patch done.
 func write(run *cleanup.Run) error {
 	all, err := cleanup.List[struct{}](cleanup.Query{Type: configMaps, Namespace: run.Namespace})
@@ -79,10 +112,11 @@ func write(run *cleanup.Run) error {
 		run.Propose(create)
 		return cleanup.Waiting("the new one")
 	}
-	if old, exists := byName["old"]; exists {
+	old, err := cleanup.Get[struct{}](cleanup.Query{Type: configMaps, Namespace: run.Namespace}, "old")
+	if old != nil {
 		run.Propose(cleanup.Delete(old, "it is replaced"))
 	}
-	return nil
+	return err
 }
 
 func init() { cleanup.Export[Probe]() }

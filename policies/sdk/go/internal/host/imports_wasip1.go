@@ -2,6 +2,7 @@ package host
 
 import (
 	"errors"
+	"sync"
 	"unsafe"
 )
 
@@ -9,6 +10,14 @@ import (
 var result struct {
 	_     [0]uint32
 	bytes [16]byte
+}
+
+// Any allocation may switch goroutines, so one holds `result` and the arena until it has copied them.
+var turn sync.Mutex
+
+func endTurn() {
+	release()
+	turn.Unlock()
 }
 
 // The layout of the record `object`.
@@ -33,7 +42,8 @@ func nextPage(listing uint32, result unsafe.Pointer)
 
 // NextPage gives the next objects, or false at the end of the list.
 func NextPage(listing uint32) ([]Object, bool, error) {
-	defer release()
+	turn.Lock()
+	defer endTurn()
 	nextPage(listing, unsafe.Pointer(&result))
 	answer := result.bytes[:]
 	if answer[0] == 1 {
@@ -64,7 +74,8 @@ func NextPage(listing uint32) ([]Object, bool, error) {
 func discover(cluster string, result unsafe.Pointer)
 
 func Discover(cluster string) (string, error) {
-	defer release()
+	turn.Lock()
+	defer endTurn()
 	discover(cluster, unsafe.Pointer(&result))
 	if result.bytes[0] == 1 {
 		return "", errors.New(text(result.bytes[:], 4))
@@ -80,6 +91,8 @@ func outcomeOf(step string, result unsafe.Pointer)
 
 // OutcomeOf gives the index of a case of the enum `outcome`, or false.
 func OutcomeOf(step string) (uint8, bool) {
+	turn.Lock()
+	defer endTurn()
 	outcomeOf(step, unsafe.Pointer(&result))
 	return result.bytes[1], result.bytes[0] == 1
 }
