@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use e2e::objects::config_map;
 use e2e::registry::{LOGIN, Registry};
-use e2e::{Cli, Cluster, Invocation, Output, Port, Value, authority_pem, json, tools};
+use e2e::*;
 use sha2::{Digest, Sha256};
 
 use crate::stub;
@@ -149,8 +149,13 @@ fn dockers_helpers_log_in_and_a_refusal_says_what_to_do() {
 
     push().run().exits(1).stderr_has("SSL_CERT_FILE");
     trusting().exits(1).stderr_has("without a login").stderr_has("docker login");
-    cli.write(".docker/config.json", json!({"credsStore": "test"}).to_string());
-    trusting().exits(1).stderr_has("credential helper");
+    for config in ["", r#"{"credsStore": ""}"#] {
+        cli.write(".docker/config.json", config);
+        trusting().exits(1).stderr_has("without a login");
+    }
+    let stale = json!({registry.port.to_string(): {"auth": ""}});
+    cli.write(".docker/config.json", json!({"credsStore": "test", "auths": stale}).to_string());
+    trusting().exits(1).stderr_has("`docker-credential-test`");
     helper("echo credentials not found in native keychain; exit 1".into());
     trusting().exits(1).stderr_has("without a login");
     helper(answering("wrong-secret"));
@@ -177,6 +182,39 @@ fn a_registry_that_hands_out_tokens_lets_a_user_push_and_anyone_install() {
 
     policy(&stranger, "install --yes").succeeds();
     assert!(shown(&stranger).to_string().contains(&pinned));
+}
+
+#[test]
+fn a_registry_can_neither_have_a_login_sent_in_the_clear_nor_send_without_end() {
+    let (registry, cli) = (Proxy::start(Cluster::shared()), Cli::without_kubeconfig());
+    let pull = || {
+        let command =
+            plugin(&cli, &format!("policy pull oci://127.0.0.1:{}/a/b:v1", registry.port()));
+        command.env("SSL_CERT_FILE", cli.write("ca.pem", authority_pem())).run()
+    };
+    let challenge = format!(r#"Bearer realm="http://127.0.0.1:{}/token""#, registry.port());
+    let refusal = Response::failure(401, "who?").header("www-authenticate", &challenge);
+    registry.on(When::any().once(), Fault::respond(refusal));
+    pull().exits(1).stderr_has("over plain HTTP");
+    registry.on(When::any(), Fault::respond(Response::new(200, "text/plain", vec![b' '; 5 << 20])));
+    pull().exits(1).stderr_has("larger than 4 MiB");
+}
+
+#[test]
+fn a_namesake_from_another_repository_or_a_lower_age_is_no_silent_upgrade() {
+    let (registry, cli) = (Registry::plain(), Cli::without_kubeconfig());
+    let install = |place: &str, age: &str, flags: &str| {
+        cli.write("sweep.yaml", format!("{}olderThan: {age}\n", rule("old-")));
+        plain(&cli, &format!("push sweep.yaml {}", registry.address(place))).succeeds();
+        plain(&cli, &format!("install {} {flags}", registry.address(place)))
+    };
+    install("ours:v1", "7d", "--yes").succeeds();
+    install("ours:v2", "30d", "").succeeds();
+    install("ours:v3", "1d", "").exits(3);
+    install("theirs:v1", "30d", "").exits(3).stderr_has("it replaces the `sweep`");
+
+    let pull = plugin(&cli, &format!("policy pull {} --plain-http", registry.address("ours:v1")));
+    pull.env("XDG_CACHE_HOME", cli.write("file", "")).run().exits(1).stderr_has("cannot keep");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use anyhow::{Result, bail, ensure};
 use super::flags::FormatFlag;
 use super::{authoring, found, names, rbac, sharing};
 use crate::policy::catalog::{self, Entry};
+use crate::policy::registry::Address;
 use crate::report::{policies, terminal};
 use crate::support::failure::Failure;
 
@@ -99,6 +100,9 @@ async fn install(Install { path, sha256, yes, registry }: Install) -> Result<u8>
     let earlier = catalog::installed(name).ok().flatten();
     let scope = |entry: &Entry| entry.rule_file().ok().flatten().map(|rule| rule.describe_scope());
     let has_same_scope = earlier.as_ref().is_some_and(|earlier| scope(earlier) == scope(&entry));
+    // An artifact chooses its own name, so one from elsewhere is no upgrade.
+    let other_source = earlier.as_ref().filter(|it| repository(it) != repository(&entry));
+    let other_source = other_source.map(|it| repository(it).unwrap_or("a file".to_owned()));
     let earlier = earlier.map(|earlier| earlier.manifest);
     let widened: Vec<_> = earlier
         .iter()
@@ -110,10 +114,16 @@ async fn install(Install { path, sha256, yes, registry }: Install) -> Result<u8>
     if is_built_in(name) || super::is_subcommand(name) {
         terminal::warn(format!("while it is installed, it hides the built-in `{name}`"));
     }
-    // A policy that stops heeding `-n`, or that starts to run in `scan`, reaches further too.
+    if let Some(source) = &other_source {
+        terminal::warn(format!("it replaces the `{name}` that was installed from {source}"));
+    }
+    // A policy that stops heeding `-n`, takes younger objects or joins `scan` reaches further too.
     let reaches_no_further = earlier.is_some_and(|it| {
         widened.is_empty()
             && has_same_scope
+            && other_source.is_none()
+            && it.older_than_seconds.unwrap_or_default()
+                <= entry.manifest.older_than_seconds.unwrap_or_default()
             && it.namespace == entry.manifest.namespace
             && (it.scan.is_some() || entry.manifest.scan.is_none())
     });
@@ -131,6 +141,10 @@ async fn install(Install { path, sha256, yes, registry }: Install) -> Result<u8>
     }
     catalog::install(&entry)?;
     terminal::print(&format!("installed {name}@sha256:{digest}\n")).map(|()| 0)
+}
+
+fn repository(entry: &Entry) -> Option<String> {
+    Address::parse(entry.origin()?).ok().map(|address| address.repository())
 }
 
 fn remove(name: &str) -> Result<()> {

@@ -52,6 +52,10 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Push { file, address, registry } => push(&file, &address, &registry).await?,
         Command::Pull { address, registry } => {
             let (pinned, bytes) = registry.pull(&address).await?;
+            if registry::cached(&pinned).is_none() {
+                let failure = Failure::new(format!("cannot keep {pinned} in the cache"));
+                bail!(failure.hint("set XDG_CACHE_HOME to a folder that you may write to"));
+            }
             let found = found::load_bytes(pinned.to_string().as_ref(), bytes).await?;
             policies::show_for_approval(&found.entry, &[]);
             pinned

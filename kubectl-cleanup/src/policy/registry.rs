@@ -5,6 +5,7 @@ mod address;
 mod artifact;
 mod cache;
 mod client;
+mod login;
 
 use anyhow::{Context, Result};
 
@@ -17,8 +18,7 @@ pub use client::Transport;
 /// The address with its digest, and the policy's file. An address that has a digest needs the
 /// registry only once.
 pub async fn pull(address: &Address, transport: Transport) -> Result<(Address, Vec<u8>)> {
-    let cached = || cache::read(&artifact::layer(&cache::read(address.digest()?)?).ok()?.digest);
-    if let Some(bytes) = cached() {
+    if let Some(bytes) = cached(address) {
         return Ok((address.clone(), bytes));
     }
     let download = async {
@@ -34,6 +34,11 @@ pub async fn pull(address: &Address, transport: Transport) -> Result<(Address, V
         anyhow::Ok((address.pinned_to(&manifest), bytes))
     };
     download.await.with_context(|| format!("cannot pull {address}"))
+}
+
+/// The policy's file, if no registry is needed for it.
+pub fn cached(address: &Address) -> Option<Vec<u8>> {
+    cache::read(&artifact::layer(&cache::read(address.digest()?)?).ok()?.digest)
 }
 
 /// The address with the digest that it has now.

@@ -41,6 +41,11 @@ impl Address {
         self.0.digest()
     }
 
+    /// Without its tag and its digest.
+    pub fn repository(&self) -> String {
+        format!("{SCHEME}{}/{}", self.0.registry(), self.0.repository())
+    }
+
     pub(super) fn pinned_to(&self, manifest: &[u8]) -> Self {
         Self(self.0.clone_with_digest(super::digest(manifest)))
     }

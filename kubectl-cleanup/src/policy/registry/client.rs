@@ -1,12 +1,10 @@
 //! Speaks to one repository of a registry, with Docker's credentials.
 
-use std::env;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use docker_credential::{CredentialRetrievalError as NoCredential, DockerCredential};
 use futures::TryStreamExt;
+use http::header::{ACCEPT, WWW_AUTHENTICATE};
 use oci_client::client::{ClientConfig, ClientProtocol};
 use oci_client::errors::{OciDistributionError as Error, OciErrorCode};
 use oci_client::manifest::{
@@ -16,12 +14,14 @@ use oci_client::manifest::{
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Reference, RegistryOperation};
 
-use super::{Address, digest};
-use crate::files::documents;
+use super::{Address, digest, login};
 use crate::support::failure::Failure;
 
 /// For a connection, for a manifest, and between two parts of a file.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// What registries themselves accept.
+const MAX_MANIFEST_BYTES: usize = 4 << 20;
+const USER_AGENT: &str = concat!("kubectl-cleanup/", env!("CARGO_PKG_VERSION"));
 /// An image or an index is accepted too, so that the error can say what it is.
 const MANIFEST_TYPES: [&str; 4] = [
     OCI_IMAGE_MEDIA_TYPE,
@@ -38,6 +38,9 @@ pub enum Transport {
 
 pub struct Client {
     client: oci_client::Client,
+    /// For what the other would do unchecked: read a manifest of any size, and log in anywhere.
+    http: reqwest::Client,
+    transport: Transport,
     reference: Reference,
     credentials: RegistryAuth,
 }
@@ -54,24 +57,22 @@ impl Client {
             },
             connect_timeout: Some(PATIENCE),
             read_timeout: Some(PATIENCE),
-            user_agent: concat!("kubectl-cleanup/", env!("CARGO_PKG_VERSION")),
+            user_agent: USER_AGENT,
             ..ClientConfig::default()
         };
-        let credentials = credentials(reference.registry())?;
-        Ok(Self { client: config.try_into()?, reference: reference.clone(), credentials })
+        let http = reqwest::Client::builder().user_agent(USER_AGENT).timeout(PATIENCE);
+        let http = http.https_only(transport == Transport::Https).build()?;
+        let (reference, credentials) = (reference.clone(), login::find(reference.registry())?);
+        Ok(Self { client: config.try_into()?, http, transport, reference, credentials })
     }
 
     pub async fn manifest(&self) -> Result<Vec<u8>> {
-        let pull = async {
-            self.log_in(RegistryOperation::Pull).await?;
-            self.client.pull_manifest_raw(&self.reference, &self.credentials, &MANIFEST_TYPES).await
-        };
-        let answer = tokio::time::timeout(PATIENCE, pull).await;
-        let (manifest, _) =
+        let answer = tokio::time::timeout(PATIENCE, self.fetch_manifest()).await;
+        let manifest =
             answer.context("the registry does not answer")?.map_err(|it| self.explain(it))?;
         let is_asked_for = self.reference.digest().is_none_or(|asked| asked == digest(&manifest));
         ensure!(is_asked_for, "the registry gave a manifest with another digest");
-        Ok(manifest.into())
+        Ok(manifest)
     }
 
     pub async fn blob(&self, layer: &OciDescriptor) -> Result<Vec<u8>> {
@@ -98,8 +99,52 @@ impl Client {
         Ok(push.await.map(drop).map_err(|it| self.explain(it))?)
     }
 
-    async fn log_in(&self, operation: RegistryOperation) -> Result<(), Error> {
-        self.client.auth(&self.reference, &self.credentials, operation).await.map(drop)
+    async fn fetch_manifest(&self) -> Result<Vec<u8>, Error> {
+        let reference = &self.reference;
+        let version = reference.digest().or(reference.tag()).unwrap_or("latest");
+        let url = self.url(&format!("{}/manifests/{version}", reference.repository()));
+        let request = self.http.get(&url).header(ACCEPT, MANIFEST_TYPES.join(", "));
+        let request = match self.log_in(RegistryOperation::Pull).await? {
+            RegistryAuth::Bearer(token) => request.bearer_auth(token),
+            RegistryAuth::Basic(user, password) => request.basic_auth(user, Some(password)),
+            RegistryAuth::Anonymous => request,
+        };
+        let (mut response, mut bytes) = (request.send().await?, Vec::new());
+        while let Some(chunk) = response.chunk().await? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > MAX_MANIFEST_BYTES {
+                return Err(refusal("its manifest is larger than 4 MiB"));
+            }
+        }
+        match (response.status().as_u16(), serde_json::from_slice(&bytes)) {
+            (200, _) => Ok(bytes),
+            (401, _) => Err(Error::UnauthorizedError { url }),
+            (_, Ok(envelope)) => Err(Error::RegistryError { envelope, url }),
+            (code, Err(_)) => Err(Error::ServerError { code, url, message: String::new() }),
+        }
+    }
+
+    /// Gives what the registry wants with each request.
+    async fn log_in(&self, operation: RegistryOperation) -> Result<RegistryAuth, Error> {
+        let greeting = self.http.get(self.url("")).send().await?;
+        let challenge = greeting.headers().get(WWW_AUTHENTICATE).and_then(|it| it.to_str().ok());
+        let challenge = challenge.unwrap_or_default().to_lowercase().replace('"', "");
+        if self.transport == Transport::Https
+            && challenge.contains("bearer")
+            && challenge.contains("realm=http:")
+        {
+            return Err(refusal("the registry asks for a login over plain HTTP"));
+        }
+        Ok(match self.client.auth(&self.reference, &self.credentials, operation).await? {
+            Some(token) => RegistryAuth::Bearer(token),
+            None if challenge.is_empty() => RegistryAuth::Anonymous,
+            None => self.credentials.clone(),
+        })
+    }
+
+    fn url(&self, path: &str) -> String {
+        let scheme = if self.transport == Transport::Https { "https" } else { "http" };
+        format!("{scheme}://{}/v2/{path}", self.reference.resolve_registry())
     }
 
     fn explain(&self, error: Error) -> Failure {
@@ -138,34 +183,12 @@ impl Client {
                     failure
                 }
             }
+            Error::GenericError(Some(why)) => Failure::new(why),
             error => Failure::new(error),
         }
     }
 }
 
-fn credentials(registry: &str) -> Result<RegistryAuth> {
-    let folder = env::var_os("DOCKER_CONFIG").map(PathBuf::from);
-    let folder = folder.or_else(|| Some(env::home_dir()?.join(".docker")));
-    let Some(path) = folder.map(|it| it.join("config.json")).filter(|path| path.exists()) else {
-        return Ok(RegistryAuth::Anonymous);
-    };
-    let server = if registry == "docker.io" { "https://index.docker.io/v1/" } else { registry };
-    let config = documents::read_text(&path)?;
-    match docker_credential::get_credential_from_reader(config.as_bytes(), server) {
-        Ok(DockerCredential::UsernamePassword(user, password)) => {
-            Ok(RegistryAuth::Basic(user, password))
-        }
-        // The client cannot exchange an identity token, and a public policy needs none.
-        Ok(DockerCredential::IdentityToken(_)) | Err(NoCredential::NoCredentialConfigured) => {
-            Ok(RegistryAuth::Anonymous)
-        }
-        Err(NoCredential::HelperFailure { stdout, .. })
-            if stdout.contains("credentials not found") =>
-        {
-            Ok(RegistryAuth::Anonymous)
-        }
-        Err(error) => {
-            Err(error).with_context(|| format!("cannot get the login from {}", path.display()))
-        }
-    }
+fn refusal(why: &str) -> Error {
+    Error::GenericError(Some(why.to_owned()))
 }
