@@ -1,7 +1,7 @@
 # What `kubectl cleanup run` takes, as YAML or as text: --set-file file=cleanup.yaml
 file: null
 
-# The rules and lists that it names, by file name. They are put beside it:
+# The rules and lists that it names, by their paths from it, such as `rules/a.yaml`:
 # --set-file 'rules.idle-previews\.yaml=idle-previews.yaml'
 rules: {}
 

@@ -2,7 +2,7 @@
 
 use std::process::{Command, Stdio};
 
-use e2e::objects::crd;
+use e2e::objects::{crd, merged};
 use e2e::*;
 
 use crate::release::{Release, tool};
@@ -57,7 +57,12 @@ fn prometheus_scrapes_it_and_each_alert_is_raised_by_its_cause() {
     release.install("--set serviceMonitor.enabled=true,alerts.enabled=true");
     let template = &release.get("/apis/apps/v1", "deployments")["spec"]["template"];
     let service = release.get("/api/v1", "services");
-    assert_eq!(service["spec"]["selector"], template["metadata"]["labels"]);
+    let (selector, labels) = (&service["spec"]["selector"], &template["metadata"]["labels"]);
+    assert_eq!(merged(labels.clone(), selector.clone()), *labels);
+    assert!(
+        selector["app.kubernetes.io/instance"].is_string()
+            && labels["kubectl-cleanup/keep"] == "true"
+    );
 
     let mut run = release.start(template);
     let serving = run.wait_for_stderr("serving metrics on http://");

@@ -39,10 +39,10 @@ impl Release {
         cluster.patch(&namespace(&home), json!({"metadata": {"labels": restricted}}));
         let file = format!(
             "defaults: {{namespace: {ns}, older-than: 0s, events: true}}\npolicies:\n\
-             - {{policy: expired, types: [configmaps]}}\n- {{policy: ./scratch.yaml, notice: 7d}}\n"
+             - {{policy: expired, types: [configmaps]}}\n- {{policy: ./own/scratch.yaml, notice: 7d}}\n"
         );
         cli.write("cleanup.yaml", file);
-        cli.write("scratch.yaml", RULE);
+        cli.write("own/scratch.yaml", RULE);
         cli.write("roles.yaml", cli.run("policy rbac cleanup.yaml").succeeds().stdout);
         Self { cluster, cli, home, ns }
     }
@@ -50,7 +50,7 @@ impl Release {
     pub fn helm(&self, command: &str, flags: &str) -> Output {
         let chart = repository().join("kubectl-cleanup/chart");
         let values = r"--set-file file=cleanup.yaml --set-file roles=roles.yaml \
-            --set-file 'rules.scratch\.yaml=scratch.yaml' --set image.repository=example.com/image";
+            --set-file 'rules.own/scratch\.yaml=own/scratch.yaml' --set image.repository=example.com/image";
         let words = format!("{command} -n {} {} {flags}", self.home, values.replace("\\\n", ""));
         self.cli.program(tool("helm"), words).arg(chart).run()
     }
@@ -79,8 +79,9 @@ impl Release {
         assert_eq!(container["securityContext"]["readOnlyRootFilesystem"], true);
 
         let (node, files) = (Cli::without_kubeconfig(), self.get("/api/v1", "configmaps"));
-        for (name, text) in files["data"].as_object().unwrap() {
-            node.write(&format!("config/{name}"), text.as_str().unwrap());
+        for item in spec["volumes"][0]["configMap"]["items"].as_array().unwrap() {
+            let [key, path] = ["key", "path"].map(|field| item[field].as_str().unwrap());
+            node.write(&format!("config/{path}"), files["data"][key].as_str().unwrap());
         }
         let name = spec["serviceAccountName"].as_str().unwrap();
         let account = self.cluster.service_account(&self.home, name).in_namespace(&self.home);

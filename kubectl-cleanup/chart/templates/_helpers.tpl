@@ -28,10 +28,15 @@ labels:
 {{ kindIs "string" . | ternary . (toYaml .) | toJson }}
 {{- end }}
 
+{{/* A key of a ConfigMap can have no slash. */}}
+{{- define "cleanup.key" -}}
+{{ replace "/" "_._" . | quote }}
+{{- end }}
+
 {{- define "cleanup.pod" -}}
 metadata:
   labels:
-    {{- include "cleanup.selector" . | nindent 4 }}
+    {{- include "cleanup.labels" . | nindent 4 }}
   annotations:
     # The file is read once, so a change must replace the Pod.
     checksum/files: {{ list .Values.file .Values.rules | toJson | sha256sum | quote }}
@@ -97,7 +102,13 @@ spec:
         - {name: cache, mountPath: /cache}
   volumes:
     - name: config
-      configMap: {name: {{ include "cleanup.name" . }}}
+      configMap:
+        name: {{ include "cleanup.name" . }}
+        items:
+          - {key: cleanup.yaml, path: cleanup.yaml}
+          {{- range $path, $_ := .Values.rules }}
+          - {key: {{ include "cleanup.key" $path }}, path: {{ quote $path }}}
+          {{- end }}
     - name: journal
       persistentVolumeClaim:
         claimName: {{ with .Values.journal.existingClaim }}{{ quote . }}{{ else }}{{ include "cleanup.name" . }}{{ end }}

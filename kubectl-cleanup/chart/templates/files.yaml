@@ -7,6 +7,6 @@ metadata:
   {{- include "cleanup.metadata" . | nindent 2 }}
 data:
   cleanup.yaml: {{ include "cleanup.text" .Values.file }}
-  {{- range $name, $rule := .Values.rules }}
-  {{ quote $name }}: {{ include "cleanup.text" $rule }}
+  {{- range $path, $rule := .Values.rules }}
+  {{ include "cleanup.key" $path }}: {{ include "cleanup.text" $rule }}
   {{- end }}
