@@ -14,8 +14,8 @@ use crate::project::finish;
 use crate::stub;
 
 fn dist(binary: &Path, folder: &Path, more: &[&str]) -> Value {
-    let mut xtask = tools::cargo();
-    xtask.args(["xtask", "dist", "--binary"]).arg(binary).arg("--out").arg(folder).args(more);
+    let mut xtask = tools::xtask();
+    xtask.args(["dist", "--binary"]).arg(binary).arg("--out").arg(folder).args(more);
     let output = xtask.output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     yaml(&fs::read_to_string(folder.join("cleanup.yaml")).unwrap()).remove(0)

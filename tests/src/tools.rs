@@ -124,6 +124,16 @@ pub fn cargo() -> Command {
     cargo_at(std::env::var_os("CARGO").unwrap_or("cargo".into()))
 }
 
+/// `cargo xtask`. The one that started the tests needs no cargo, which would wait for other builds.
+pub fn xtask() -> Command {
+    let started_by = std::env::var_os("KUBECTL_CLEANUP_XTASK");
+    started_by.map(cargo_at).unwrap_or_else(|| {
+        let mut cargo = cargo();
+        cargo.arg("xtask");
+        cargo
+    })
+}
+
 /// The cargo of [`wasm_rust`], in the root of the checkout, with a target folder of its own.
 pub fn wasm_cargo() -> Result<Command> {
     Ok(cargo_of(&wasm_rust()?, "wasm"))

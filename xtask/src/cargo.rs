@@ -7,6 +7,8 @@ use anyhow::{Context, Result, ensure};
 use e2e::tools;
 use serde_json::Value;
 
+use crate::package;
+
 pub const HOST: &str = "kubectl-cleanup";
 
 /// Runs a command on our own streams, and fails if it does.
@@ -44,12 +46,18 @@ impl Artifacts {
 
 /// The binary that `KUBECTL_CLEANUP_BIN` names, or else a new build in this profile.
 pub fn host_binary(profile: &str) -> Result<PathBuf> {
+    host_binary_with(profile, &["--package", HOST])
+}
+
+/// The same, built in one go with the packages and targets of a `selection`.
+pub fn host_binary_with(profile: &str, selection: &[&str]) -> Result<PathBuf> {
     if std::env::var_os("KUBECTL_CLEANUP_BIN").is_some() {
         return Ok(e2e::binary());
     }
     let mut build = tools::cargo();
-    build.args(["build", "--package", HOST, "--profile", profile]);
+    build.args(["build", "--bin", HOST, "--profile", profile]).args(selection);
     let built = Artifacts::of(&mut build)?.file(HOST, HOST)?;
+    package::check(&built)?;
     // A copy, since any later build in this target folder replaces the original.
     let folder = tools::target_dir().join("xtask").join(profile);
     std::fs::create_dir_all(&folder)?;

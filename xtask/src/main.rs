@@ -6,6 +6,7 @@ mod demo;
 mod dist;
 mod image;
 mod lint;
+mod package;
 mod platforms;
 mod policies;
 mod test;

@@ -3,8 +3,7 @@
 use anyhow::Result;
 use e2e::tools;
 
-use crate::cargo::{self, HOST};
-use crate::policies;
+use crate::{cargo, policies};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -12,6 +11,9 @@ pub struct Arguments {
     area: Option<String>,
     /// Run only the tests whose names hold this
     filter: Option<String>,
+    /// Only build them
+    #[arg(long)]
+    no_run: bool,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -20,16 +22,19 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         cargo::run(policies::sdk::go()?.args(["test", "./..."]))?;
     }
     tools::install_kubernetes()?;
-    let binary = cargo::host_binary("dev")?;
-    let test = |selection: &[&str]| {
-        let mut test = tools::cargo();
-        test.args(["test", "--no-fail-fast"]).args(selection).args(&arguments.filter);
-        cargo::run(test.env("KUBECTL_CLEANUP_BIN", &binary))
+    // Cargo chooses features for all that it builds together. With one selection for the binary and
+    // the tests, each dependency is compiled once.
+    let selection = match &arguments.area {
+        Some(area) => vec!["--workspace", "--test", area],
+        None => vec!["--workspace", "--tests"],
     };
-    match &arguments.area {
-        Some(area) => test(&["--package", "e2e", "--test", area]),
-        // Together, the other packages would add features to the host's dependencies, and wasmtime
-        // and kube would be compiled a second time.
-        None => test(&["--package", HOST]).and(test(&["--workspace", "--exclude", HOST])),
+    let binary = cargo::host_binary_with("dev", &selection)?;
+    if arguments.no_run {
+        return Ok(());
     }
+    let mut test = tools::cargo();
+    test.args(["test", "--no-fail-fast", "--workspace"]);
+    test.args(arguments.area.iter().flat_map(|area| ["--test", area])).args(&arguments.filter);
+    test.env("KUBECTL_CLEANUP_XTASK", std::env::current_exe()?);
+    cargo::run(test.env("KUBECTL_CLEANUP_BIN", &binary))
 }

@@ -1,7 +1,7 @@
 //! Installing with stock Rust, which has no WebAssembly target.
 //!
-//! Both installs share the workspace's target folder and profiles, so that only the plugin itself
-//! is compiled again.
+//! Both installs share the workspace's target folder and profiles, so that the dependencies are
+//! compiled once.
 
 use std::fs;
 use std::path::{Path, PathBuf};
