@@ -145,7 +145,7 @@ fn take_name(words: &[String]) -> Option<(String, Vec<String>)> {
         })
     };
     let mut at = 0;
-    while words.get(at)?.starts_with('-') {
+    while words.get(at)?.starts_with('-') && words[at] != "-" {
         at += 1 + usize::from(takes_next(&words[at]));
     }
     Some((words[at].clone(), [&words[at + 1..], &words[..at]].concat()))

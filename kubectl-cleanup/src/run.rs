@@ -152,7 +152,7 @@ impl Run {
             Some(traffic) => Throttle::new(traffic.concurrency, traffic.rate, each_minute),
             None => Throttle::new(1, Arc::default(), None),
         };
-        let sink = sink.map(|sink| match self.turns {
+        let sink = sink.map(|sink| match self.turns.clone() {
             Some(turns) => turns.before(sink),
             None => sink as _,
         });
@@ -162,7 +162,7 @@ impl Run {
             engine.run(self.warnings).await
         };
         let Some((herald, live)) = herald else { return run(observer).await };
-        let mut recorder = Recorder::start(herald, live, mode, observer);
+        let mut recorder = Recorder::start(herald, live, mode, self.turns, observer);
         let report = run(&mut recorder).await;
         recorder.finish(report).await
     }

@@ -30,3 +30,25 @@ fn reclaiming_is_guarded_as_a_delete_and_waits_for_the_provisioner() {
     assert_eq!([policy_of(&excluded), policy_of(&young)], ["Retain", "Retain"]);
     assert_eq!(proxy.count(When::delete("persistentvolumes")), 0);
 }
+
+#[test]
+fn to_the_filters_a_volume_is_in_the_namespace_of_its_claim() {
+    let cluster = cluster();
+    let [prod, dev] = ["prod", "dev"].map(|stem| cluster.namespace(stem));
+    let [of_prod, of_dev] =
+        [&prod, &dev].map(|ns| cluster.create(&released_volume(&unique("pv"), ns, "gone")));
+    for volume in [&of_prod, &of_dev] {
+        eventually("it is released", || cluster.get(volume)["status"]["phase"] == "Released");
+    }
+    let proxy = aged(cluster);
+    let plan = |command: String| proxy.cli().run(format!("{command} --dry-run -o json"));
+    let filters = format!("--include-namespace {prod},{dev} --exclude-namespace 'prod-*'");
+    for policy in ["released-pvs", "released-pvs --reclaim", "where pv --all"] {
+        let steps = plan(format!("{policy} {filters}")).succeeds().steps("planned");
+        assert!(
+            !steps.is_empty() && steps.iter().all(|it| it["name"] == name(&of_dev)),
+            "{steps:?}"
+        );
+    }
+    plan(format!("released-pvs -n {dev} --max-deletes 60%")).exits(1).says("1 of the 1 ");
+}

@@ -11,6 +11,9 @@ fn a_slip_that_would_delete_more_is_refused() {
         (format!("expired cm secrets {name} -n {namespace}"), "is not a type"),
         (format!("expired cm -n {namespace},other"), "one namespace"),
         ("expired cm -n 'scene-*'".to_owned(), "one namespace"),
+        (format!("where 'cm/*' -n {namespace} --exclude cm/a cm/{name}"), "belong to `--exclude`"),
+        (format!("expired cm -n {namespace} --exclude-namespace=a,b jobs"), "commas"),
+        (format!("expired cm -n {namespace} --exclude-namespace 'a b'"), "commas"),
         ("undo last".to_owned(), "restore"),
     ];
     for (command, hint) in slips {
@@ -18,6 +21,9 @@ fn a_slip_that_would_delete_more_is_refused() {
     }
     let run = scene.cli.run(format!("expired cm,{name} -n {namespace} --dry-run -o json"));
     run.says("no type").has_steps("planned", scene.names());
+    for clear in ["expired --exclude cm/a cm", "where cm --exclude cm/a true"] {
+        scene.cli.run(format!("{clear} -n {namespace} --dry-run")).succeeds();
+    }
 }
 
 #[test]

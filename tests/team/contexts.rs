@@ -175,3 +175,33 @@ fn scan_has_a_context_column_and_offers_a_command_for_all() {
     assert_eq!(placed(&plan, "planned"), ["east/a", "west/a", "west/b"]);
     cli.run(format!("{scan} --fail-on-findings -o json")).exits(3);
 }
+
+#[test]
+fn a_slow_login_does_not_decide_which_namespace_is_cleaned() {
+    let (cluster, [first, second]) = (Cluster::shared(), ["first", "second"].map(unique));
+    lettered(cluster, &first, &["a"]);
+    lettered(cluster, &second, &["ab"]);
+    let [slow, quick] = [&first, &second].map(|ns| cluster.admin().in_namespace(ns));
+    let mut kubeconfig = Kubeconfig::new().context("one", &slow).context("two", &quick);
+    let version = "client.authentication.k8s.io/v1";
+    let login =
+        json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": slow.token}});
+    kubeconfig.0["users"][0]["user"] = json!({"exec": {
+        "apiVersion": version, "interactiveMode": "Never",
+        "command": "sh", "args": ["-c", format!("sleep 2; echo '{login}'")],
+    }});
+    let output = kubeconfig.cli().run(format!("where cm -l a --contexts '*' {PLAN}")).succeeds();
+    assert_eq!(placed(&output, "planned"), ["one/a"]);
+}
+
+#[test]
+fn a_create_that_is_struck_for_one_cluster_goes_on_in_the_other() {
+    let fleet = Fleet::with(&["a"], &["a"]);
+    let cli = fleet.kubeconfig.cli();
+    cli.run(fleet.sweep("--yes")).succeeds();
+    let editor = format!("sh {}", cli.write("editor", r#"sed -i '/ west /d' "$1""#).display());
+    let mut run = cli.command("restore last").env("EDITOR", editor).terminal();
+    run.answer("e");
+    run.wait().succeeds();
+    assert_eq!(fleet.remaining(), ["a", ""]);
+}

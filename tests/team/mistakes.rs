@@ -21,6 +21,11 @@ fn a_mistake_names_its_line_and_nothing_is_read() {
         (second("finished\n  older-than: 1d\n  older-than: 2d"), 5, "older-than"),
         (second("finished\n  selector: ''"), 4, "empty value"),
         (second("finished\n  selector: ! kept"), 4, "in quotes"),
+        (second("finished\n  selector: !\tkept"), 4, "in quotes"),
+        (second("finished\n  selector: !\n    kept"), 4, "in quotes"),
+        (second("finished\n  selector: ! # not\n\n    # these\n    kept"), 4, "in quotes"),
+        (second("finished\n  exclude-namespace: [a b]"), 4, "commas"),
+        (default("selector: a", "where\n  targets: cm"), 6, "nothing says which"),
         (second("finished\n  include: []"), 4, "empty list"),
         (second("finished\n  exclude: {a: b}"), 4, "a list of them"),
         (second("finished\n  exclude: '@absent.txt'"), 4, "absent.txt"),
@@ -52,6 +57,33 @@ fn a_mistake_names_its_line_and_nothing_is_read() {
         output.stderr_has(&format!("error: cleanup.yaml:{line}:")).stderr_has(cause);
     }
     assert_eq!(proxy.count(When::any()), 0);
+}
+
+#[test]
+fn a_mistake_does_not_show_the_webhook() {
+    let cli = Cli::without_kubeconfig();
+    for defaults in ["\n  webhook:https://localhost/secret", " {webhook:https://localhost/secret}"]
+    {
+        cli.write("cleanup.yaml", format!("defaults:{defaults}\npolicies: [{{policy: finished}}]"));
+        cli.run("run cleanup.yaml").exits(2).stderr_has("a space").never_says("secret");
+    }
+}
+
+#[test]
+fn a_default_that_is_also_a_parameter_must_say_which_it_is() {
+    let cli = Cluster::shared().cli();
+    let parameters = "parameters: {notice: {type: string, default: a}}";
+    cli.write("rule.yaml", format!("rule: a\ndelete: cm\n{parameters}\nwhen: 'false'"));
+    let run = |key: &str| {
+        cli.write(
+            "cleanup.yaml",
+            format!("defaults: {{{key}: 1d}}\npolicies: [{{policy: rule.yaml}}]"),
+        );
+        cli.run("run cleanup.yaml --dry-run -o json")
+    };
+    run("notice").exits(2).stderr_has("host-notice");
+    assert_eq!(run("host-notice").succeeds().json()["members"][0]["filters"]["notice"], "1d");
+    cli.run("cleanup.yaml").exits(2).stderr_has("kubectl cleanup run cleanup.yaml");
 }
 
 #[test]

@@ -170,3 +170,34 @@ fn the_roles_that_policy_rbac_prints_are_enough_for_the_file() {
     eventually("the roles hold", || cli.run(format!("run cleanup.yaml {PLAN}")).code == Some(0));
     cli.run(format!("run cleanup.yaml {AT_ONCE}")).succeeds().has_steps("done", ["a", "b"]);
 }
+
+#[test]
+fn where_takes_a_list_of_types_that_the_default_namespace_can_limit() {
+    let entry =
+        |types: &str| format!("  - {{policy: where, targets: [{types}], selector: a=true}}\n");
+    let (_, _, cli) = scene(&["a", "b"], &[entry("pods, cm, jobs"), entry("cm, pv")]);
+    let output = cli.run(format!("run cleanup.yaml {PLAN}")).exits(1).has_steps("planned", ["a"]);
+    output.stderr_has("[where#2] the default `namespace` cannot limit");
+}
+
+#[test]
+fn a_plan_applies_where_its_rules_have_moved() {
+    let entries = ["a", "b"].map(|name| format!("  - policy: old/{name}.yaml\n"));
+    let (cluster, ns, cli) = scene(&["a", "b", "c"], &entries);
+    for name in ["a", "b"] {
+        let rule = format!("rule: {name}\ndelete: cm\nwhen: object.metadata.name == '{name}'");
+        cli.write(&format!("old/{name}.yaml"), rule);
+    }
+    cli.write("plan.json", cli.run(format!("run cleanup.yaml {PLAN}")).succeeds().stdout);
+    std::fs::rename(cli.home().join("old"), cli.home().join("new")).unwrap();
+    cli.run("apply plan.json --yes --policy new/b.yaml").exits(1).stderr_has("old/a.yaml");
+    cli.run("apply plan.json --yes --policy new/b.yaml --policy new/a.yaml").succeeds();
+    assert_eq!(remaining(cluster, &ns), ["c"]);
+}
+
+#[test]
+fn its_roles_are_printed_from_standard_input_too_and_for_no_unknown_context() {
+    let (cli, file) = (Cluster::shared().cli(), "policies: [{policy: finished}]");
+    cli.command("policy rbac -").stdin(file).run().succeeds().stdout_has("jobs");
+    cli.command("policy rbac - --context typo").stdin(file).run().exits(1).stderr_has("typo");
+}

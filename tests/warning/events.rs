@@ -53,3 +53,14 @@ fn one_that_is_refused_fails_the_run_and_undoes_nothing() {
     assert_eq!(run.json()["errors"].as_array().unwrap().len(), 1);
     assert!(!scene.cluster.exists(&map));
 }
+
+#[test]
+fn a_delete_that_two_policies_share_has_one_event() {
+    let scene = Scene::new();
+    scene.expired("old");
+    let entries = "[{policy: expired, types: [cm]}, {policy: where, targets: cm/old}]";
+    let file = format!("defaults: {{namespace: {}}}\npolicies: {entries}", scene.ns);
+    scene.cli.write("cleanup.yaml", file);
+    scene.cli.run("run cleanup.yaml --events --yes").succeeds().says("1 deleted");
+    assert_eq!(scene.events().len(), 1);
+}

@@ -173,3 +173,19 @@ fn two_policies_of_one_file_each_give_their_own() {
     assert!(time(3600) < date && date < time(2 * 86_400), "{date}");
     scene.cli.run("run cleanup.yaml --yes").succeeds().says("nothing to do");
 }
+
+#[test]
+fn two_entries_of_one_policy_leave_each_others_alone() {
+    let scene = Scene::new();
+    let map = scene.expired("old");
+    let file = format!(
+        "defaults: {{namespace: {}, types: [configmaps]}}\npolicies:\n\
+         - {{policy: expired, notice: 7d}}\n\
+         - {{policy: expired, notice: 1d, older-than: 30d}}\n",
+        scene.ns
+    );
+    scene.cli.write("cleanup.yaml", file);
+    scene.cli.run("run cleanup.yaml --yes").succeeds().says("1 notified");
+    scene.cli.run("run cleanup.yaml --yes").succeeds().says("nothing to do");
+    assert!(scene.date_on(&map).unwrap() > time(6 * 86_400));
+}

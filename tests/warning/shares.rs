@@ -29,6 +29,22 @@ fn a_share_is_of_each_type_in_scope() {
 }
 
 #[test]
+fn a_selector_narrows_the_scope_unless_it_is_the_whole_rule() {
+    let scene = Scene::new();
+    let old = scene.expired("old");
+    let others = ["a", "b", "c"].map(|name| scene.fresh(name));
+    let flags = format!("-n {} -l {TTL} --yes", scene.ns);
+    let run =
+        |rule: &str, share: &str| scene.cli.run(format!("{rule} {flags} --max-deletes {share}"));
+    run("expired cm", "50%").exits(1).stderr_has("1 of the 1 configmaps");
+    run("where cm true", "50%").exits(1).stderr_has("1 of the 1 configmaps");
+    run("where cm", "20%").exits(1).stderr_has("1 of the 4 configmaps");
+    assert!(scene.cluster.is_alive(&old));
+    run("where cm", "25%").succeeds();
+    assert!(!scene.cluster.exists(&old) && others.iter().all(|it| scene.cluster.is_alive(it)));
+}
+
+#[test]
 fn under_watch_it_is_for_each_minute() {
     let scene = Scene::new();
     let maps = Vec::from_iter((0..10).map(|number| scene.expired(&format!("old-{number}"))));

@@ -29,9 +29,9 @@ use crate::support::failure::Failure;
 pub struct Args {
     /// The plan, or `-` for standard input
     plan: PathBuf,
-    /// Where the policy's file is now, if the plan was made with one
+    /// Where the policy's file is now, if the plan was made with one; may be repeated
     #[arg(long, value_name = "PATH")]
-    policy: Option<PathBuf>,
+    policy: Vec<PathBuf>,
     /// Change nothing if more deletes would run [default: the plan's]
     #[arg(long, value_name = "N[%]")]
     max_deletes: Option<DeleteLimit>,
@@ -63,7 +63,9 @@ async fn prepare(args: &Args) -> Result<(Work<'_>, Vec<StepRecord>)> {
         contexts::narrow(Vec::from_iter(recorded), &args.contexts, &args.clusters.connection)?;
     let Some(mut members) = members else {
         let site = site::reopen(&run.run, &args.clusters, &run.clusters, false).await?;
-        let (policy, warning) = same_policy(&run.policy, args.policy.as_deref()).await?;
+        let moved_to = with_digest(&args.policy, &run.policy.digest).await?;
+        let moved_to = moved_to.or(args.policy.first().map(PathBuf::as_path));
+        let (policy, warning) = same_policy(&run.policy, moved_to).await?;
         let spec = invocation(run, policy, args)?.compile(&site).await?;
         let mut run = Run::new(spec, &site, None).await?;
         run.warnings.extend(warning);
@@ -75,10 +77,10 @@ async fn prepare(args: &Args) -> Result<(Work<'_>, Vec<StepRecord>)> {
     steps.retain(|step| is_chosen(&step.member.context));
     let (mut policies, mut by_context) = (HashMap::new(), BTreeMap::<_, (_, Vec<_>)>::new());
     for member in members {
-        let PolicyRecord { name, digest, path, .. } = &member.policy;
+        let PolicyRecord { name, digest, .. } = &member.policy;
         let key = (name.clone(), digest.clone());
         if let Entry::Vacant(unknown) = policies.entry(key.clone()) {
-            let moved_to = args.policy.as_deref().filter(|_| path.is_some());
+            let moved_to = with_digest(&args.policy, digest).await?;
             let (mut policy, warning) = same_policy(&member.policy, moved_to).await?;
             policy.compile().await?;
             unknown.insert((policy, warning));
@@ -106,7 +108,18 @@ fn invocation(run: RunRecord, policy: Found, args: &Args) -> Result<Invocation> 
     filters.max_deletes = args.max_deletes.or(filters.max_deletes);
     let arguments = Arguments::new(&policy.entry.manifest, run.arguments)?;
     let scope = run.namespace.map_or(Scope::All, Scope::Named);
-    Ok(Invocation { policy, arguments, scope, filters, further_types: Vec::new() })
+    let (is_scope_inherited, further_types) = Default::default();
+    Ok(Invocation { policy, arguments, scope, is_scope_inherited, filters, further_types })
+}
+
+async fn with_digest<'a>(files: &'a [PathBuf], digest: &str) -> Result<Option<&'a Path>> {
+    // A pipe can be read only once, which `same_policy` does.
+    for file in files.iter().filter(|it| it.is_file() || found::as_address(it).is_some()) {
+        if digest.strip_prefix("sha256:") == Some(&catalog::digest(&found::read(file).await?)) {
+            return Ok(Some(file));
+        }
+    }
+    Ok(None)
 }
 
 /// The digest is checked before a file is compiled: a plan may name any path. Only a built-in
@@ -126,7 +139,9 @@ async fn same_policy(
             .ok_or(failure.hint("make the plan again, or give the old component with `--policy`"))
     };
     if let Some(path) = moved_to.or(recorded.path.as_deref().map(Path::new)) {
-        let bytes = found::read(path).await?;
+        let bytes = found::read(path)
+            .await
+            .map_err(|error| Failure::from(error).hint("say where it is now with `--policy`"))?;
         check(catalog::digest(&bytes))?;
         return Ok((found::load_recorded(path, bytes).await?, None));
     }

@@ -33,6 +33,8 @@ struct Register {
     taken: RefCell<Vec<Endpoint>>,
     /// For each context, whether it has been reached or has failed.
     settled: watch::Sender<Vec<bool>>,
+    /// For each context, its server's address and its namespace.
+    homes: Vec<Option<(String, String)>>,
 }
 
 /// For a new group: its places, and a record that names no policy yet.
@@ -54,7 +56,9 @@ pub async fn open<'a>(
     let (run, bindings) = (new_run_id(), Rc::new(flags.bindings()?));
     let contexts = matching(chosen, flags.connection.try_contexts()?, "the kubeconfig")?;
     let settled = watch::Sender::new(vec![false; contexts.len()]);
-    let register = Rc::new(Register { taken: RefCell::default(), settled });
+    let mut homes = flags.connection.homes()?;
+    let homes = contexts.iter().map(|context| homes.remove(context)).collect();
+    let register = Rc::new(Register { taken: RefCell::default(), settled, homes });
     let places = contexts.into_iter().enumerate().map(|(at, context)| {
         let connection = flags.connection.in_context(&context);
         let attempts =
@@ -132,6 +136,8 @@ impl Register {
         let mut settled = self.settled.subscribe();
         let earlier = settled.wait_for(|settled| !settled[..at].contains(&false));
         drop(tokio::time::timeout(COURTESY, earlier).await);
+        let rivals = Vec::from_iter((0..at).filter(|other| self.are_rivals(at, *other)));
+        drop(settled.wait_for(|settled| rivals.iter().all(|rival| settled[*rival])).await);
 
         let mut taken = self.taken.borrow_mut();
         if let Some(twin) = taken.iter().find(|it| is_same_cluster(it, &endpoint)) {
@@ -140,6 +146,12 @@ impl Register {
         }
         taken.push(endpoint);
         Ok(site)
+    }
+
+    /// A slow login must not decide which of two namespaces is cleaned.
+    fn are_rivals(&self, one: usize, other: usize) -> bool {
+        let homes = self.homes[one].as_ref().zip(self.homes[other].as_ref());
+        homes.is_some_and(|(one, other)| one.0 == other.0 && one.1 != other.1)
     }
 }
 

@@ -19,7 +19,7 @@ use crate::model::{MAIN, parse_selector};
 use crate::record::{CascadeCheck, DeleteLimit, FilterRecord};
 use crate::report::Format;
 use crate::run::Scope;
-use crate::run::names::{glob, object};
+use crate::run::names::{namespace_glob, object};
 use crate::support::failure::Failure;
 use crate::support::rate::RateLimit;
 use crate::support::{dirs, duration};
@@ -66,14 +66,14 @@ pub struct FilterFlags {
     #[arg(value_parser = listed(|text| object(text).map(drop)))]
     pub include: Vec<Listed>,
     /// Delete only in these namespaces; may be repeated, or @FILE
-    #[arg(long, value_name = "GLOB", value_delimiter = ',', value_parser = listed(glob))]
+    #[arg(long, value_name = "GLOB", value_delimiter = ',', value_parser = listed(namespace_glob))]
     pub include_namespace: Vec<Listed>,
     /// Never delete this object; NAME may be a glob; may be repeated, or @FILE
     #[arg(long, value_name = "TYPE/NAME", value_delimiter = ',')]
     #[arg(value_parser = listed(|text| object(text).map(drop)))]
     pub exclude: Vec<Listed>,
     /// Never delete in these namespaces; may be repeated, or @FILE
-    #[arg(long, value_name = "GLOB", value_delimiter = ',', value_parser = listed(glob))]
+    #[arg(long, value_name = "GLOB", value_delimiter = ',', value_parser = listed(namespace_glob))]
     pub exclude_namespace: Vec<Listed>,
     /// Delete only objects at least this old, such as 90s, 1h30m or 7d
     #[arg(long, value_name = "DURATION", value_parser = checked(duration::parse))]
@@ -259,6 +259,7 @@ impl From<FilterFlags> for FilterRecord {
             ignore_mark: flags.ignore_mark,
             cascade_check: flags.cascade_check,
             notice: flags.notice,
+            notice_tier: None,
             owner_key: flags.owner_key,
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-use super::names;
+use super::{names, run_file};
 use crate::files::documents;
 use crate::policy::catalog::{self, Entry, Form, Home};
 use crate::policy::registry::{self, Address, Transport};
@@ -46,7 +46,14 @@ pub async fn find_from(folder: &Path, reference: &str) -> Result<Found> {
     }
     let is_path = name.ends_with(".wasm") || documents::is_document(Path::new(name));
     let found = if is_path || name.contains(std::path::is_separator) {
-        load_file(&folder.join(name)).await?
+        let path = folder.join(name);
+        load_file(&path).await.map_err(|error| match run_file::is_run_file(&path) {
+            true => (Failure::new(format!("{name} is a run file, not a policy")))
+                .hint(format!("run it with `kubectl cleanup run {name}`"))
+                .usage()
+                .into(),
+            false => error,
+        })?
     } else {
         Found::from(catalog::find(name)?.ok_or_else(|| unknown(name).usage())?)
     };

@@ -19,6 +19,8 @@ pub struct Invocation {
     pub policy: Found,
     pub arguments: Arguments,
     pub scope: Scope,
+    /// Whether the scope is a default of a run file, which must hold for every target.
+    pub is_scope_inherited: bool,
     pub filters: FilterRecord,
     /// The words after the first of a list of types, each of which must be a type too.
     pub further_types: Vec<String>,
@@ -37,6 +39,18 @@ impl Invocation {
 
     pub(super) fn from_matches(policy: Found, matches: &ArgMatches) -> Result<(Self, RunFlags)> {
         let (flags, manifest) = (RunFlags::from_arg_matches(matches)?, &policy.entry.manifest);
+        let is_target =
+            if policy.entry.form == Form::Where { adhoc::is_object } else { |_: &str| true };
+        if let Some((word, flag)) = parameters::stray_word(manifest, matches, is_target) {
+            let flag = flag.replace('_', "-");
+            let failure =
+                Failure::new(format!("`{word}` could be a target, or belong to `--{flag}`"));
+            bail!(
+                failure
+                    .hint("join a flag's values with commas, and put targets before flags")
+                    .usage()
+            );
+        }
         let (given, further_types) = match policy.entry.form {
             Form::Where => (parameters::given_to_where(manifest, matches), Vec::new()),
             _ => (
@@ -48,7 +62,8 @@ impl Invocation {
         let arguments = arguments.map_err(|error| Failure::from(error).usage())?;
         check_flags(manifest, &flags, matches).map_err(Failure::usage)?;
         let (scope, filters) = (flags.scope.chosen(), flags.filters.clone().into());
-        Ok((Self { policy, arguments, scope, filters, further_types }, flags))
+        let is_scope_inherited = false;
+        Ok((Self { policy, arguments, scope, is_scope_inherited, filters, further_types }, flags))
     }
 
     pub fn manifest(&self) -> &Manifest {
@@ -86,7 +101,15 @@ impl Invocation {
         mut self,
         opening: impl Future<Output = Result<Site>>,
     ) -> Result<(Spec, Site)> {
-        self.wish().settle(opening, async { Ok(self.policy.compile().await? as _) }).await
+        let wish = self.wish();
+        let (spec, site) =
+            wish.settle(opening, async { Ok(self.policy.compile().await? as _) }).await?;
+        if self.is_scope_inherited && spec.names_cluster_scoped {
+            let failure =
+                Failure::new("the default `namespace` cannot limit a type that no namespace holds");
+            bail!(failure.hint("give this policy a `namespace` of its own, or `all-namespaces`"));
+        }
+        Ok((spec, site))
     }
 }
 

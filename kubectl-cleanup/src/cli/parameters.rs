@@ -112,6 +112,23 @@ pub fn further_types(manifest: &Manifest, matches: &ArgMatches) -> Vec<String> {
     items.filter(|item| !item.is_empty() && !item.starts_with('@')).map(str::to_owned).collect()
 }
 
+/// In `--exclude a b`, the `b` would be taken for one more target. Gives such a word and its flag.
+pub fn stray_word<'a>(
+    manifest: &Manifest,
+    matches: &'a ArgMatches,
+    is_target: fn(&str) -> bool,
+) -> Option<(&'a str, &'static str)> {
+    const LISTS: [&str; 4] = ["exclude", "exclude_namespace", "include", "include_namespace"];
+    let list =
+        manifest.parameters.iter().find(|it| it.positional && it.kind == ParameterKind::List)?;
+    let words = matches.get_many::<String>(&id(list))?.zip(matches.indices_of(&id(list))?);
+    words.skip(1).filter(|(word, _)| is_target(word)).find_map(|(word, at)| {
+        let is_before =
+            |flag: &&str| matches.indices_of(flag).into_iter().flatten().any(|it| it + 1 == at);
+        Some((word.as_str(), LISTS.into_iter().find(is_before)?))
+    })
+}
+
 /// The arguments of `where`, whose last word may be an expression rather than a list.
 pub fn given_to_where(
     manifest: &Manifest,

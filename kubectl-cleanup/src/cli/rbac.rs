@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use clap::{Arg, ArgAction, Command, FromArgMatches};
+use futures::future::OptionFuture;
 use serde_json::Value;
 
 use super::flags::RunFlags;
@@ -51,7 +52,9 @@ pub async fn run(words: &[String]) -> Result<()> {
             .map(drop)?);
     };
     let named = |command| with_flags(command).bin_name(format!("{NAME} policy rbac {name}"));
-    let (invocations, matches, default_name) = if run_file::is_run_file(Path::new(&name)) {
+    let (invocations, matches, default_name) = if name == "-"
+        || run_file::is_run_file(Path::new(&name))
+    {
         let file = RunFile::load(Path::new(&name)).await?;
         let matches = file.complete(named(run_file::flags(Command::new("rbac"))), &words)?;
         (Vec::from_iter(file.candidates.into_iter().map(|it| it.invocation)), matches, "run".into())
@@ -79,7 +82,12 @@ pub async fn run(words: &[String]) -> Result<()> {
         manifest.namespace != NamespaceUse::None
             || manifest.grants.iter().any(|grant| grant.narrowed_by.is_some())
     });
-    let site = if narrows { site::open(&flags.clusters, &flags.files).await.ok() } else { None };
+    let site = match OptionFuture::from(narrows.then(|| site::open(&flags.clusters, &flags.files)))
+        .await
+    {
+        Some(Err(error)) if flags.clusters.connection.context().is_some() => return Err(error),
+        opened => opened.and_then(Result::ok),
+    };
     let mut types = Discovery::well_known();
     if let Some(site) = &site {
         match site.source.discover(&Cluster::default()).await {

@@ -14,7 +14,7 @@ use clap::{Arg, ArgMatches, Args as _, Command, FromArgMatches, ValueHint};
 use super::flags::RunFlags;
 use super::group::{self, Candidate};
 use super::launch::launch;
-use super::{NAME, run};
+use super::{Invocation, NAME, run};
 use crate::policy::catalog;
 use crate::record::PolicyRecord;
 use crate::support::failure::Failure;
@@ -85,7 +85,9 @@ impl RunFile {
     /// Every mistake in it is one of usage.
     pub async fn load(path: &Path) -> Result<Self> {
         let bytes = catalog::read_component(path)?;
-        Self::check(path, &bytes).await.map_err(|error| Failure::from(error).usage().into())
+        Self::check(path, &bytes)
+            .await
+            .map_err(|error| without_webhook(error.into()).usage().into())
     }
 
     async fn check(path: &Path, bytes: &[u8]) -> Result<Self> {
@@ -95,7 +97,8 @@ impl RunFile {
         let (run_wide, defaults) = keys::sort_defaults(defaults, &folder)?;
         let (mut candidates, mut namesakes) = (Vec::new(), HashMap::<_, usize>::new());
         for written in policies {
-            let invocation = entry::invocation(written, &defaults, &folder).await?;
+            let mut invocation = entry::invocation(written, &defaults, &folder).await?;
+            invocation.filters.notice_tier = notice_tier(&invocation, &candidates);
             let name = invocation.manifest().name.clone();
             let label = match namesakes.entry(name.clone()).and_modify(|it| *it += 1).or_insert(1) {
                 1 => name,
@@ -150,5 +153,26 @@ impl RunFile {
             let own = roles.iter().filter(|role| invocation.manifest().has_role(role));
             invocation.check_roles(&Vec::from_iter(own.cloned()), example)
         })
+    }
+}
+
+/// Entries that differ only in their filters would take each other's notices off.
+fn notice_tier(invocation: &Invocation, earlier: &[Candidate]) -> Option<usize> {
+    let giver = |it: &Invocation| {
+        it.filters.notice.as_ref()?;
+        Some((it.manifest().name.clone(), it.arguments.given().clone()))
+    };
+    let own = Some(giver(invocation)?);
+    let alike = earlier.iter().filter(|it| giver(&it.invocation) == own).count();
+    (alike > 0).then_some(alike + 1)
+}
+
+/// With no space after its key, the URL would be quoted as part of a mistake.
+fn without_webhook(failure: Failure) -> Failure {
+    match failure.message.split_once("webhook:http") {
+        Some((before, _)) => {
+            Failure::new(format!("{before}webhook:…")).hint("put a space after the colon")
+        }
+        None => failure,
     }
 }

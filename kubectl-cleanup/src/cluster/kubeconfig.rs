@@ -1,6 +1,7 @@
 //! kubectl's connection flags and kubeconfig rules. A mistake here is an error, never a reason to
 //! try another cluster.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -132,6 +133,17 @@ impl ConnectionFlags {
     pub fn try_contexts(&self) -> Result<Vec<String>> {
         let contexts = self.read_kubeconfig()?.unwrap_or_default().contexts;
         Ok(contexts.into_iter().map(|named| named.name).collect())
+    }
+
+    /// The server's address and the namespace of each context that has a server.
+    pub fn homes(&self) -> Result<HashMap<String, (String, String)>> {
+        let Kubeconfig { contexts, clusters, .. } = self.read_kubeconfig()?.unwrap_or_default();
+        let homes = contexts.into_iter().filter_map(|NamedContext { name, context, .. }| {
+            let Context { cluster, namespace, .. } = context?;
+            let cluster = clusters.iter().find(|it| it.name == cluster)?.cluster.as_ref()?;
+            Some((name, (cluster.server.clone()?, namespace.unwrap_or("default".to_owned()))))
+        });
+        Ok(homes.collect())
     }
 
     pub(super) fn resolve(&self, role: &str) -> Result<(Config, Endpoint)> {

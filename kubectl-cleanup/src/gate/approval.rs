@@ -63,10 +63,12 @@ pub struct Question<'a> {
     pub saves_secrets: bool,
 }
 
-#[derive(Clone)]
 pub enum Reply {
     No,
-    Yes { except: HashSet<StepId> },
+    /// To all but the steps at these places in the question.
+    Yes {
+        except: HashSet<usize>,
+    },
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -139,7 +141,9 @@ impl Approvals {
             Consent::Asked => {
                 match ask(Question { steps: &steps, saves_secrets }).await {
                     Reply::No => return Decision::NotApproved,
-                    Reply::Yes { except } => self.struck.extend(except),
+                    Reply::Yes { except } => {
+                        self.struck.extend(except.into_iter().map(|at| steps[at].id))
+                    }
                 }
                 self.secrets_settled |= saves_secrets;
             }

@@ -85,7 +85,13 @@ pub async fn count(
     let counts = queries.into_values().map(|query| async {
         let of = (query.cluster.clone(), query.api_type.clone());
         let (listed, read) = list(view, query).await;
-        let objects = listed.map(|all| all.iter().filter(|it| filters.covers(it)).count());
+        // A policy that takes `-n` for volumes goes by their claims.
+        let by_claim = namespace.filter(|_| of.1.is(ApiType::VOLUMES) && !filters.cluster_scoped);
+        let is_in_scope = |it: &&Target| {
+            filters.covers(it)
+                && (by_claim.is_none() || by_claim == it.object.claimed_in.as_deref())
+        };
+        let objects = listed.map(|all| all.iter().filter(is_in_scope).count());
         Count { of, objects, read }
     });
     join_all(counts.collect::<Vec<_>>()).await

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Object;
+use crate::support::date;
 
 /// The date, for the object's owner to read or to put off.
 const DELETE_AFTER: &str = "kubectl-cleanup/delete-after";
@@ -34,7 +35,7 @@ impl Notices {
 
     /// What was copied from another object, or cannot be read, is no notice.
     pub fn on(object: &Object) -> Option<Self> {
-        let shown: Timestamp = object.annotations.get(DELETE_AFTER)?.parse().ok()?;
+        let shown = date::end_of(object.annotations.get(DELETE_AFTER)?)?;
         let mut notices: Self = serde_json::from_str(object.annotations.get(GIVEN)?).ok()?;
         notices.by_policy.retain(|_, given| Some(given.at) >= object.created);
         notices.by_policy.values_mut().for_each(|given| given.until = given.until.max(shown));

@@ -27,6 +27,8 @@ impl Tick {
 pub struct Object {
     pub name: Box<str>,
     pub namespace: Option<Box<str>>,
+    /// For a volume, the namespace of the claim that it is or was bound to.
+    pub claimed_in: Option<Box<str>>,
     pub uid: Box<str>,
     pub version: Box<str>,
     pub created: Option<Timestamp>,
@@ -54,6 +56,7 @@ impl Object {
     /// Whether the policy and the guard would see no difference.
     pub fn looks_like(&self, other: &Self) -> bool {
         self.fields == other.fields
+            && self.claimed_in == other.claimed_in
             && self.terminating == other.terminating
             && self.owners == other.owners
             && self.labels == other.labels

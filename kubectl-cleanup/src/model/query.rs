@@ -62,8 +62,10 @@ impl Query {
             == (&other.api_type, &other.namespace, &other.name, &other.labels, &other.cluster)
     }
 
+    /// Never for volumes, since the guard must know their claims.
     pub fn needs_only_metadata(&self) -> bool {
         matches!(&self.fields, Fields::Only(fields) if fields.keys().all(|key| key == "metadata"))
+            && !self.api_type.is(ApiType::VOLUMES)
     }
 
     pub fn check(&self) -> Result<()> {

@@ -98,6 +98,15 @@ impl Default for Targets {
 }
 
 impl Rule {
+    /// Whether every object of its types qualifies, as for `where pods -l app=old`.
+    pub fn is_unconditional(&self) -> bool {
+        let Parts { targets, names_objects, selector, when, .. } = &self.parts;
+        matches!(targets, Targets::Named(_))
+            && !names_objects
+            && selector.selects_all()
+            && when.is_empty()
+    }
+
     /// Reads a rule file or a Kyverno policy. `name` is what messages call the file.
     pub fn parse(name: &str, bytes: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]

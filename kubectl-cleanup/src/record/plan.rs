@@ -37,6 +37,9 @@ pub struct FilterRecord {
     pub cascade_check: Option<CascadeCheck>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notice: Option<String>,
+    /// From 2, numbers a run file's entries that give notice with one policy and its arguments.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub notice_tier: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner_key: Option<String>,
 }

@@ -44,8 +44,7 @@ async fn edit(steps: &[Arc<Guarded>]) -> Result<Option<Reply>> {
     let lines = plan::to_edit(steps);
     let edited = terminal::wait_for_user(move || editor::strike_from(&lines)).await;
     Ok(edited.context("the editor was lost")??.map(|remains| {
-        let struck = steps.iter().zip(remains).filter(|(_, remains)| !remains);
-        let except: HashSet<_> = struck.map(|(step, _)| step.id).collect();
+        let except: HashSet<_> = (0..steps.len()).filter(|at| !remains[*at]).collect();
         if except.len() == steps.len() { Reply::No } else { Reply::Yes { except } }
     }))
 }

@@ -7,6 +7,7 @@ use futures::StreamExt;
 use futures::channel::mpsc::{UnboundedSender, unbounded};
 use tokio::task::JoinHandle;
 
+use super::group::Turns;
 use crate::cluster::{Clusters, Traffic};
 use crate::engine::{Event, Mode, Observer, Remark, Report};
 use crate::gate::approval::{Question, Reply};
@@ -20,6 +21,7 @@ pub struct Recorder<'a> {
     next: &'a mut dyn Observer,
     herald: Herald,
     clusters: Arc<Clusters>,
+    turns: Option<Arc<Turns>>,
     queue: UnboundedSender<Bulletin>,
     sending: JoinHandle<Option<Failure>>,
 }
@@ -29,6 +31,7 @@ impl<'a> Recorder<'a> {
         herald: Herald,
         (clusters, traffic): (Arc<Clusters>, Traffic),
         mode: Mode,
+        turns: Option<Arc<Turns>>,
         next: &'a mut dyn Observer,
     ) -> Self {
         let ((queue, queued), sink) = (unbounded(), clusters.clone());
@@ -51,7 +54,7 @@ impl<'a> Recorder<'a> {
             }
             Some(first?.during(format!("{lost} of the run's Events could not be recorded")))
         });
-        Self { next, herald, clusters, queue, sending }
+        Self { next, herald, clusters, turns, queue, sending }
     }
 
     /// Waits for the last Event. One that was lost is an error of the run, and undoes nothing.
@@ -72,6 +75,7 @@ impl Observer for Recorder<'_> {
         if let Event::Finished(report) = &event
             && let Some(bulletin) =
                 self.herald.of(&report.step, report.outcome, self.clusters.now())
+            && self.turns.as_ref().is_none_or(|turns| turns.claim_event(&report.step))
         {
             drop(self.queue.unbounded_send(bulletin));
         }

@@ -34,6 +34,7 @@ pub(super) fn guard(spec: &Spec, namespace: Option<String>) -> Result<Guard> {
     let filters = Filters {
         namespace: namespace.filter(|_| manifest.namespace == NamespaceUse::Targets),
         selector: given.selector.as_deref().map(parse_selector).transpose()?.unwrap_or_default(),
+        selector_is_rule: spec.is_unconditional,
         cluster_scoped: spec.names_cluster_scoped,
         names: spec.lists.names.clone(),
         older_than: parse(&given.older_than)?.unwrap_or(default_age),
@@ -61,6 +62,7 @@ fn notice(spec: &Spec, namespace: Option<&str>, period: Duration) -> Notice {
         Form::Where => format!("{name}-{:.8}", catalog::digest(arguments.to_string().as_bytes())),
         _ => name.clone(),
     };
+    let policy = policy + &spec.filters.notice_tier.map(|it| format!("#{it}")).unwrap_or_default();
     let outlook = json!([arguments, namespace, selector, include, include_namespace]).to_string();
     Notice { period, policy, outlook }
 }

@@ -31,6 +31,12 @@ pub fn glob(text: &str) -> Result<Glob> {
     Ok(Glob::new(text.trim())?)
 }
 
+pub fn namespace_glob(text: &str) -> Result<Glob> {
+    let is_one = !text.trim().contains(char::is_whitespace);
+    ensure!(is_one, "no namespace has a space in its name; put commas between several");
+    glob(text)
+}
+
 pub fn object(text: &str) -> Result<(&str, Glob)> {
     let parts = text
         .trim()

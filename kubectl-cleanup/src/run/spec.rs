@@ -22,7 +22,9 @@ pub struct Spec {
     pub filters: FilterRecord,
     pub(super) lists: Arc<Lists>,
     /// Whether it is a rule that names a cluster-scoped type, which then needs no `-A`.
-    pub(super) names_cluster_scoped: bool,
+    pub names_cluster_scoped: bool,
+    /// Whether it is a rule that leaves the choice of objects to `--selector`.
+    pub(super) is_unconditional: bool,
 }
 
 /// A [`Spec`] as it was asked for, before its site has been seen.
@@ -55,6 +57,7 @@ impl Wish {
         component: impl Future<Output = Result<Arc<dyn Policy>>>,
     ) -> Result<(Spec, Site)> {
         let rule = self.rule()?.map(Arc::new);
+        let is_unconditional = rule.as_deref().is_some_and(Rule::is_unconditional);
         let Self { mut entry, arguments, mut scope, filters } = self;
         let check = async {
             let site = site.await?;
@@ -75,7 +78,17 @@ impl Wish {
             policy = checked.run_by(policy, lists.clone());
         }
         let (policy, arguments) = (lists.clone().before(policy), arguments.beside(lists.files()));
-        Ok((Spec { entry, policy, arguments, scope, filters, lists, names_cluster_scoped }, site))
+        let spec = Spec {
+            entry,
+            policy,
+            arguments,
+            scope,
+            filters,
+            lists,
+            names_cluster_scoped,
+            is_unconditional,
+        };
+        Ok((spec, site))
     }
 }
 

@@ -29,12 +29,26 @@ pub struct Shape {
     projection: Projection,
     guarded_keys: BTreeSet<String>,
     described: String,
+    is_of_volumes: bool,
 }
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
     #[serde(borrow)]
     metadata: Metadata<'a>,
+    #[serde(borrow)]
+    spec: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct VolumeSpec {
+    claim_ref: Option<ClaimRef>,
+}
+
+#[derive(Deserialize)]
+struct ClaimRef {
+    namespace: Option<Box<str>>,
 }
 
 #[derive(Deserialize)]
@@ -77,7 +91,8 @@ impl Shape {
             projection.exclude(&["data"]);
             projection.exclude(&["stringData"]);
         }
-        Self { projection, guarded_keys: guarded_keys.clone(), described: query.describe() }
+        let (described, is_of_volumes) = (query.describe(), query.api_type.is(ApiType::VOLUMES));
+        Self { projection, guarded_keys: guarded_keys.clone(), described, is_of_volumes }
     }
 
     pub fn parse(&self, json: &RawValue) -> Result<Arc<Object>, ReadError> {
@@ -90,16 +105,19 @@ impl Shape {
     }
 
     fn try_parse(&self, json: &str) -> serde_json::Result<Object> {
-        let Envelope { metadata } = serde_json::from_str(json)?;
+        let Envelope { metadata, spec } = serde_json::from_str(json)?;
         let guarded = |map: Option<&RawValue>| match map {
             Some(map) => map.deserialize_map(OnlyKeys(&self.guarded_keys)),
             None => Ok(BTreeMap::new()),
         };
         // Only a file can hold references of another shape, and no collector would follow those.
         let owners = metadata.owner_references.and_then(|it| serde_json::from_str(it.get()).ok());
+        let volume =
+            spec.filter(|_| self.is_of_volumes).map(VolumeSpec::deserialize).transpose()?;
         Ok(Object {
             name: metadata.name,
             namespace: metadata.namespace.filter(|namespace| !namespace.is_empty()),
+            claimed_in: volume.and_then(|spec| spec.claim_ref?.namespace),
             uid: metadata.uid.unwrap_or_default(),
             version: metadata.resource_version.unwrap_or_default(),
             created: metadata.creation_timestamp,

@@ -13,10 +13,12 @@ use crate::support::failure::Failure;
 
 /// A policy's own value replaces a default, but for these, where that would lift a restriction.
 const CUMULATIVE: [&str; 3] = ["exclude", "exclude_namespace", "selector"];
+const PICKING: [&str; 2] = ["selector", "include"];
 /// Two ways to say one thing.
 const SCOPE: [&str; 2] = ["namespace", "all_namespaces"];
 
 /// A setting, and the flag that it stands for.
+#[derive(Clone)]
 struct Given {
     setting: Setting,
     flag: Arg,
@@ -42,9 +44,14 @@ pub async fn invocation(
     all.retain(|default| {
         CUMULATIVE.contains(&default.id()) || !own.iter().any(|it| it.replaces(default))
     });
-    let inherited = all.len();
-    all.extend(own);
-    reader.read(&all, inherited)
+    let is_scope_inherited = all.iter().any(|it| it.id() == "namespace");
+    let joined =
+        |defaults: Vec<Given>| reader.read(&[&defaults[..], &own].concat(), defaults.len());
+    let invocation = joined(all.clone())?;
+    // A default narrows what `where` picks, and is not enough to pick with.
+    all.retain(|it| !PICKING.contains(&it.id()));
+    joined(all)?;
+    Ok(Invocation { is_scope_inherited, ..invocation })
 }
 
 /// The policy's own command, in which a positional parameter has a name too.
@@ -73,7 +80,7 @@ impl Reader<'_> {
             return Ok(Given { setting, flag });
         }
         let key = &setting.key;
-        let Some(flag) = keys::host_flag(key.trim_start_matches("host-")) else {
+        let Some(flag) = self.host_flag(key) else {
             let failure = setting.failure(format!("{} takes no `{key}`", self.name()));
             bail!(failure.hint(self.hint_for(key)));
         };
@@ -89,12 +96,21 @@ impl Reader<'_> {
         }
     }
 
-    /// A default is for all policies, so the host's flag comes before a parameter of its name.
+    /// A default is for all policies, so it must mean the same to each.
     fn default(&self, setting: Setting) -> Result<Given> {
         let key = &setting.key;
-        let flag = match keys::host_flag(key) {
-            Some(flag) => self.flag(flag.get_id().as_str()),
-            None => self.parameter(key),
+        let of_host = self.host_flag(key).filter(|flag| keys::reach(flag) == Reach::Policy);
+        let flag = match (of_host, self.parameter(key)) {
+            (Some(_), Some(_)) => {
+                let failure =
+                    setting.failure(format!("`{key}` is a parameter of {} too", self.name()));
+                bail!(
+                    failure
+                        .hint(format!("write `host-{key}` for the flag, or move it to the entry"))
+                );
+            }
+            (Some(flag), None) => self.flag(flag.get_id().as_str()),
+            (None, parameter) => parameter,
         };
         let Some(flag) = flag else {
             let (name, place) = (self.name(), &self.reference.place);
@@ -134,7 +150,12 @@ impl Reader<'_> {
             all.iter().partition(|it| it.id() == "selector");
         let mut words = Vec::new();
         for Given { setting, flag } in others {
-            words.extend(keys::words(setting, flag, self.folder)?);
+            let mut setting = setting.clone();
+            // In one word, no item of a list can be taken for the expression of `where`.
+            if flag.get_id().as_str().starts_with(parameters::OWN) {
+                setting.values = vec![setting.values.join(",")];
+            }
+            words.extend(keys::words(&setting, flag, self.folder)?);
         }
         if let Some(Given { setting, flag }) = selectors.last() {
             let terms = Vec::from_iter(selectors.iter().flat_map(|it| it.setting.values.clone()));
@@ -160,6 +181,10 @@ impl Reader<'_> {
 
     fn name(&self) -> &str {
         &self.policy.entry.manifest.name
+    }
+
+    fn host_flag(&self, key: &str) -> Option<&'static Arg> {
+        keys::host_flag(key.strip_prefix("host-").unwrap_or(key))
     }
 
     fn parameter(&self, name: &str) -> Option<Arg> {

@@ -55,7 +55,7 @@ enum Value {
     List(Vec<Spanned<Value>>),
 }
 
-/// Tells a run file from a rule, even if it has mistakes.
+/// Tells a run file from a rule, even if it has mistakes. It reads nothing that would be used up.
 pub fn is_run_file(path: &Path) -> bool {
     #[derive(Deserialize)]
     struct Keys {
@@ -63,9 +63,8 @@ pub fn is_run_file(path: &Path) -> bool {
         defaults: Option<IgnoredAny>,
     }
     let keys = || Document::decode("", &catalog::read_component(path)?)?.parse::<Keys>();
-    documents::is_document(path)
-        && path.is_file()
-        && keys().is_ok_and(|it| it.policies.or(it.defaults).is_some())
+    let is_path = documents::is_document(path) || path.components().count() > 1;
+    is_path && path.is_file() && keys().is_ok_and(|it| it.policies.or(it.defaults).is_some())
 }
 
 pub fn parse(path: &Path, bytes: &[u8]) -> Result<Written> {
@@ -108,12 +107,12 @@ impl Mapping {
                 _ => (std::slice::from_ref(&value), false),
             };
             let texts = items.iter().map(|item| match (&item.value, document.written(item)) {
-                (_, Some((_, before))) if before.trim_end_matches(' ').ends_with('!') => {
+                _ if document.has_lost_negation(item) => {
                     bail!("{place}: put the value of `{key}` in quotes, or YAML drops its `!`")
                 }
                 (Value::Text(text), _) if !text.trim().is_empty() => Ok(text.clone()),
                 (Value::Flag(flag), _) => Ok(flag.to_string()),
-                (Value::Number, Some((text, _))) => Ok(text.to_owned()),
+                (Value::Number, Some(text)) => Ok(text.to_owned()),
                 (Value::List(_), _) => bail!("{place}: `{key}` has a list within a list"),
                 // It would silently drop a limit on what is deleted.
                 _ => bail!("{place}: `{key}` has an empty value"),

@@ -18,6 +18,8 @@ pub struct Filters {
     /// Whether `namespace` lets objects that have none pass, as for a rule that names their type.
     pub cluster_scoped: bool,
     pub selector: Selector,
+    /// Whether it alone picks the targets, and so says nothing of the scope that they are a share of.
+    pub selector_is_rule: bool,
     /// Replaced before each evaluation, if they come from files.
     pub names: Arc<RwLock<Names>>,
     pub older_than: Duration,
@@ -47,7 +49,9 @@ impl Filters {
 
     /// Whether an object is in scope, whatever its age.
     pub fn covers(&self, target: &Target) -> bool {
-        self.outside(target).is_none() && self.passes_over(target).is_none()
+        (self.selector_is_rule || self.selector.matches(&target.object.labels))
+            && self.outside(target).is_none()
+            && self.leaves_out(target).is_none()
     }
 
     fn outside(&self, target: &Target) -> Option<String> {
@@ -66,6 +70,10 @@ impl Filters {
         if !self.selector.matches(&target.object.labels) {
             return Some("it does not match `--selector`".to_owned());
         }
+        self.leaves_out(target)
+    }
+
+    fn leaves_out(&self, target: &Target) -> Option<String> {
         let left_out = self.names.read().leaves_out(target);
         left_out.or_else(|| self.excludes(target))
     }

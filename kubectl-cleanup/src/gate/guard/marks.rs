@@ -1,10 +1,9 @@
 //! The objects that no policy may write to.
 
-use jiff::civil::{Date, DateTime};
-use jiff::tz::TimeZone;
-use jiff::{Timestamp, ToSpan};
+use jiff::Timestamp;
 
 use crate::model::{ApiType, Object, Target};
+use crate::support::date::end_of;
 
 const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
 
@@ -53,18 +52,6 @@ fn keep_until(object: &Object, now: Timestamp) -> Option<(String, Timestamp)> {
         None => (format!("{KEEP_UNTIL}={value}, which is not a date"), Timestamp::MAX),
     });
     marks.filter(|(_, end)| now < *end).max_by_key(|(_, end)| *end)
-}
-
-/// A day counts whole, and a time with no zone is in UTC.
-fn end_of(date: &str) -> Option<Timestamp> {
-    let date = date.trim();
-    let civil = || match Date::strptime("%Y-%m-%d", date) {
-        Ok(day) => (date.len() == 10).then(|| DateTime::from(day).saturating_add(1.day())),
-        Err(_) => date.parse().ok().filter(|_| date.contains(':') && !date.contains('[')),
-    };
-    date.parse()
-        .ok()
-        .or_else(|| Some(TimeZone::UTC.to_timestamp(civil()?).unwrap_or(Timestamp::MAX)))
 }
 
 #[derive(Debug, Clone, Default)]

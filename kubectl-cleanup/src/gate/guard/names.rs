@@ -79,11 +79,11 @@ fn has(objects: &Objects, target: &Target) -> bool {
     objects.iter().any(|(resource, it)| target.api_type().is(resource) && it.set.is_match(name))
 }
 
-/// A Namespace counts as being in itself.
+/// A Namespace counts as being in itself, and a volume as being in that of its claim.
 fn namespace_of(target: &Target) -> Option<&str> {
     if target.api_type().is(ApiType::NAMESPACES) {
         Some(&target.object.name)
     } else {
-        target.namespace()
+        target.namespace().or(target.object.claimed_in.as_deref())
     }
 }

@@ -13,6 +13,10 @@ use crate::gate::cascade::key;
 use crate::model::{Action, Given, Notices, Step, Target};
 use crate::record::NoticeRecord;
 
+/// Another command's notice that is this overdue no longer counts: nobody has been there to take it
+/// off, so its object may have stopped qualifying in between.
+const ABANDONED: Duration = Duration::from_secs(86_400);
+
 #[derive(Debug)]
 pub struct Notice {
     pub period: Duration,
@@ -52,15 +56,14 @@ impl Notice {
     ) {
         let passed = std::mem::take(&mut verdict.passed);
         let deletes = || passed.iter().filter(|step| step.may_delete());
+        let due = |step: &Guarded| self.due(&step.target, &docket.author, now);
         let is_early = |step: &Guarded| {
-            step.may_delete()
-                && !step.only_waits()
-                && self.due(&step.target).is_none_or(|due| now < due)
+            step.may_delete() && !step.only_waits() && due(step).is_none_or(|due| now < due)
         };
         let early: HashSet<_> = deletes().filter(|it| is_early(it)).map(|it| it.group()).collect();
         let mut served = HashSet::new();
         for step in &passed {
-            let hold = match self.due(&step.target) {
+            let hold = match due(step) {
                 _ if !early.contains(&step.group()) => {
                     verdict.passed.push(step.clone());
                     continue;
@@ -100,8 +103,10 @@ impl Notice {
     }
 
     /// Both the date that was promised and this run's own period must have passed.
-    fn due(&self, target: &Target) -> Option<Timestamp> {
-        self.given_to(target).map(|given| given.until.max(after(given.at, self.period)))
+    fn due(&self, target: &Target, author: &str, now: Timestamp) -> Option<Timestamp> {
+        let given = self.given_to(target)?;
+        let due = given.until.max(after(given.at, self.period));
+        (given.author == author || now < after(due, ABANDONED)).then_some(due)
     }
 
     fn give(&self, delete: &Guarded, author: &str, now: Timestamp) -> Guarded {

@@ -54,12 +54,6 @@ pub fn manifest() -> Manifest {
 
 /// Tells the targets from the expression, in whose commas and slashes there is no list.
 pub fn split(words: &[String]) -> Result<(Vec<String>, Option<String>)> {
-    let is_object = |word: &str| {
-        let is_type = |of: &str| of.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
-        let names =
-            word.split_once('/').filter(|(of, _)| is_type(of) && !of.starts_with("object."));
-        word.starts_with('@') || (names.is_some() && !word.contains(char::is_whitespace))
-    };
     let (targets, rest) = words.split_at(words.len().min(1));
     let (more, rest) = rest.split_at(rest.iter().take_while(|word| is_object(word)).count());
     if let [_, extra, ..] = rest {
@@ -68,6 +62,13 @@ pub fn split(words: &[String]) -> Result<(Vec<String>, Option<String>)> {
     }
     let targets = targets.iter().chain(more).flat_map(|word| word.split(','));
     Ok((targets.map(|target| target.trim().to_owned()).collect(), rest.first().cloned()))
+}
+
+/// Whether a word after the first names objects, rather than being the expression.
+pub fn is_object(word: &str) -> bool {
+    let is_type = |of: &str| of.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
+    let names = word.split_once('/').filter(|(of, _)| is_type(of) && !of.starts_with("object."));
+    word.starts_with('@') || (names.is_some() && !word.contains(char::is_whitespace))
 }
 
 /// `is_filtered` says whether `-l` or `--include` picks the objects.

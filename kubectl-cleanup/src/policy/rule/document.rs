@@ -61,17 +61,28 @@ impl Document {
         }
     }
 
-    /// A value as it stands in the text, and all that comes before it.
-    pub fn written<T>(&self, value: &Spanned<T>) -> Option<(&str, &str)> {
+    /// A value as it stands in the text.
+    pub fn written<T>(&self, value: &Spanned<T>) -> Option<&str> {
         let span = value.defined.span();
-        let (before, rest) = self.text.split_at_checked(span.byte_offset()? as usize)?;
-        Some((rest.get(..span.byte_len()? as usize)?, before))
+        self.text.get(span.byte_offset()? as usize..)?.get(..span.byte_len()? as usize)
+    }
+
+    /// To YAML a lone `!` is a tag, so `! a && b` would silently become `a && b`.
+    pub fn has_lost_negation<T>(&self, value: &Spanned<T>) -> bool {
+        let before = &self.text[..self.word_at(value, "").start];
+        let mut lines = before.rsplit('\n').map(str::trim);
+        let beside = lines.next().filter(|line| !line.is_empty());
+        let above = || lines.find(|line| !line.is_empty() && !line.starts_with('#'));
+        // Any `#` there may be the one that begins a comment.
+        beside.or_else(above).is_some_and(|line| {
+            let ends = line.match_indices('#').map(|(at, _)| at).filter(|_| beside.is_none());
+            ends.chain([line.len()]).any(|end| line[..end].trim_end().ends_with('!'))
+        })
     }
 
     pub fn word(&self, value: &Spanned<String>) -> Result<Word> {
         let word = self.word_at(value, &value.value);
-        // `! a && b` would silently lose its `!`.
-        if self.text[..word.start].split_whitespace().next_back() == Some("!") {
+        if self.has_lost_negation(value) {
             bail!(word.failure("this value has lost the `!` before it").hint(QUOTE_IT));
         }
         Ok(word)

@@ -182,14 +182,22 @@ impl<'a> Chorus<'a> {
         let (requests, mut seen) = (take(&mut self.requests), HashSet::new());
         let steps = requests.iter().flat_map(|(seat, it)| it.steps.iter().map(|it| (*seat, it)));
         let steps = steps.filter(|(seat, step)| seen.insert((seat.venue, step.id)));
-        let steps: Vec<_> = steps.map(|(_, step)| step.clone()).collect();
+        let (venues, steps): (Vec<_>, Vec<_>) =
+            steps.map(|(seat, step)| (seat.venue, step.clone())).unzip();
         let saves_secrets = requests.values().any(|it| it.saves_secrets);
         let reply = tokio::select! {
             biased;
             Ok(_) = interruption.wait_for(Option::is_some) => Reply::No,
             reply = self.observer.confirm(Question { steps: &steps, saves_secrets }) => reply,
         };
-        requests.into_values().for_each(|request| drop(request.reply.send(reply.clone())));
+        // Without a yes, each member takes its request's end for a no.
+        let Reply::Yes { except } = reply else { return };
+        let struck: HashSet<_> = except.into_iter().map(|at| (venues[at], steps[at].id)).collect();
+        for (seat, Request { steps, reply, .. }) in requests {
+            let except =
+                (0..steps.len()).filter(|at| struck.contains(&(seat.venue, steps[*at].id)));
+            drop(reply.send(Reply::Yes { except: except.collect() }));
+        }
     }
 
     fn show_status(&mut self) {

@@ -26,8 +26,15 @@ pub struct Turns {
 struct State {
     /// By UID. The sender is dropped when the write has ended.
     writing: HashMap<Box<str>, watch::Sender<()>>,
-    /// By UID too: the delete that was first, and its answer.
-    deleted: LruCache<Box<str>, (StepId, Written)>,
+    /// By UID too.
+    deleted: LruCache<Box<str>, Deletion>,
+}
+
+/// The delete of an object that was first.
+struct Deletion {
+    step: StepId,
+    answer: Written,
+    has_event: bool,
 }
 
 enum Turn<'a> {
@@ -54,12 +61,19 @@ impl Turns {
         Arc::new(Orderly(self, sink))
     }
 
+    /// Of the policies that share a delete, one records its Event.
+    pub fn claim_event(&self, step: &Step) -> bool {
+        let mut state = self.state.lock();
+        let shared = state.deleted.get_mut(&step.target.object.uid).filter(|it| it.step == step.id);
+        shared.is_none_or(|deletion| !std::mem::replace(&mut deletion.has_event, true))
+    }
+
     fn take<'a>(&'a self, step: &'a Step) -> Turn<'a> {
         let mut state = self.state.lock();
         let object = &step.target.object;
         let key = if object.uid.is_empty() { &*object.name } else { &*object.uid };
         match state.deleted.get(key) {
-            Some((first, written)) if *first == step.id => return Turn::Needless(written.clone()),
+            Some(first) if first.step == step.id => return Turn::Needless(first.answer.clone()),
             // Finalizers may be cleared from what is already leaving.
             Some(_) if step.is_delete() && !step.action.clears_finalizers() => {
                 return Turn::Overtaken;
@@ -111,7 +125,9 @@ impl Wire for Orderly<Box<dyn Wire>> {
             }
             Turn::Ours(hold) => wire.write(order).await.inspect(|written| {
                 if step.is_delete() {
-                    turns.state.lock().deleted.put(hold.1.into(), (step.id, written.clone()));
+                    let first =
+                        Deletion { step: step.id, answer: written.clone(), has_event: false };
+                    turns.state.lock().deleted.put(hold.1.into(), first);
                 }
             }),
         }

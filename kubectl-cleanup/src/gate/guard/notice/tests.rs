@@ -58,6 +58,7 @@ fn nothing_shortens_a_notice() {
     let week = notice("a", 7);
     let given = under_notice(&week, &delete("pods/web/a", json!({})));
     let copy = annotated(&delete("pods/web/b", json!({})), &json!(given.target.object.annotations));
+    let changed = Notice { outlook: "other arguments".into(), ..notice("a", 7) };
     let showing = |date: Value| annotated(&given, &json!({SHOWN: date}));
     let backdated = given.target.object.annotations[GIVEN].replace("2030-", "2020-");
     let cases = [
@@ -70,6 +71,12 @@ fn nothing_shortens_a_notice() {
         (&week, showing(json!(day(1))), 6, "waits"),
         (&week, showing(json!(day(20))), 19, "waits"),
         (&week, showing(json!(day(20))), 20, "goes"),
+        (&week, showing(json!("2030-01-20")), 19, "waits"),
+        (&week, showing(json!("2030-01-20")), 20, "goes"),
+        (&week, showing(json!("2030-01-20T18:00:00")), 19, "waits"),
+        (&week, given.clone(), 100, "goes"),
+        (&changed, given.clone(), 7, "goes"),
+        (&changed, given.clone(), 8, "gets notice"),
         (&week, showing(json!("soon")), 8, "gets notice"),
         (&week, showing(Value::Null), 8, "gets notice"),
         (&week, annotated(&given, &json!({GIVEN: null})), 8, "gets notice"),
