@@ -48,7 +48,7 @@ pub async fn find_from(folder: &Path, reference: &str) -> Result<Found> {
     let found = if is_path || name.contains(std::path::is_separator) {
         let path = folder.join(name);
         load_file(&path).await.map_err(|error| match run_file::is_run_file(&path) {
-            true => (Failure::new(format!("{name} is a run file, not a policy")))
+            true => Failure::new(format!("{name} is a run file, not a policy"))
                 .hint(format!("run it with `kubectl cleanup run {name}`"))
                 .usage()
                 .into(),

@@ -13,6 +13,7 @@ use crate::support::failure::Failure;
 
 /// A policy's own value replaces a default, but for these, where that would lift a restriction.
 const CUMULATIVE: [&str; 3] = ["exclude", "exclude_namespace", "selector"];
+/// With these, `where` needs no expression.
 const PICKING: [&str; 2] = ["selector", "include"];
 /// Two ways to say one thing.
 const SCOPE: [&str; 2] = ["namespace", "all_namespaces"];
@@ -49,8 +50,9 @@ pub async fn invocation(
         |defaults: Vec<Given>| reader.read(&[&defaults[..], &own].concat(), defaults.len());
     let invocation = joined(all.clone())?;
     // A default narrows what `where` picks, and is not enough to pick with.
-    all.retain(|it| !PICKING.contains(&it.id()));
-    joined(all)?;
+    if all.extract_if(.., |it| PICKING.contains(&it.id())).count() > 0 {
+        joined(all)?;
+    }
     Ok(Invocation { is_scope_inherited, ..invocation })
 }
 

@@ -69,15 +69,14 @@ impl Document {
 
     /// To YAML a lone `!` is a tag, so `! a && b` would silently become `a && b`.
     pub fn has_lost_negation<T>(&self, value: &Spanned<T>) -> bool {
-        let before = &self.text[..self.word_at(value, "").start];
-        let mut lines = before.rsplit('\n').map(str::trim);
-        let beside = lines.next().filter(|line| !line.is_empty());
-        let above = || lines.find(|line| !line.is_empty() && !line.starts_with('#'));
+        let start = value.defined.span().byte_offset().unwrap_or_default() as usize;
+        let before = self.text.get(..start).unwrap_or_default().trim_end_matches([' ', '\t']);
+        let Some(above) = before.strip_suffix('\n') else { return before.ends_with('!') };
+        let mut lines = above.rsplit('\n').map(str::trim);
+        let line =
+            lines.find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or_default();
         // Any `#` there may be the one that begins a comment.
-        beside.or_else(above).is_some_and(|line| {
-            let ends = line.match_indices('#').map(|(at, _)| at).filter(|_| beside.is_none());
-            ends.chain([line.len()]).any(|end| line[..end].trim_end().ends_with('!'))
-        })
+        line.split('#').any(|piece| piece.trim_end().ends_with('!'))
     }
 
     pub fn word(&self, value: &Spanned<String>) -> Result<Word> {
