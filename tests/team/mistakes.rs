@@ -24,6 +24,8 @@ fn a_mistake_names_its_line_and_nothing_is_read() {
         (second("finished\n  selector: !\tkept"), 4, "in quotes"),
         (second("finished\n  selector: !\n    kept"), 4, "in quotes"),
         (second("finished\n  selector: ! # not\n\n    # these\n    kept"), 4, "in quotes"),
+        (second("finished\n  selector: ! |\n    kept"), 4, "in quotes"),
+        (second("finished\n  selector: ! >2- # not\n\n    kept"), 4, "in quotes"),
         (second("finished\n  exclude-namespace: [a b]"), 4, "commas"),
         (default("selector: a", "where\n  targets: cm"), 6, "nothing says which"),
         (second("finished\n  include: []"), 4, "empty list"),

@@ -75,8 +75,9 @@ impl Document {
         let mut lines = above.rsplit('\n').map(str::trim);
         let line =
             lines.find(|line| !line.is_empty() && !line.starts_with('#')).unwrap_or_default();
-        // Any `#` there may be the one that begins a comment.
-        line.split('#').any(|piece| piece.trim_end().ends_with('!'))
+        // A block's header, such as `>-`, may follow it, and any `#` may begin a comment.
+        let is_header = |c: char| "|>+- \t".contains(c) || c.is_ascii_digit();
+        line.split('#').any(|piece| piece.trim_end_matches(is_header).ends_with('!'))
     }
 
     pub fn word(&self, value: &Spanned<String>) -> Result<Word> {
