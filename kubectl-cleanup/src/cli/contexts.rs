@@ -54,10 +54,10 @@ pub async fn open<'a>(
     }
     refuse_flags_for_one(&flags.connection)?;
     let (run, bindings) = (new_run_id(), Rc::new(flags.bindings()?));
-    let contexts = matching(chosen, flags.connection.try_contexts()?, "the kubeconfig")?;
+    let homes = flags.connection.homes()?;
+    let contexts = matching(chosen, homes.keys().cloned().collect(), "the kubeconfig")?;
     let settled = watch::Sender::new(vec![false; contexts.len()]);
-    let mut homes = flags.connection.homes()?;
-    let homes = contexts.iter().map(|context| homes.remove(context)).collect();
+    let homes = contexts.iter().map(|context| homes[context].clone()).collect();
     let register = Rc::new(Register { taken: RefCell::default(), settled, homes });
     let places = contexts.into_iter().enumerate().map(|(at, context)| {
         let connection = flags.connection.in_context(&context);

@@ -39,18 +39,7 @@ impl Invocation {
 
     pub(super) fn from_matches(policy: Found, matches: &ArgMatches) -> Result<(Self, RunFlags)> {
         let (flags, manifest) = (RunFlags::from_arg_matches(matches)?, &policy.entry.manifest);
-        let is_target =
-            if policy.entry.form == Form::Where { adhoc::is_object } else { |_: &str| true };
-        if let Some((word, flag)) = parameters::stray_word(manifest, matches, is_target) {
-            let flag = flag.replace('_', "-");
-            let failure =
-                Failure::new(format!("`{word}` could be a target, or belong to `--{flag}`"));
-            bail!(
-                failure
-                    .hint("join a flag's values with commas, and put targets before flags")
-                    .usage()
-            );
-        }
+        parameters::refuse_stray_word(&policy.entry, matches)?;
         let (given, further_types) = match policy.entry.form {
             Form::Where => (parameters::given_to_where(manifest, matches), Vec::new()),
             _ => (

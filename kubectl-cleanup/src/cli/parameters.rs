@@ -1,9 +1,9 @@
 //! A policy's parameters as real flags.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, value_parser};
@@ -13,10 +13,12 @@ use serde_json::Value;
 use super::flags::RunFlags;
 use super::{NAME, names};
 use crate::policy::Manifest;
+use crate::policy::catalog::{Entry, Form};
 use crate::policy::manifest::{ANY, Grant, NamespaceUse, Parameter, ParameterKind};
 use crate::policy::rule::adhoc;
 use crate::report::terminal::{safe, safe_lines};
 use crate::support::duration;
+use crate::support::failure::Failure;
 
 /// Keeps the ids of a policy's parameters apart from the host's own.
 pub const OWN: &str = "policy.";
@@ -112,21 +114,32 @@ pub fn further_types(manifest: &Manifest, matches: &ArgMatches) -> Vec<String> {
     items.filter(|item| !item.is_empty() && !item.starts_with('@')).map(str::to_owned).collect()
 }
 
-/// In `--exclude a b`, the `b` would be taken for one more target. Gives such a word and its flag.
-pub fn stray_word<'a>(
-    manifest: &Manifest,
-    matches: &'a ArgMatches,
-    is_target: fn(&str) -> bool,
-) -> Option<(&'a str, &'static str)> {
-    const LISTS: [&str; 4] = ["exclude", "exclude_namespace", "include", "include_namespace"];
+/// In `--exclude a b`, the `b` would be taken for one more target.
+pub fn refuse_stray_word(Entry { manifest, form, .. }: &Entry, matches: &ArgMatches) -> Result<()> {
+    let mut flag_before = HashMap::new();
+    for flag in ["exclude", "exclude_namespace", "include", "include_namespace"] {
+        flag_before.extend(matches.indices_of(flag).into_iter().flatten().map(|at| (at + 1, flag)));
+    }
     let list =
-        manifest.parameters.iter().find(|it| it.positional && it.kind == ParameterKind::List)?;
-    let words = matches.get_many::<String>(&id(list))?.zip(matches.indices_of(&id(list))?);
-    words.skip(1).filter(|(word, _)| is_target(word)).find_map(|(word, at)| {
-        let is_before =
-            |flag: &&str| matches.indices_of(flag).into_iter().flatten().any(|it| it + 1 == at);
-        Some((word.as_str(), LISTS.into_iter().find(is_before)?))
-    })
+        manifest.parameters.iter().find(|it| it.positional && it.kind == ParameterKind::List);
+    let words = list
+        .map(id)
+        .and_then(|id| Some(matches.get_many::<String>(&id)?.zip(matches.indices_of(&id)?)));
+    for (word, at) in words.into_iter().flatten().skip(1) {
+        if let Some(flag) = flag_before.get(&at)
+            && (*form != Form::Where || adhoc::is_object(word))
+        {
+            let flag = flag.replace('_', "-");
+            let failure =
+                Failure::new(format!("`{word}` could be a target, or belong to `--{flag}`"));
+            bail!(
+                failure
+                    .hint("join a flag's values with commas, and put targets before flags")
+                    .usage()
+            );
+        }
+    }
+    Ok(())
 }
 
 /// The arguments of `where`, whose last word may be an expression rather than a list.

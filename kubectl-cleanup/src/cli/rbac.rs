@@ -4,7 +4,6 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use clap::{Arg, ArgAction, Command, FromArgMatches};
-use futures::future::OptionFuture;
 use serde_json::Value;
 
 use super::flags::RunFlags;
@@ -82,11 +81,10 @@ pub async fn run(words: &[String]) -> Result<()> {
         manifest.namespace != NamespaceUse::None
             || manifest.grants.iter().any(|grant| grant.narrowed_by.is_some())
     });
-    let site = match OptionFuture::from(narrows.then(|| site::open(&flags.clusters, &flags.files)))
-        .await
-    {
-        Some(Err(error)) if flags.clusters.connection.context().is_some() => return Err(error),
-        opened => opened.and_then(Result::ok),
+    let opened = if narrows { Some(site::open(&flags.clusters, &flags.files).await) } else { None };
+    let site = match flags.clusters.connection.context() {
+        Some(_) => opened.transpose()?,
+        None => opened.and_then(Result::ok),
     };
     let mut types = Discovery::well_known();
     if let Some(site) = &site {

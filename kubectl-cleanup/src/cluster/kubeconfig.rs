@@ -127,23 +127,18 @@ impl ConnectionFlags {
     }
 
     pub fn contexts(&self) -> Vec<String> {
-        self.try_contexts().unwrap_or_default()
+        let contexts = self.read_kubeconfig().ok().flatten().unwrap_or_default().contexts;
+        contexts.into_iter().map(|named| named.name).collect()
     }
 
-    pub fn try_contexts(&self) -> Result<Vec<String>> {
-        let contexts = self.read_kubeconfig()?.unwrap_or_default().contexts;
-        Ok(contexts.into_iter().map(|named| named.name).collect())
-    }
-
-    /// The server's address and the namespace of each context that has a server.
-    pub fn homes(&self) -> Result<HashMap<String, (String, String)>> {
+    /// Every context, with its server's address and its namespace if it has a server.
+    pub fn homes(&self) -> Result<HashMap<String, Option<(String, String)>>> {
         let Kubeconfig { contexts, clusters, .. } = self.read_kubeconfig()?.unwrap_or_default();
-        let homes = contexts.into_iter().filter_map(|NamedContext { name, context, .. }| {
-            let Context { cluster, namespace, .. } = context?;
+        let home = |Context { cluster, namespace, .. }| {
             let cluster = clusters.iter().find(|it| it.name == cluster)?.cluster.as_ref()?;
-            Some((name, (cluster.server.clone()?, namespace.unwrap_or("default".to_owned()))))
-        });
-        Ok(homes.collect())
+            Some((cluster.server.clone()?, namespace.unwrap_or("default".to_owned())))
+        };
+        Ok(contexts.into_iter().map(|it| (it.name, it.context.and_then(home))).collect())
     }
 
     pub(super) fn resolve(&self, role: &str) -> Result<(Config, Endpoint)> {

@@ -68,6 +68,11 @@ fn command(policy: &Found) -> Command {
     })
 }
 
+/// Beside a parameter of its name, a flag is written `host-NAME`.
+fn host_flag(key: &str) -> Option<&'static Arg> {
+    keys::host_flag(key.strip_prefix("host-").unwrap_or(key))
+}
+
 struct Reader<'a> {
     policy: Found,
     command: Command,
@@ -82,7 +87,7 @@ impl Reader<'_> {
             return Ok(Given { setting, flag });
         }
         let key = &setting.key;
-        let Some(flag) = self.host_flag(key) else {
+        let Some(flag) = host_flag(key) else {
             let failure = setting.failure(format!("{} takes no `{key}`", self.name()));
             bail!(failure.hint(self.hint_for(key)));
         };
@@ -101,7 +106,7 @@ impl Reader<'_> {
     /// A default is for all policies, so it must mean the same to each.
     fn default(&self, setting: Setting) -> Result<Given> {
         let key = &setting.key;
-        let of_host = self.host_flag(key).filter(|flag| keys::reach(flag) == Reach::Policy);
+        let of_host = host_flag(key).filter(|flag| keys::reach(flag) == Reach::Policy);
         let flag = match (of_host, self.parameter(key)) {
             (Some(_), Some(_)) => {
                 let failure =
@@ -183,10 +188,6 @@ impl Reader<'_> {
 
     fn name(&self) -> &str {
         &self.policy.entry.manifest.name
-    }
-
-    fn host_flag(&self, key: &str) -> Option<&'static Arg> {
-        keys::host_flag(key.strip_prefix("host-").unwrap_or(key))
     }
 
     fn parameter(&self, name: &str) -> Option<Arg> {
