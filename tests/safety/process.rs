@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
 
-use e2e::{Fault, Response, Signal, Value, When, binary, eventually, json};
+use e2e::{Fault, Request, Response, Signal, Value, When, binary, eventually, json};
 use parking_lot::RwLock;
 
 use crate::scene::{Scene, each};
@@ -127,12 +127,14 @@ fn an_object_that_cannot_be_fetched_for_the_backup_stays() {
 fn a_backup_that_fails_on_a_later_page_deletes_only_what_it_saved() {
     const FIRST_PAGE: usize = 500;
     let scene = Scene::config_maps(FIRST_PAGE + 20);
-    let later_page = list_for_the_backup().and(|it| !it.parameter("continue").is_empty());
-    scene.proxy.on(later_page, Fault::status(500));
+    let is_first_page = |it: &Request| it.parameter("continue").is_empty();
+    scene.proxy.on(list_for_the_backup().and(move |it| !is_first_page(it)), Fault::status(500));
     let (saved, unsaved) = (&scene.names()[..FIRST_PAGE], &scene.names()[FIRST_PAGE..]);
 
     let run = scene.run("--yes").exits(1).has_steps("failed", unsaved);
     scene.assert_deleted(&run.says("cannot back it up"), 0..FIRST_PAGE);
+    let backups = scene.proxy.count(list_for_the_backup().and(is_first_page));
+    assert_eq!(backups, 1, "one plan is backed up with one list");
     scene.cli.run("restore last --yes -o json").succeeds().has_steps("done", saved);
 }
 

@@ -57,7 +57,7 @@ impl Engine<'_> {
 
     fn sort_steps(&mut self, id: PartId, now: Instant, to_save: &mut Vec<Seq>) {
         let has_seen_its_writes = self.parts[id].has_seen_its_writes();
-        let (saves_before, mut followers) = (to_save.len(), Vec::new());
+        let (saves_before, mut followers, mut too_new) = (to_save.len(), Vec::new(), Vec::new());
         for seq in self.ledger.begin_sorting(id) {
             let obstacle = self.obstacle(&self.ledger[seq], now, has_seen_its_writes);
             let Some(mut pending) = self.ledger.pending(seq) else { continue };
@@ -75,10 +75,13 @@ impl Engine<'_> {
                 Some(Obstacle::FailedStep(earlier)) => {
                     pending.fail(Failure::new(format!("it comes after {earlier}, which failed")))
                 }
-                Some(Obstacle::OldEvidence) => self.catch_up_with(seq, now),
+                Some(Obstacle::OldEvidence) => too_new.push(seq),
                 Some(Obstacle::Backup) => to_save.push(seq),
             }
         }
+        // Evidence that came in during the sort would let the last steps overtake the first, and
+        // cost the first a backup of their own.
+        too_new.into_iter().for_each(|seq| self.catch_up_with(seq, now));
         // Saving these along spares a list for each later wave.
         if to_save.len() > saves_before {
             to_save.append(&mut followers);
