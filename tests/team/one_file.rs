@@ -191,7 +191,9 @@ fn a_plan_applies_where_its_rules_have_moved() {
     cli.write("plan.json", cli.run(format!("run cleanup.yaml {PLAN}")).succeeds().stdout);
     std::fs::rename(cli.home().join("old"), cli.home().join("new")).unwrap();
     cli.run("apply plan.json --yes --policy new/b.yaml").exits(1).stderr_has("old/a.yaml");
-    cli.run("apply plan.json --yes --policy new/b.yaml --policy new/a.yaml").succeeds();
+    let piped = std::fs::read(cli.home().join("new/a.yaml")).unwrap();
+    let command = cli.command("apply plan.json --yes --policy new/b.yaml --policy /dev/stdin");
+    command.stdin(piped).run().succeeds();
     assert_eq!(remaining(cluster, &ns), ["c"]);
 }
 

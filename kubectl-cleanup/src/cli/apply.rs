@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use futures::future::try_join_all;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
@@ -61,10 +62,11 @@ async fn prepare(args: &Args) -> Result<(Work<'_>, Vec<StepRecord>)> {
     let recorded = members.iter().flatten().filter_map(context_of).collect::<BTreeSet<_>>();
     let chosen =
         contexts::narrow(Vec::from_iter(recorded), &args.contexts, &args.clusters.connection)?;
+    let offered = try_join_all(args.policy.iter().map(|path| PolicyFile::read(path))).await?;
+    let made_with = |policy: &PolicyRecord| offered.iter().find(|it| it.digest == policy.digest);
     let Some(mut members) = members else {
         let site = site::reopen(&run.run, &args.clusters, &run.clusters, false).await?;
-        let moved_to = with_digest(&args.policy, &run.policy.digest).await?;
-        let moved_to = moved_to.or(args.policy.first().map(PathBuf::as_path));
+        let moved_to = made_with(&run.policy).or(offered.first());
         let (policy, warning) = same_policy(&run.policy, moved_to).await?;
         let spec = invocation(run, policy, args)?.compile(&site).await?;
         let mut run = Run::new(spec, &site, None).await?;
@@ -80,7 +82,7 @@ async fn prepare(args: &Args) -> Result<(Work<'_>, Vec<StepRecord>)> {
         let PolicyRecord { name, digest, .. } = &member.policy;
         let key = (name.clone(), digest.clone());
         if let Entry::Vacant(unknown) = policies.entry(key.clone()) {
-            let moved_to = with_digest(&args.policy, digest).await?;
+            let moved_to = made_with(&member.policy);
             let (mut policy, warning) = same_policy(&member.policy, moved_to).await?;
             policy.compile().await?;
             unknown.insert((policy, warning));
@@ -112,42 +114,54 @@ fn invocation(run: RunRecord, policy: Found, args: &Args) -> Result<Invocation> 
     Ok(Invocation { policy, arguments, scope, is_scope_inherited, filters, further_types })
 }
 
-async fn with_digest<'a>(files: &'a [PathBuf], digest: &str) -> Result<Option<&'a Path>> {
-    // A pipe can be read only once, which `same_policy` does.
-    for file in files.iter().filter(|it| it.is_file() || found::as_address(it).is_some()) {
-        if digest.strip_prefix("sha256:") == Some(&catalog::digest(&found::read(file).await?)) {
-            return Ok(Some(file));
-        }
+#[derive(Clone)]
+struct PolicyFile<'a> {
+    path: &'a Path,
+    bytes: Vec<u8>,
+    /// As a plan records it.
+    digest: String,
+}
+
+impl<'a> PolicyFile<'a> {
+    async fn read(path: &'a Path) -> Result<Self> {
+        let bytes = found::read(path).await?;
+        Ok(Self { path, digest: format!("sha256:{}", catalog::digest(&bytes)), bytes })
     }
-    Ok(None)
+
+    async fn read_recorded(path: &'a str) -> Result<Self, Failure> {
+        Self::read(Path::new(path)).await.map_err(Failure::from).map_err(|failure| {
+            match failure.hint {
+                Some(_) => failure,
+                None => failure.hint("say where it is now with `--policy`"),
+            }
+        })
+    }
 }
 
 /// The digest is checked before a file is compiled: a plan may name any path. Only a built-in
 /// policy may have changed, with a warning, since an upgrade leaves no old component to give.
 async fn same_policy(
     recorded: &PolicyRecord,
-    moved_to: Option<&Path>,
+    moved_to: Option<&PolicyFile<'_>>,
 ) -> Result<(Found, Option<String>)> {
     let PolicyRecord { name, digest: then, .. } = recorded;
     manifest::check_word("policy", name)?;
-    let check = |digest: String| {
-        let failure = Failure::new(format!(
-            "it was made with {name} at the digest {then}, which is now sha256:{digest}"
-        ));
-        let same = then.strip_prefix("sha256:") == Some(&digest);
-        same.then_some(())
-            .ok_or(failure.hint("make the plan again, or give the old component with `--policy`"))
+    let check = |now: &str| {
+        let why = format!("it was made with {name} at the digest {then}, which is now {now}");
+        let hint = "make the plan again, or give the old component with `--policy`";
+        (then == now).then_some(()).ok_or(Failure::new(why).hint(hint))
     };
-    if let Some(path) = moved_to.or(recorded.path.as_deref().map(Path::new)) {
-        let bytes = found::read(path)
-            .await
-            .map_err(|error| Failure::from(error).hint("say where it is now with `--policy`"))?;
-        check(catalog::digest(&bytes))?;
+    let file = match (moved_to, &recorded.path) {
+        (None, Some(path)) => Some(PolicyFile::read_recorded(path).await?),
+        _ => moved_to.cloned(),
+    };
+    if let Some(PolicyFile { path, bytes, digest }) = file {
+        check(&digest)?;
         return Ok((found::load_recorded(path, bytes).await?, None));
     }
     let entry =
         catalog::find(name)?.with_context(|| format!("the policy {name} is not installed"))?;
-    let warning = match check(entry.digest()) {
+    let warning = match check(&format!("sha256:{}", entry.digest())) {
         Err(_) if matches!(entry.home, Home::BuiltIn { .. }) => Some(format!(
             "the plan was made with another release of {name}; \
              only those of its steps run that today's built-in policy proposes too"
