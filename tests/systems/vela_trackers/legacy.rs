@@ -76,6 +76,30 @@ fn dropped_objects_go_while_carried_shared_and_skipped_ones_survive_the_collecto
 }
 
 #[test]
+fn a_run_file_binds_a_role_for_the_policies_that_have_it_and_its_plan_and_undo_follow() {
+    let app = App::new(&[hub(), member()]);
+    hub().create(&app.connected(&["east"]));
+    let tracker = member().create(&app.tracker("v1"));
+    let litter =
+        annotated(config_map(&app.namespace, "old"), "kubectl-cleanup/expires", "2020-01-01");
+    let [on_hub, on_east] = [hub(), member()].map(|cluster| cluster.create(&litter));
+    let contexts = Kubeconfig::new().context("hub", &hub().admin());
+    let cli = contexts.context("east-admin", &member().admin()).cli();
+    let policies = "[{policy: vela-trackers, app: shop}, {policy: expired, types: cm}]";
+    let file = format!("defaults: {{namespace: {}}}\npolicies: {policies}", app.namespace);
+    cli.write("cleanup.yaml", file);
+
+    let plan = cli.run("run cleanup.yaml --bind east=east-admin --dry-run -o json").succeeds();
+    cli.write("plan.json", plan.stdout);
+    let steps = [name(&tracker), "old"];
+    cli.run("apply plan.json --yes -o json").succeeds().has_steps("done", steps);
+    assert!(!member().exists(&tracker) && !hub().exists(&on_hub) && member().is_alive(&on_east));
+
+    cli.run("restore last --yes -o json").succeeds().has_steps("done", steps);
+    assert!(member().exists(&tracker) && !hub().exists(&tracker) && hub().exists(&on_hub));
+}
+
+#[test]
 fn a_member_behind_the_gateway_is_collected_while_others_are_down() {
     let app = App::new(&[hub(), member()]);
     hub().create(&app.connected(&["east", "unplugged", "cut-off", "without-vela"]));
