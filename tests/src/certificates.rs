@@ -22,8 +22,9 @@ pub(crate) fn cryptography() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
+/// The default curve, P-384, makes each handshake of an unoptimised build several times as slow.
 pub(crate) fn new_key() -> KeyPair {
-    KeyPair::generate().expect("a new key")
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).expect("a new key")
 }
 
 /// A certificate and its key, as PEM.
