@@ -6,6 +6,7 @@ pub mod backup;
 pub mod bulletin;
 pub mod cascade;
 pub mod census;
+mod disks;
 #[cfg(test)]
 pub mod fixtures;
 pub mod guard;

@@ -10,13 +10,19 @@ mod revival;
 mod selector;
 pub mod source;
 mod step;
+mod volume;
 
 pub use address::{ApiType, Cluster, MAIN, check_name};
 pub use discovery::{Discovery, ServedType, UnavailableGroup};
 pub use metadata::{Metadata, metadata_of, parse_object};
 pub use notice::{Given, Notices};
-pub use object::{Object, Origin, Owner, Target, Tick};
+#[cfg(test)]
+pub use object::Owner;
+pub use object::{Object, Origin, Target, Tick};
 pub use query::{Fields, Query};
 pub use revival::{Revival, Revive};
 pub use selector::parse_selector;
-pub use step::{Action, Identity, Outcome, Propagation, Step, StepId, Verb, invites_deletion};
+pub use step::{
+    Action, Identity, Outcome, Propagation, Protected, Step, StepId, Verb, invites_deletion,
+};
+pub use volume::Volume;

@@ -24,6 +24,7 @@ use crate::gate::guard::Guard;
 use crate::model::StepId;
 use crate::policy::Policy;
 use crate::record::{DeleteLimit, PolicyRecord, RunRecord};
+use crate::undo::history::RETENTION;
 use crate::undo::journal::JournalFile;
 use crate::view::{Subscription, View};
 use events::Recorder;
@@ -143,8 +144,11 @@ impl Run {
             .with_secrets_settled(copies != Copies::Usual);
         let herald =
             Herald::new(consent, &self.record).filter(|_| events).zip(self.site.live.clone());
+        // A restore must not remove the journal that it reads, or one that the next may need.
+        let retention = (!self.job.guard.is_for_a_restore()).then_some(RETENTION);
         let journal = journal.map(|folder| {
-            Arc::new(JournalFile::new(folder, self.record, self.site.source.clone())) as _
+            Arc::new(JournalFile::new(folder, retention, self.record, self.site.source.clone()))
+                as _
         });
         let backup = Backup::new(journal, (copies != Copies::None).then_some(self.site.source));
         let (sink, traffic) = self.site.live.unzip();

@@ -19,7 +19,7 @@ use crate::model::source::Source;
 use crate::model::{Cluster, Fields, Query, Tick};
 pub use collection::{Collection, Presence, Subject};
 pub use reader::{Read, Reader};
-pub use shape::COPIES;
+pub use shape::{COPIES, LAST_WRITE};
 use subscription::Subscribers;
 pub use subscription::{Pace, Subscription};
 
@@ -122,6 +122,9 @@ impl View {
 
     /// A collection of whole objects that holds all that a query asks for.
     fn wider_than(&self, query: &Query) -> Option<Arc<Collection>> {
+        if shape::wants_last_write(query) {
+            return None;
+        }
         let whole = query.clone().whole();
         let wider = [whole.clone(), whole.in_namespace(None)];
         wider.into_iter().find_map(|query| self.existing(&Subject::List(query)))

@@ -52,3 +52,33 @@ fn to_the_filters_a_volume_is_in_the_namespace_of_its_claim() {
     }
     plan(format!("released-pvs -n {dev} --max-deletes 60%")).exits(1).says("1 of the 1 ");
 }
+
+#[test]
+fn no_step_destroys_a_disk_that_another_volume_points_to() {
+    let cluster = cluster();
+    let (ns, handle) = (cluster.namespace("shared-disk"), unique("disk"));
+    let volume = |claim: &str, spec: Value| {
+        let volume = released_volume(&unique(claim), &ns, claim);
+        let on_the_disk =
+            json!({"spec": {"storageClassName": "none", "csi": {"volumeHandle": handle}}});
+        cluster.create(&merged(merged(volume, on_the_disk), json!({"spec": spec})))
+    };
+    let old = volume("old", json!({}));
+    let live = volume(
+        "live",
+        json!({"persistentVolumeReclaimPolicy": "Delete", "claimRef": {"uid": null}}),
+    );
+    let bound =
+        cluster.create(&merged(claim(&ns, "live"), json!({"spec": {"volumeName": name(&live)}})));
+    eventually("the binder has seen both", || {
+        cluster.get(&old)["status"]["phase"] == "Released"
+            && cluster.get(&bound)["status"]["phase"] == "Bound"
+    });
+
+    let proxy = aged(cluster);
+    let run =
+        |command: &str| proxy.cli().run(format!("{command} -n {ns} --yes -o json --show-kept"));
+    assert!(run("released-pvs --reclaim").succeeds().kept_reason(name(&old)).contains(name(&live)));
+    assert!(run("where pvc/live").succeeds().kept_reason("live").contains(name(&old)));
+    assert_eq!(proxy.count(When::write()), 0);
+}

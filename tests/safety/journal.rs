@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use e2e::objects::{config_map, name, uid};
-use e2e::{Cli, Fault, Value, When, json};
+use e2e::{Cli, Fault, Signal, Value, When, binary, json};
 
 use crate::scene::*;
 
@@ -172,6 +172,61 @@ fn journals_are_kept_for_30_days_and_other_files_for_ever() {
     assert_eq!(ids(), [recent]);
     scene.cli.run("history prune --older-than 1d").succeeds();
     assert_eq!(journals(&scene.cli), [foreign]);
+}
+
+#[test]
+fn a_run_that_is_due_to_be_pruned_can_still_be_restored() {
+    let scene = Scene::config_maps(2);
+    scene.run("--yes").succeeds();
+    let journal = journals(&scene.cli).remove(0);
+    backdate(&journal, 31);
+    let [first, second] = scene.names()[..] else { unreachable!() };
+    let id = runs(&scene.cli, "")[0]["run"].as_str().unwrap().to_owned();
+    let restore =
+        |flags: &str| scene.cli.run(format!("restore {id} --yes -o json {flags}")).succeeds();
+    restore(&format!("cm/{first}")).has_steps("done", [first]);
+    restore("").has_steps("done", [second]);
+}
+
+#[test]
+fn a_watch_whose_journal_is_removed_begins_another() {
+    let scene = Scene::config_maps(1);
+    let mut run = scene.cli.spawn(scene.command("--watch --yes -o json"));
+    run.wait_for_stdout("\"done\"");
+    scene.cli.run("history prune --older-than 0s").succeeds();
+    assert!(journals(&scene.cli).is_empty());
+
+    let later = scene.cluster.create(&expired(config_map(&scene.name, "later")));
+    scene.cluster.wait_until_gone(&later);
+    run.stop(Signal::TERM).succeeds();
+    scene.cli.run("restore last --yes -o json").succeeds().has_steps("done", ["later"]);
+}
+
+#[test]
+fn nothing_more_is_deleted_on_the_strength_of_a_journal_that_has_gone() {
+    let scene = Scene::config_maps(3);
+    let folder = scene.cli.state_dir();
+    scene.during_first_delete(Duration::ZERO, move |_| fs::remove_dir_all(&folder).unwrap());
+    scene.assert_deleted(&scene.run("--yes --concurrency 1").succeeds(), 0..3);
+    let restored = scene.cli.run("restore last --yes -o json").names("done");
+    assert!(
+        scene.names()[1..].iter().all(|name| restored.contains(&name.to_string())),
+        "{restored:?}"
+    );
+}
+
+#[test]
+fn a_full_disk_does_not_stop_a_restore() {
+    let scene = Scene::config_maps(2);
+    scene.run("--yes").succeeds();
+    let before = journals(&scene.cli);
+    let restore = format!("trap '' XFSZ; ulimit -f 0; {} restore last --yes", binary().display());
+    // The limit would hold for output to a file too.
+    let restore =
+        scene.cli.program("sh", "-c").arg(format!("({restore} && echo passed) 2>&1 | cat"));
+    let restore = restore.run().stdout_has("passed");
+    assert!(scene.targets.iter().all(|it| scene.cluster.exists(it)), "{restore}");
+    assert_eq!(journals(&scene.cli), before);
 }
 
 #[test]

@@ -13,7 +13,7 @@ const HELM: &str = "helm.sh/resource-policy";
 #[test]
 fn each_mark_keeps_its_object_and_only_another_tools_can_be_lifted() {
     type Mark = fn(Value, &str, &str) -> Value;
-    let marks: [(Mark, _, _, _); 14] = [
+    let marks: [(Mark, _, _, _); 17] = [
         (labelled, KEEP, "true", true),
         (labelled, KEEP, "", true),
         (annotated, KEEP, "until the audit", true),
@@ -25,6 +25,9 @@ fn each_mark_keeps_its_object_and_only_another_tools_can_be_lifted() {
         (annotated, FLUX, "disabled", true),
         (labelled, FLUX, "disabled", true),
         (annotated, FLUX, "enabled", false),
+        (annotated, "kustomize.toolkit.fluxcd.io/reconcile", "disabled", true),
+        (annotated, "kustomize.toolkit.fluxcd.io/ssa", "Ignore", true),
+        (annotated, "kustomize.toolkit.fluxcd.io/ssa", "Merge", false),
         (annotated, ARGO, "Validate=false, Prune=false", true),
         (annotated, ARGO, "Delete=false", true),
         (annotated, ARGO, "Validate=false", false),

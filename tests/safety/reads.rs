@@ -9,8 +9,7 @@ use crate::scene::{Scene, VOLUMES, each};
 
 /// Longer than a list is trusted with no word from its server.
 const UNCONFIRMED: Duration = Duration::from_secs(12);
-/// Slow lists are trusted for longer, and on a busy machine the search's many lists are slow.
-const WITH_FEW_LISTS: &str = "--yes --concurrency 1 --cascade-check=off";
+const ONE_BY_ONE: &str = "--yes --concurrency 1";
 
 fn too_busy() -> Fault {
     let response = Response::new(429, "text/plain", "Too many requests, please try again later.");
@@ -139,7 +138,7 @@ fn a_node_that_returns_behind_a_useless_watch_stops_the_run() {
         scene.proxy.on(When::watch("nodes"), fault);
         let returning = node(&scene.name);
         scene.during_first_delete(UNCONFIRMED, move |api| api.ensure(&returning));
-        let run = scene.run(WITH_FEW_LISTS).succeeds();
+        let run = scene.run(ONE_BY_ONE).succeeds();
         scene.assert_deleted(&run.has_steps("skipped", &scene.names()[1..]), [0]);
     });
 }
@@ -151,7 +150,18 @@ fn a_watch_that_is_answered_late_and_closed_at_once_confirms_nothing() {
     scene.proxy.on(When::watch("nodes"), Fault::close_watch());
     let returning = node(&scene.name);
     scene.during_first_delete(UNCONFIRMED, move |api| api.ensure(&returning));
-    scene.assert_deleted(&scene.run(WITH_FEW_LISTS).succeeds(), [0]);
+    scene.assert_deleted(&scene.run(ONE_BY_ONE).succeeds(), [0]);
+}
+
+#[test]
+fn a_slow_list_of_another_type_earns_a_silent_watch_no_trust() {
+    let scene = Scene::volumes(3);
+    scene.proxy.on(When::watch("nodes"), Fault::silence_watch());
+    let slow = scene.proxy.on(When::list("csidrivers").once(), Fault::delay(UNCONFIRMED));
+    let returning = node(&scene.name);
+    scene.during_first_delete(UNCONFIRMED, move |api| api.ensure(&returning));
+    scene.assert_deleted(&scene.run(ONE_BY_ONE).succeeds(), [0]);
+    assert_eq!(slow.hits(), 1);
 }
 
 #[test]

@@ -113,7 +113,7 @@ fn a_drain_outlasts_a_slow_controller_with_the_generated_roles() {
             "Failed to find scheduler decision for placement in cluster targeted by eviction",
         ),
     ];
-    needless.iter().for_each(|(stem, _)| _ = member.bind(stem));
+    let unevicted = needless.map(|(stem, _)| member.bind(stem));
     let leaving = hub().patch(&member.bind("leaving"), held_by("example.com/work"));
     hub().delete(&leaving);
     Member::join().bind("elsewhere");
@@ -137,7 +137,8 @@ fn a_drain_outlasts_a_slow_controller_with_the_generated_roles() {
     member.answer("slow", "Executed", "True", "evicted");
     running.wait_for_stderr("''/v1/Namespace/''/work");
     assert!(running.is_running(), "the binding is still there");
-    hub().delete(&slow);
+    unevicted.iter().chain([&slow]).for_each(|binding| hub().delete(binding));
+    hub().patch(&leaving, no_finalizers());
 
     let out = running.wait().succeeds().never_says("inside");
     assert!(out.json()["warnings"].to_string().contains(&member.placement("quick")), "{out}");
@@ -184,13 +185,16 @@ fn a_namespaced_placement_is_named_and_keeps_its_namespace() {
 }
 
 #[test]
-fn a_placement_that_would_return_fails_at_once_and_one_that_is_leaving_is_done() {
+fn a_placement_that_would_return_fails_at_once_and_one_that_is_leaving_is_awaited() {
     let (member, proxy) = (Member::join(), Proxy::start(hub()));
-    let (leaving, _) = member.place("leaving", "blog", json!({}));
+    let (leaving, binding) = member.place("leaving", "blog", json!({}));
     hub().delete(&hub().patch(&leaving, held_by("kubernetes-fleet.io/crp-cleanup")));
     let webhook = Response::failure(403, "the placement is being deleted");
     proxy.on(When::create(EVICTIONS), Fault::respond(webhook));
-    proxy.cli().run(member.drain("--yes")).succeeds().stderr_has("leaving needed no eviction");
+    let mut running = proxy.cli().spawn(member.drain("--yes"));
+    running.wait_for_stderr("leaving needed no eviction");
+    hub().delete(&binding);
+    running.wait().succeeds();
 
     member.place("agent", "monitoring", json!({"tolerations": [{"operator": "Exists"}]}));
     let out = proxy.cli().run(member.drain("--yes")).exits(1).has_no_steps();
@@ -229,8 +233,8 @@ fn a_conflict_on_the_cordon_and_a_binding_just_after_it_are_both_caught() {
     let taints = json!({"spec": {"taints": [taint("gpu", "none"), taint("rival", "first")]}});
     let conflict = Fault::before(move |_| _ = hub().patch(&rival.object(), taints.clone()));
     proxy.on(When::patch("memberclusters").once(), conflict);
-    let scheduler = member.clone();
-    let late = Fault::after(move |_| _ = scheduler.bind("late"));
+    let (scheduler, (bound, binding)) = (member.clone(), std::sync::mpsc::channel());
+    let late = Fault::after(move |_| bound.send(scheduler.bind("late")).unwrap());
     proxy.on(When::patch("memberclusters").after(1).once(), late);
 
     let running = proxy.cli().spawn(member.drain("--yes"));
@@ -240,6 +244,7 @@ fn a_conflict_on_the_cordon_and_a_binding_just_after_it_are_both_caught() {
         "False",
         "Found deleting ClusterResourcePlacement targeted by eviction",
     );
+    hub().delete(&binding.recv().unwrap());
     running.wait().succeeds();
     assert_eq!(member.taints(), json!([taint("gpu", "none"), taint("rival", "first"), cordon()]));
 }
@@ -288,4 +293,16 @@ fn an_unknown_member_and_a_cluster_without_fleet_are_errors() {
     hub().cli().run("fleet-drain nobody --yes").exits(1).stderr_has("no member nobody");
     let out = modern_hub().cli().run("fleet-drain nobody --yes");
     out.exits(1).stderr_has("KubeFleet").stderr_has("installed");
+}
+
+#[test]
+fn a_second_drain_fails_while_the_member_is_still_full() {
+    let member = Member::join();
+    let binding = hub().patch(&member.bind("web"), held_by("example.com/work"));
+    hub().delete(&binding);
+    for _ in 0..2 {
+        hub().cli().run(member.drain("--yes --timeout 1s")).exits(1).says(name(&binding));
+    }
+    hub().patch(&binding, no_finalizers());
+    hub().cli().run(member.drain("--yes")).succeeds();
 }

@@ -1,5 +1,5 @@
 name: a list that holds more than numbers deletes nothing
-arguments: --open '12,#15'
+arguments: --open '12,pr-15'
 objects:
   - apiVersion: v1
     kind: Namespace
@@ -8,7 +8,7 @@ objects:
       creationTimestamp: 2020-01-01T00:00:00Z
       labels: {example.com/pull-request: "15"}
 expect:
-  errors: ["`#15` is not the number of a pull request"]
+  errors: ["`pr-15` is not the number of a pull request"]
 ---
 name: a label that is no number keeps its Namespace
 arguments: --open 12

@@ -42,10 +42,9 @@ impl Invocation {
         parameters::refuse_stray_word(&policy.entry, matches)?;
         let (given, further_types) = match policy.entry.form {
             Form::Where => (parameters::given_to_where(manifest, matches), Vec::new()),
-            _ => (
-                Ok(parameters::given(manifest, matches)),
-                parameters::further_types(manifest, matches),
-            ),
+            _ => {
+                (parameters::given(manifest, matches), parameters::further_types(manifest, matches))
+            }
         };
         let arguments = given.and_then(|given| Arguments::new(manifest, given));
         let arguments = arguments.map_err(|error| Failure::from(error).usage())?;

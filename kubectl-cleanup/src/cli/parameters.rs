@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::flags::RunFlags;
 use super::{NAME, names};
+use crate::files::lists;
 use crate::policy::Manifest;
 use crate::policy::catalog::{Entry, Form};
 use crate::policy::manifest::{ANY, Grant, NamespaceUse, Parameter, ParameterKind};
@@ -79,25 +80,30 @@ pub fn command(manifest: &Manifest) -> Command {
 }
 
 /// The arguments that the user gave, as JSON.
-pub fn given(manifest: &Manifest, matches: &ArgMatches) -> BTreeMap<String, Value> {
-    let typed = manifest
-        .parameters
-        .iter()
-        .filter(|it| matches.value_source(&id(it)) == Some(ValueSource::CommandLine));
-    let values = typed.filter_map(|parameter| {
+pub fn given(manifest: &Manifest, matches: &ArgMatches) -> Result<BTreeMap<String, Value>> {
+    given_of(manifest.parameters.iter(), matches)
+}
+
+fn given_of<'a>(
+    parameters: impl Iterator<Item = &'a Parameter>,
+    matches: &ArgMatches,
+) -> Result<BTreeMap<String, Value>> {
+    let mut given = BTreeMap::new();
+    let is_typed =
+        |it: &&Parameter| matches.value_source(&id(it)) == Some(ValueSource::CommandLine);
+    for parameter in parameters.filter(is_typed) {
         let id = id(parameter);
         let value = match parameter.kind {
-            ParameterKind::Bool => (*matches.get_one::<bool>(&id)?).into(),
-            ParameterKind::List => matches
-                .get_many::<String>(&id)?
-                .flat_map(|word| word.split(','))
-                .map(str::trim)
-                .collect(),
-            _ => matches.get_one::<Value>(&id)?.clone(),
+            ParameterKind::Bool => matches.get_flag(&id).into(),
+            ParameterKind::List => {
+                let words = matches.get_many::<String>(&id).into_iter().flatten();
+                words.flat_map(|word| word.split(',')).map(lists::item).collect::<Result<_>>()?
+            }
+            _ => matches.get_one::<Value>(&id).cloned().unwrap_or_default(),
         };
-        Some((parameter.name.clone(), value))
-    });
-    values.collect()
+        given.insert(parameter.name.clone(), value);
+    }
+    Ok(given)
 }
 
 /// Of a positional list of types, what the words after the first name.
@@ -149,7 +155,8 @@ pub fn given_to_where(
 ) -> Result<BTreeMap<String, Value>> {
     let words = matches.get_many(&format!("{OWN}{}", adhoc::TARGETS)).into_iter().flatten();
     let (targets, expression) = adhoc::split(&words.cloned().collect::<Vec<_>>())?;
-    let mut given = given(manifest, matches);
+    let others = manifest.parameters.iter().filter(|it| it.name != adhoc::TARGETS);
+    let mut given = given_of(others, matches)?;
     given.insert(adhoc::TARGETS.to_owned(), targets.into());
     let other = expression.and_then(|it| given.insert(adhoc::EXPRESSION.to_owned(), it.into()));
     anyhow::ensure!(other.is_none(), "the expression is given twice");

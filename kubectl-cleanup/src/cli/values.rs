@@ -16,7 +16,7 @@ pub type Listed = Vec<String>;
 /// For an item that may be `@FILE`.
 pub fn listed<T>(parse: fn(&str) -> Result<T>) -> impl Fn(&str) -> Result<Listed, String> + Clone {
     let read = move |text: &str| {
-        let pinned = lists::pin(text)?;
+        let pinned = lists::pin(lists::item(text)?)?;
         for item in &pinned {
             lists::expand(item)?.iter().try_for_each(|item| parse(item).map(drop))?;
         }

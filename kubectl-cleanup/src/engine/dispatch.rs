@@ -162,11 +162,16 @@ impl Engine<'_> {
     fn send_ready(&mut self, id: PartId) {
         let Some(sink) = &self.outlet.sink else { return };
         while let Some(&seq) = self.ledger[id].ready.front() {
-            if let Some(pending) = self.ledger.pending(seq)
+            if let Some(mut pending) = self.ledger.pending(seq)
                 && let Some(approved) = self.outlet.approvals.release(&pending.step)
-                && let Some(order) =
-                    pending.receipt.as_ref().and_then(|it| Order::new(approved, it))
             {
+                let Some(order) = pending.receipt.as_ref().and_then(|it| Order::new(approved, it))
+                else {
+                    // Its backup is gone, and sorting has it saved again.
+                    pending.sort_by(Instant::now());
+                    self.ledger.pop_ready(id);
+                    continue;
+                };
                 let cluster = order.step().target.cluster();
                 let wire = match sink.wire(cluster) {
                     Readiness::Now(wire) => wire,

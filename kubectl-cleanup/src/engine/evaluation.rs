@@ -66,6 +66,8 @@ pub struct Evidence {
     pub read: Read,
     /// Whether the part's own writes are likely to change this list.
     pub is_in_flux: bool,
+    /// Whether it was read in the search for dependents.
+    pub is_of_search: bool,
 }
 
 pub struct Judgement {
@@ -205,7 +207,9 @@ impl Job {
         for ((evaluation, verdict), reading) in proposers.zip(verdicts).zip(readings) {
             evaluation.took += stopwatch.read();
             evaluation.cost += computing.elapsed();
-            let evidence = |is_in_flux| move |read| Evidence { read, is_in_flux };
+            let evidence = |is_of_search| {
+                move |read| Evidence { read, is_in_flux: is_of_search, is_of_search }
+            };
             evaluation.evidence.extend(reading.marks.into_iter().map(evidence(false)));
             evaluation.evidence.extend(reading.dependents.into_iter().map(evidence(true)));
             match (reading.failure, &mut evaluation.result) {
@@ -228,7 +232,7 @@ fn evidence_for(said: &Said, reads: Vec<Read>) -> Vec<Evidence> {
     let samples: Vec<_> = targets.filter(|it| origins.insert(Arc::as_ptr(&it.origin))).collect();
     let evidence = reads.into_iter().map(|read| {
         let is_in_flux = samples.iter().any(|target| read.collection.is_origin_of(target));
-        Evidence { read, is_in_flux }
+        Evidence { read, is_in_flux, is_of_search: false }
     });
     evidence.collect()
 }

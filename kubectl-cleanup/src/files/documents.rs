@@ -87,7 +87,10 @@ fn name_of(path: &Path) -> String {
 fn parse(text: &str) -> Result<Vec<Value>> {
     // YAML may begin with a brace too, but seldom quotes its keys.
     let first_key = text.trim_start().strip_prefix('{').map(str::trim_start);
-    let mut documents: Vec<Value> = if first_key.is_some_and(|key| key.starts_with('"')) {
+    // No line of JSON begins like these, so it is YAML whose documents are written as JSON.
+    let has_yaml = text.lines().any(|line| line.starts_with("---") || line.starts_with('#'));
+    let is_json = first_key.is_some_and(|key| key.starts_with('"')) && !has_yaml;
+    let mut documents: Vec<Value> = if is_json {
         serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>()?
     } else {
         let unlimited = usize::MAX;
@@ -170,7 +173,10 @@ mod tests {
     fn every_way_of_saving_gives_the_same_objects() {
         let json = r#"{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}}"#;
         let utf16 = format!("\u{feff}{NODE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let variants: [Vec<u8>; 8] = [
+        let variants: [Vec<u8>; 11] = [
+            format!("{json}\n---\n").into(),
+            format!("{json}\r\n--- # next\r\n# none\r\n").into(),
+            format!("---\n{}\n", json.replace(", ", ",\n\t")).into(),
             NODE.replace('\n', "\r\n").into(),
             format!("\u{feff}{json}").into(),
             format!("# nodes\n---\n---\n{NODE}---\n# the end\n").into(),

@@ -3,6 +3,7 @@
 mod originals;
 
 use std::collections::{BTreeSet, HashMap};
+use std::fmt::Debug;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -32,10 +33,16 @@ const MAX_BYTES_IN_A_BATCH: usize = 16 << 20;
 #[async_trait]
 pub trait Journal: Send + Sync {
     /// When this succeeds, the lines survive a crash of the machine.
-    async fn store(&self, lines: Vec<Line>) -> anyhow::Result<()>;
+    async fn store(&self, lines: Vec<Line>) -> anyhow::Result<Arc<dyn StoredLines>>;
 
     /// For lines that may be lost in a crash. They are dropped if nothing has been stored yet.
     fn append(&self, lines: &mut dyn Iterator<Item = Line>) -> anyhow::Result<()>;
+}
+
+/// The lines of one call of [`Journal::store`].
+pub trait StoredLines: Debug + Send + Sync {
+    /// Whether a restore would still find them. Anyone may remove a journal at any time.
+    fn exist(&self) -> bool;
 }
 
 #[derive(Clone, Default)]
@@ -52,6 +59,8 @@ pub struct Receipt {
     version: Box<str>,
     /// The UIDs of what was known to go with it.
     contents: BTreeSet<Box<str>>,
+    /// `None` if the step may go ahead without them.
+    lines: Option<Arc<dyn StoredLines>>,
 }
 
 #[derive(Debug, Clone)]
@@ -104,12 +113,8 @@ impl Backup {
     /// Records how steps ended, in a run that has begun to write.
     pub fn record(&self, endings: impl Iterator<Item = Ending>) -> Result<(), Failure> {
         let Some(journal) = &self.journal else { return Ok(()) };
-        self.if_needed(journal.append(&mut endings.map(Line::Outcome)))
-    }
-
-    fn if_needed(&self, written: anyhow::Result<()>) -> Result<(), Failure> {
-        match written {
-            Err(error) if self.source.is_some() => Err(Failure::from(error).hint(DISK_HINT)),
+        match journal.append(&mut endings.map(Line::Outcome)) {
+            Err(error) if self.source.is_some() => Err(error.into()),
             _ => Ok(()),
         }
     }
@@ -128,13 +133,15 @@ impl Backup {
             let line = object.and_then(|object| line_for(&approved, object, &contents));
             results.push((approved, line.map(|line| lines.push(line))));
         }
-        let on_disk = match &self.journal {
-            Some(journal) if !lines.is_empty() => self.if_needed(journal.store(lines).await),
-            _ => Ok(()),
+        let stored = match &self.journal {
+            Some(journal) if !lines.is_empty() => journal.store(lines).await.map(Some),
+            _ => Ok(None),
         };
-        let on_disk = on_disk.map_err(SaveError::Failed);
+        let stored = stored.map_err(|why| SaveError::Failed(Failure::from(why).hint(DISK_HINT)));
         let answers = results.into_iter().map(|(approved, result)| {
-            let receipt = result.and(on_disk.clone()).map(|()| Receipt::of(approved.step()));
+            let is_needed = self.source.is_some() && approved.step().needs_its_backup();
+            let lines = if is_needed { stored.clone() } else { Ok(None) };
+            let receipt = result.and(lines).map(|lines| Receipt::of(approved.step(), lines));
             (approved, receipt)
         });
         answers.collect()
@@ -207,14 +214,15 @@ impl SaveError {
 }
 
 impl Receipt {
-    fn of(step: &Guarded) -> Self {
+    fn of(step: &Guarded, lines: Option<Arc<dyn StoredLines>>) -> Self {
         let contents = step.contents().iter().map(|inside| inside.object.uid.clone()).collect();
-        Self { step: step.id, version: step.target.object.version.clone(), contents }
+        Self { step: step.id, version: step.target.object.version.clone(), contents, lines }
     }
 
     pub fn covers(&self, step: &Guarded) -> bool {
         self.step == step.id
             && self.version == step.target.object.version
             && step.contents().iter().all(|inside| self.contents.contains(&inside.object.uid))
+            && self.lines.as_ref().is_none_or(|lines| lines.exist())
     }
 }

@@ -8,10 +8,7 @@ mod tests;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
-
-use crate::model::{ApiType, Cluster, Fields, Owner, Propagation, Step, Target};
+use crate::model::{ApiType, Cluster, Propagation, Step, Target};
 use crate::record::VolumeRecord;
 
 /// On a token's Secret, which a controller deletes with that service account.
@@ -42,28 +39,7 @@ pub struct Graph<'a> {
     /// By the UID of their service account.
     tokens: HashMap<Key<'a>, Vec<&'a Target>>,
     /// By the UID of its claim, a volume that is destroyed with it, and its size.
-    volumes: HashMap<(&'a Cluster, Box<str>), (&'a Target, String)>,
-}
-
-#[derive(Deserialize)]
-struct Volume {
-    spec: VolumeSpec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct VolumeSpec {
-    claim_ref: Owner,
-    persistent_volume_reclaim_policy: Box<str>,
-    capacity: BTreeMap<String, Value>,
-}
-
-/// What [`Graph::with_volumes`] needs of each volume.
-pub fn volume_fields() -> Fields {
-    let spec = json!({
-        "claimRef": {"uid": true}, "persistentVolumeReclaimPolicy": true, "capacity": {"storage": true},
-    });
-    json!({"spec": spec}).try_into().expect("a tree of fields")
+    volumes: HashMap<Key<'a>, (&'a Target, &'a str)>,
 }
 
 pub fn key(target: &Target) -> Key<'_> {
@@ -103,20 +79,6 @@ impl<'a> Graph<'a> {
         graph
     }
 
-    pub fn with_volumes(mut self, volumes: &'a [Target]) -> Self {
-        for volume in volumes {
-            if let Ok(Volume { spec }) = serde_json::from_str(&volume.object.fields.read())
-                && &*spec.persistent_volume_reclaim_policy == "Delete"
-            {
-                let size = spec.capacity.get("storage");
-                let size = size.map(|it| it.as_str().map_or(it.to_string(), str::to_owned));
-                let claim = (volume.cluster(), spec.claim_ref.uid);
-                self.volumes.insert(claim, (volume, size.unwrap_or_default()));
-            }
-        }
-        self
-    }
-
     fn add(&mut self, target: &'a Target) {
         let (cluster, object) = (target.cluster(), &target.object);
         let is_linked = |known: &&Target| known.object.owners == object.owners;
@@ -126,6 +88,9 @@ impl<'a> Graph<'a> {
             && target.api_type().is(ApiType::SECRETS)
         {
             self.tokens.entry((cluster, account)).or_default().push(target);
+        }
+        if let Some(volume) = object.volume.as_ref().filter(|it| it.destroys_disk) {
+            self.volumes.insert((cluster, &volume.claim.uid), (target, &volume.size));
         }
         for owner in object.owners.iter().filter(|_| !is_known) {
             self.dependents.entry((cluster, &owner.uid)).or_default().push(target);
@@ -176,7 +141,7 @@ impl<'a> Graph<'a> {
             let claims = reach.iter().copied().chain([&step.target]);
             for (volume, size) in claims.filter_map(|claim| self.volume_of(claim)) {
                 let name = volume.object.name.to_string();
-                cascade.volumes.push(VolumeRecord { name, storage: size.clone() });
+                cascade.volumes.push(VolumeRecord { name, storage: size.to_string() });
             }
             cascade.objects = reach.iter().copied().cloned().collect();
         }
@@ -275,9 +240,9 @@ impl<'a> Graph<'a> {
             .chain(self.volume_of(target).map(|(volume, _)| *volume))
     }
 
-    fn volume_of(&self, claim: &'a Target) -> Option<&(&'a Target, String)> {
+    fn volume_of(&self, claim: &'a Target) -> Option<&(&'a Target, &'a str)> {
         claim.api_type().is(ApiType::CLAIMS).then_some(())?;
-        self.volumes.get(&(claim.cluster(), claim.object.uid.clone()))
+        self.volumes.get(&key(claim))
     }
 }
 

@@ -88,8 +88,7 @@ pub async fn count(
         // A policy that takes `-n` for volumes goes by their claims.
         let by_claim = namespace.filter(|_| of.1.is(ApiType::VOLUMES) && !filters.cluster_scoped);
         let is_in_scope = |it: &&Target| {
-            filters.covers(it)
-                && (by_claim.is_none() || by_claim == it.object.claimed_in.as_deref())
+            filters.covers(it) && (by_claim.is_none() || by_claim == it.object.claimed_in())
         };
         let objects = listed.map(|all| all.iter().filter(is_in_scope).count());
         Count { of, objects, read }

@@ -14,6 +14,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::cascade::{Cascade, Graph, TOKEN_ACCOUNT_UID, key};
+use super::disks::DisksInUse;
 use super::survey::{REFUSAL_STANDS, Surroundings};
 use crate::model::{ApiType, Notices, Object, Step, StepId, Target, Verb};
 use crate::policy::{Kept, shortened};
@@ -65,6 +66,10 @@ enum Hold {
 }
 
 impl Guard {
+    pub fn is_for_a_restore(&self) -> bool {
+        self.protection.is_none()
+    }
+
     /// The labels and annotations that it looks at.
     pub fn keys(&self) -> BTreeSet<String> {
         let own = marks::keys().chain(Notices::ANNOTATIONS).chain([TOKEN_ACCOUNT_UID]);
@@ -106,6 +111,7 @@ impl Guard {
                         let mut step = Guarded::new(step, group, cascade);
                         step.owner = self.owner_of(&step.target, around);
                         step.peers = around.peers.of(&step.target);
+                        step.restores = self.is_for_a_restore();
                         verdict.passed.push(Arc::new(step))
                     }
                     Err(hold) => verdict.hold(step, *hold, now),
@@ -152,8 +158,7 @@ impl Guard {
             .iter()
             .map(|step| &step.target)
             .filter(|it| !is_plain && !it.object.uid.is_empty());
-        let graph =
-            Graph::new(&around.objects, targets.chain(&around.twins)).with_volumes(&around.volumes);
+        let graph = Graph::new(&around.objects, targets.chain(&around.twins));
         let own =
             |step| self.own_hold(step, around, &graph, now).map_or(Ok(None), |it| Err(it.into()));
         let mut rulings: Vec<Ruling> = steps.iter().map(own).collect();
@@ -175,10 +180,15 @@ impl Guard {
                     graph.cascades(&Vec::from_iter(roots.iter().map(|at| &steps[*at])), elsewhere)
                 }
             };
+            let going = roots.iter().map(|at| &steps[*at]).zip(&cascades);
+            let disks = DisksInUse::after(going, &around.objects);
             let (mut cascades, mut is_settled) = (cascades.into_iter(), true);
             for at in roots {
-                let cascade = cascades.next().unwrap_or_default();
-                rulings[at] = match self.cascade_hold(&steps[at], &cascade, around, &graph, now) {
+                let (step, cascade) = (&steps[at], cascades.next().unwrap_or_default());
+                let hold = self.cascade_hold(step, &cascade, around, &graph, now).or_else(|| {
+                    disks.objection(step, &cascade).map(|reason| Hold::Protected(reason, None))
+                });
+                rulings[at] = match hold {
                     Some(hold) => Err(hold.into()),
                     None => Ok((!cascade.objects.is_empty()).then(|| cascade.into())),
                 };
@@ -207,7 +217,10 @@ impl Guard {
                 .filter(|_| step.may_delete())
                 .find_map(|it| self.filters.excludes(it))
         };
-        let protected = || graph.twins(target).find_map(|it| self.protects(it, around, now));
+        let by_policy =
+            || Some((step.protects(target).filter(|_| step.may_delete())?.into(), None));
+        let protected =
+            || graph.twins(target).find_map(|it| self.protects(it, around, now)).or_else(by_policy);
         match action.verb() {
             Verb::Await => None,
             Verb::Delete | Verb::Patch if unconditional => Some(Hold::Protected(
@@ -232,8 +245,9 @@ impl Guard {
         let is_container = graph.twins(&step.target).any(|it| it.api_type().is_container());
         let verb = if is_container { "holds" } else { "would take along" };
         for taken in taken() {
-            let excluded = || Some((self.filters.excludes(taken)?, None));
-            if let Some((reason, until)) = self.protects(taken, around, now).or_else(excluded) {
+            let by_policy = || step.protects(taken).map(str::to_owned);
+            let spared = || Some((self.filters.excludes(taken).or_else(by_policy)?, None));
+            if let Some((reason, until)) = self.protects(taken, around, now).or_else(spared) {
                 let reason = format!("it {verb} {taken}, which stays: {reason}");
                 return Some(Hold::Protected(reason, until));
             }

@@ -15,7 +15,7 @@ use crate::support::failure::Failure;
 pub struct Order(Approved);
 
 impl Order {
-    /// `None` if the receipt is for another version of the target.
+    /// `None` if the receipt is for another version of the target, or its backup is gone.
     pub fn new(approved: Approved, receipt: &Receipt) -> Option<Self> {
         receipt.covers(approved.step()).then_some(Self(approved))
     }

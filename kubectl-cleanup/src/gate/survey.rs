@@ -41,8 +41,6 @@ pub struct Surroundings {
     /// The Namespaces that could be read.
     pub namespaces: HashMap<Cluster, HashMap<Box<str>, Arc<Object>>>,
     pub objects: Vec<Target>,
-    /// Read only if a claim could go, and with what tells whether each goes with its own.
-    pub volumes: Vec<Target>,
     /// The Namespaces that some targets are, under another type.
     pub twins: Vec<Target>,
     pub gaps: Vec<Gap>,
@@ -105,7 +103,6 @@ impl Surveyor {
         for found in join_all(explorers).await {
             survey.around.namespaces.insert(found.cluster.clone(), found.namespaces);
             survey.around.objects.extend(found.objects);
-            survey.around.volumes.extend(found.volumes);
             survey.around.twins.extend(found.twins);
             survey.around.gaps.extend(found.gaps);
             survey.warnings.extend(found.warnings);

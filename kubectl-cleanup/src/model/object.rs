@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{ApiType, Cluster, Query};
+use super::{ApiType, Cluster, Query, Volume};
 use crate::support::text::Text;
 
 /// A logical time that orders events within this process, with no ties.
@@ -27,8 +27,8 @@ impl Tick {
 pub struct Object {
     pub name: Box<str>,
     pub namespace: Option<Box<str>>,
-    /// For a volume, the namespace of the claim that it is or was bound to.
-    pub claimed_in: Option<Box<str>>,
+    /// For a PersistentVolume.
+    pub volume: Option<Arc<Volume>>,
     pub uid: Box<str>,
     pub version: Box<str>,
     pub created: Option<Timestamp>,
@@ -53,10 +53,15 @@ pub struct Owner {
 }
 
 impl Object {
+    /// For a volume, the namespace of the claim that it is or was bound to.
+    pub fn claimed_in(&self) -> Option<&str> {
+        self.volume.as_ref()?.claim.namespace.as_deref()
+    }
+
     /// Whether the policy and the guard would see no difference.
     pub fn looks_like(&self, other: &Self) -> bool {
         self.fields == other.fields
-            && self.claimed_in == other.claimed_in
+            && self.volume == other.volume
             && self.terminating == other.terminating
             && self.owners == other.owners
             && self.labels == other.labels

@@ -1,5 +1,6 @@
 //! What a policy proposes.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,7 +26,12 @@ pub struct Step {
     pub after: Vec<StepId>,
     /// What some controller will delete because of this step, by the policy's word.
     pub takes: Box<[Target]>,
+    /// What its policy has said that no step may take along.
+    pub protected: Option<Arc<Protected>>,
 }
+
+/// Why each object stays, by cluster and UID.
+pub type Protected = HashMap<Cluster, HashMap<Box<str>, String>>;
 
 #[derive(Debug, Clone)]
 pub enum Action {
@@ -126,6 +132,7 @@ impl Step {
             storage: None,
             after: Vec::new(),
             takes: Box::default(),
+            protected: None,
         }
     }
 
@@ -133,6 +140,11 @@ impl Step {
     /// its creation, and is no older for that.
     pub fn aged_from(&self) -> Option<Timestamp> {
         self.since.max(self.target.object.created)
+    }
+
+    /// Why its policy wants an object to stay, if it has said so.
+    pub fn protects(&self, object: &Target) -> Option<&str> {
+        Some(self.protected.as_ref()?.get(object.cluster())?.get(&object.object.uid)?)
     }
 
     pub fn is_delete(&self) -> bool {

@@ -150,8 +150,8 @@ mod tests {
         for contents in ["1\n2", "\u{feff}1\r\n2\r\n", "# open\n\n 1 # mine\n2\n", "1, 2"] {
             assert_eq!(open(contents).unwrap(), json!(["1", "2"]), "{contents:?}");
         }
-        // Dropping what may be an item could widen a deletion.
-        assert_eq!(open("#12").unwrap(), json!(["#12"]));
+        // To drop what may be an item, or to keep it with its sign, could widen a deletion.
+        assert!(format!("{:#}", open("#12").unwrap_err()).contains("line 1"));
     }
 
     #[test]

@@ -84,6 +84,8 @@ struct Read {
     of: Word,
     selector: Selector,
     by: Option<Expression>,
+    /// A cluster that lacks the type has no such objects.
+    optional: bool,
 }
 
 struct KeepNewest {

@@ -17,7 +17,7 @@ use super::manifest::Right;
 use super::proposal::Proposal;
 use super::{Grants, parse_json};
 use crate::model::source::{Cause, ReadError};
-use crate::model::{Cluster, Discovery, Outcome, Query, Step, StepId, Target};
+use crate::model::{Cluster, Discovery, Outcome, Protected, Query, Step, StepId, Target};
 use crate::record::Member;
 use crate::view::{Read, Reader, View};
 
@@ -42,6 +42,7 @@ pub struct Session {
     /// Indexed by handle.
     objects: Vec<Target>,
     step_numbers: HashMap<StepId, u32>,
+    protected: Protected,
     said: Said,
     statements: usize,
     bytes_said: usize,
@@ -99,6 +100,7 @@ impl Session {
             optional: HashSet::new(),
             objects,
             step_numbers,
+            protected: Protected::new(),
             said,
             statements,
             bytes_said,
@@ -195,6 +197,13 @@ impl Session {
         Ok(())
     }
 
+    pub fn protect(&mut self, target: Target, reason: String) -> Result<()> {
+        let reason = self.accept(reason)?;
+        let of_cluster = self.protected.entry(target.cluster().clone()).or_default();
+        of_cluster.insert(target.object.uid.clone(), reason);
+        Ok(())
+    }
+
     /// Adds a line to the notes, the warnings or the problems.
     pub fn say(&mut self, lines: fn(&mut Said) -> &mut Vec<String>, text: String) -> Result<()> {
         let text = self.accept(text)?;
@@ -235,7 +244,9 @@ impl Session {
 
     /// Waits for every list that was opened, so that no failure goes unnoticed. The only one
     /// that does not count is the lasting refusal of an optional list.
-    pub async fn finish(self) -> (Vec<Read>, Said) {
+    pub async fn finish(mut self) -> (Vec<Read>, Said) {
+        let protected = (!self.protected.is_empty()).then(|| Arc::new(self.protected));
+        self.said.steps.iter_mut().for_each(|step| step.protected.clone_from(&protected));
         let reads = futures::future::join_all(self.readers.into_iter().map(Reader::finish)).await;
         let counts = |(read, list): &(Read, u32)| {
             let cause = read.result.as_ref().err().map(|error| error.cause);

@@ -3,7 +3,7 @@
 //! A journal is a file of JSON lines named `<time>-<run>.jsonl`. A run that lasts, or a plan that
 //! is applied twice, has several.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,9 +18,9 @@ use serde::Serialize;
 use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
-use super::history::{History, RETENTION, file_name};
+use super::history::{History, file_name};
 use super::identity::cluster_id;
-use crate::gate::backup::Journal;
+use crate::gate::backup::{Journal, StoredLines};
 use crate::model::source::Source;
 use crate::record::RunRecord;
 use crate::record::journal::{Heading, Line};
@@ -40,17 +40,43 @@ pub struct JournalFile {
 struct Writer {
     folder: PathBuf,
     heading: Heading,
+    /// Journals that are older are removed whenever a file is begun. `None` removes none.
+    retention: Option<Duration>,
     /// Created with the first line, so that a run that writes nothing leaves nothing.
-    file: Option<BufWriter<File>>,
-    /// When the latest file was.
-    created: Option<Timestamp>,
+    file: Option<OpenFile>,
+    has_begun: bool,
+}
+
+struct OpenFile {
+    file: File,
+    created: Timestamp,
+    written: Written,
+}
+
+/// The whole lines at the start of a file.
+#[derive(Debug, Clone)]
+struct Written {
+    path: PathBuf,
+    length: u64,
+}
+
+impl StoredLines for Written {
+    /// An open file can still be written to after it has been removed, so only its name can tell.
+    fn exist(&self) -> bool {
+        fs::metadata(&self.path).is_ok_and(|it| it.len() >= self.length)
+    }
 }
 
 impl JournalFile {
-    pub fn new(folder: PathBuf, run: RunRecord, source: Arc<dyn Source>) -> Self {
+    pub fn new(
+        folder: PathBuf,
+        retention: Option<Duration>,
+        run: RunRecord,
+        source: Arc<dyn Source>,
+    ) -> Self {
         let heading = Heading { run, user: whoami::fallible::username().unwrap_or_default() };
-        let writer = Arc::new(Mutex::new(Writer { folder, heading, file: None, created: None }));
-        Self { writer, source, identified: OnceCell::new() }
+        let writer = Writer { folder, heading, retention, file: None, has_begun: false };
+        Self { writer: Arc::new(Mutex::new(writer)), source, identified: OnceCell::new() }
     }
 
     /// A cluster that does not tell is known by its address, and its own steps will fail anyway.
@@ -67,68 +93,96 @@ impl JournalFile {
 
 #[async_trait]
 impl Journal for JournalFile {
-    async fn store(&self, lines: Vec<Line>) -> Result<()> {
+    async fn store(&self, lines: Vec<Line>) -> Result<Arc<dyn StoredLines>> {
         self.identified.get_or_init(|| self.identify()).await;
         let writer = self.writer.clone();
-        tokio::task::spawn_blocking(move || writer.lock().store(lines, Timestamp::now())).await?
+        let store = move || writer.lock().store(lines, Timestamp::now());
+        Ok(Arc::new(tokio::task::spawn_blocking(store).await??))
     }
 
     fn append(&self, lines: &mut dyn Iterator<Item = Line>) -> Result<()> {
         let mut writer = self.writer.lock();
-        match writer.created {
-            Some(_) => writer.write(lines, Timestamp::now(), |_| Ok(())),
-            None => Ok(()),
+        if writer.has_begun {
+            writer.write(lines, Timestamp::now(), |_| Ok(()))?;
         }
+        Ok(())
     }
 }
 
+type Flush = fn(&File) -> std::io::Result<()>;
+
 impl Writer {
-    fn store(&mut self, lines: Vec<Line>, now: Timestamp) -> Result<()> {
-        self.file.take_if(|_| self.created.is_some_and(|at| duration::between(at, now) > ROTATION));
+    fn store(&mut self, lines: Vec<Line>, now: Timestamp) -> Result<Written> {
+        self.has_begun = true;
+        self.file.take_if(|it| duration::between(it.created, now) > ROTATION);
         self.write(lines, now, File::sync_data)
     }
 
-    /// After a failure the file may end in half a line, so it is given up for a new one.
+    /// After a failure, the next write begins a new file.
     fn write(
         &mut self,
         lines: impl IntoIterator<Item = Line>,
         now: Timestamp,
-        finish: fn(&File) -> std::io::Result<()>,
-    ) -> Result<()> {
-        let written = self.file.take().map_or_else(|| self.create(now), Ok).and_then(|mut file| {
-            lines.into_iter().try_for_each(|line| write_line(&mut file, &line))?;
-            file.flush()?;
-            finish(file.get_ref())?;
-            self.file = Some(file);
-            Ok(())
+        flush: Flush,
+    ) -> Result<Written> {
+        let open = self.file.take().filter(|it| it.written.exist());
+        let heading = open.is_none().then(|| Line::Run(self.heading.clone()));
+        let written = open.map_or_else(|| self.create(now), Ok).and_then(|mut file| {
+            let appended = file.append(heading.into_iter().chain(lines), flush);
+            appended.inspect_err(|_| file.discard_unfinished())?;
+            Ok(self.file.insert(file).written.clone())
         });
         written.with_context(|| format!("cannot write the journal in {}", self.folder.display()))
     }
 
-    fn create(&mut self, now: Timestamp) -> Result<BufWriter<File>> {
+    fn create(&self, now: Timestamp) -> Result<OpenFile> {
         dirs::create_private(&self.folder)?;
-        if let Err(error) = History::new(self.folder.clone()).prune(RETENTION) {
+        if let Some(retention) = self.retention
+            && let Err(error) = History::new(self.folder.clone()).prune(retention)
+        {
             tracing::warn!("{error:#}");
         }
         let mut options = OpenOptions::new();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        options.append(true).create_new(true);
+        options.write(true).create_new(true);
         // The members of a group share an id, and two of them may begin at once.
         let mut time = now;
-        let file = loop {
-            match options.open(self.folder.join(file_name(time, &self.heading.run.run))) {
+        loop {
+            let path = self.folder.join(file_name(time, &self.heading.run.run));
+            match options.open(&path) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                     time += Duration::from_micros(1)
                 }
-                opened => break opened?,
+                opened => {
+                    let written = Written { path, length: 0 };
+                    return Ok(OpenFile { file: opened?, created: now, written });
+                }
             }
-        };
-        let mut file = BufWriter::with_capacity(1 << 16, file);
-        write_line(&mut file, &Line::Run(self.heading.clone()))?;
-        sync_folder(&self.folder)?;
-        self.created = Some(now);
-        Ok(file)
+        }
+    }
+}
+
+impl OpenFile {
+    fn append(&mut self, mut lines: impl Iterator<Item = Line>, flush: Flush) -> Result<()> {
+        let mut buffer = BufWriter::with_capacity(1 << 16, &self.file);
+        lines.try_for_each(|line| write_line(&mut buffer, &line))?;
+        buffer.flush()?;
+        flush(&self.file)?;
+        if let Some(folder) = self.written.path.parent().filter(|_| self.written.length == 0) {
+            sync_folder(folder)?;
+        }
+        self.written.length = self.file.metadata()?.len();
+        Ok(())
+    }
+
+    /// Gives a full disk back the room of lines that no write rests on. Readers pass over half a
+    /// line, so it does not matter if this fails too.
+    fn discard_unfinished(&self) {
+        drop(match self.written.length {
+            0 => fs::remove_file(&self.written.path),
+            length => self.file.set_len(length),
+        });
     }
 }
 
@@ -173,7 +227,7 @@ mod tests {
             ..RunRecord::default()
         };
         let heading = Heading { run, user: String::new() };
-        Writer { folder: folder.to_owned(), heading, file: None, created: None }
+        Writer { folder: folder.to_owned(), heading, retention: None, file: None, has_begun: false }
     }
 
     fn backup(name: &str, patch: serde_json::Value, object: &str) -> Vec<Line> {
@@ -202,6 +256,26 @@ mod tests {
         let run = History::new(folder.path().to_owned()).find("0123abcd").unwrap();
         let objects = run.steps.iter().map(|step| step.backups[0].load().unwrap().to_string());
         assert_eq!(String::from_iter(objects), r#"{"at":0}{"at":23}{"at":25}{"at":48}{"at":50}"#);
+    }
+
+    #[test]
+    fn lines_that_were_removed_or_cut_are_known_to_be_and_the_next_go_to_a_new_file() {
+        let losses: [fn(&Path) -> std::io::Result<()>; 3] = [
+            |file| fs::remove_file(file),
+            |file| fs::remove_dir_all(file.parent().unwrap()),
+            |file| fs::write(file, ""),
+        ];
+        for lose in losses {
+            let folder = tempfile::tempdir().unwrap();
+            let mut writer = writer(folder.path());
+            let first = writer.store(backup("a", json!({}), "{}"), Timestamp::now()).unwrap();
+            assert!(first.exist());
+            lose(&first.path).unwrap();
+            let second = writer.store(backup("b", json!({}), "{}"), Timestamp::now()).unwrap();
+            assert!(!first.exist() && second.exist());
+            let run = History::new(folder.path().to_owned()).find("0123abcd").unwrap();
+            assert_eq!(Vec::from_iter(run.steps.iter().map(|it| &*it.record.object.name)), ["b"]);
+        }
     }
 
     #[test]

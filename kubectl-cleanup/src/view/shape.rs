@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use super::projection::{Key, Projection};
 use crate::model::source::{Cause, ReadError};
-use crate::model::{ApiType, Notices, Object, Query, Tick};
+use crate::model::{ApiType, Fields, Notices, Object, Query, Tick, Volume};
 use crate::support::failure::Failure;
 
 /// Annotations in which tools keep a copy of the whole object or of a token.
@@ -25,11 +25,15 @@ pub const COPIES: [&str; 6] = [
     "openshift.io/token-secret.value",
 ];
 
+/// A field of `metadata` that the host works out, for the lists that name it.
+pub const LAST_WRITE: &str = "lastWriteTime";
+
 pub struct Shape {
     projection: Projection,
     guarded_keys: BTreeSet<String>,
     described: String,
     is_of_volumes: bool,
+    wants_last_write: bool,
 }
 
 #[derive(Deserialize)]
@@ -38,17 +42,8 @@ struct Envelope<'a> {
     metadata: Metadata<'a>,
     #[serde(borrow)]
     spec: Option<&'a RawValue>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct VolumeSpec {
-    claim_ref: Option<ClaimRef>,
-}
-
-#[derive(Deserialize)]
-struct ClaimRef {
-    namespace: Option<Box<str>>,
+    #[serde(borrow)]
+    status: Option<&'a RawValue>,
 }
 
 #[derive(Deserialize)]
@@ -67,6 +62,30 @@ struct Metadata<'a> {
     labels: Option<&'a RawValue>,
     #[serde(borrow)]
     annotations: Option<&'a RawValue>,
+    #[serde(borrow)]
+    managed_fields: Option<&'a RawValue>,
+}
+
+/// An entry of `managedFields`.
+#[derive(Deserialize)]
+struct Write {
+    manager: Option<String>,
+    time: Option<Timestamp>,
+}
+
+pub fn wants_last_write(query: &Query) -> bool {
+    let Fields::Only(fields) = &query.fields else { return false };
+    matches!(fields.get("metadata"), Some(Fields::Only(it)) if it.contains_key(LAST_WRITE))
+}
+
+impl Metadata<'_> {
+    /// Our own writes do not count, or a notice would be a sign of life.
+    fn last_write(&self) -> serde_json::Result<Option<Timestamp>> {
+        let writes: Vec<Write> =
+            serde_json::from_str(self.managed_fields.map_or("[]", RawValue::get))?;
+        let others = writes.iter().filter(|it| it.manager.as_deref() != Some("kubectl-cleanup"));
+        Ok(others.filter_map(|write| write.time).chain(self.creation_timestamp).max())
+    }
 }
 
 impl Shape {
@@ -92,7 +111,8 @@ impl Shape {
             projection.exclude(&["stringData"]);
         }
         let (described, is_of_volumes) = (query.describe(), query.api_type.is(ApiType::VOLUMES));
-        Self { projection, guarded_keys: guarded_keys.clone(), described, is_of_volumes }
+        let (guarded_keys, wants_last_write) = (guarded_keys.clone(), wants_last_write(query));
+        Self { projection, guarded_keys, described, is_of_volumes, wants_last_write }
     }
 
     pub fn parse(&self, json: &RawValue) -> Result<Arc<Object>, ReadError> {
@@ -105,19 +125,24 @@ impl Shape {
     }
 
     fn try_parse(&self, json: &str) -> serde_json::Result<Object> {
-        let Envelope { metadata, spec } = serde_json::from_str(json)?;
+        let Envelope { metadata, spec, status } = serde_json::from_str(json)?;
         let guarded = |map: Option<&RawValue>| match map {
             Some(map) => map.deserialize_map(OnlyKeys(&self.guarded_keys)),
             None => Ok(BTreeMap::new()),
         };
         // Only a file can hold references of another shape, and no collector would follow those.
         let owners = metadata.owner_references.and_then(|it| serde_json::from_str(it.get()).ok());
-        let volume =
-            spec.filter(|_| self.is_of_volumes).map(VolumeSpec::deserialize).transpose()?;
+        let volume = spec.filter(|_| self.is_of_volumes).map(|spec| Volume::parse(spec, status));
+        let mut fields = self.projection.apply(json)?;
+        if self.wants_last_write {
+            let mut tree: Value = serde_json::from_str(&fields)?;
+            tree["metadata"][LAST_WRITE] = serde_json::to_value(metadata.last_write()?)?;
+            fields = tree.to_string();
+        }
         Ok(Object {
             name: metadata.name,
             namespace: metadata.namespace.filter(|namespace| !namespace.is_empty()),
-            claimed_in: volume.and_then(|spec| spec.claim_ref?.namespace),
+            volume: volume.transpose()?.map(Arc::new),
             uid: metadata.uid.unwrap_or_default(),
             version: metadata.resource_version.unwrap_or_default(),
             created: metadata.creation_timestamp,
@@ -126,7 +151,7 @@ impl Shape {
             owners: owners.unwrap_or_default(),
             labels: guarded(metadata.labels)?,
             annotations: guarded(metadata.annotations)?,
-            fields: self.projection.apply(json)?.as_str().into(),
+            fields: fields.as_str().into(),
             seen: Tick::next(),
         })
     }

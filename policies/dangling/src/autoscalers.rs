@@ -41,6 +41,7 @@ pub fn judge(sweep: &Sweep) -> Result<()> {
                 Verdict::Stays(format!("its target cannot be looked up: {why}"))
             }
         };
+        let verdict = sweep.unless_installed(verdict, (autoscaler, &autoscaler.metadata), None)?;
         sweep.conclude(autoscaler, verdict);
     }
     Ok(())

@@ -8,6 +8,16 @@ use crate::{Sweep, Verdict, names, namespace_of, workloads};
 
 const ACCOUNTS: Type = Type::new("v1", "serviceaccounts");
 
+/// The controllers of Kubernetes that other programs give rights to. Their accounts, in
+/// `kube-system`, exist only while the controller manager runs with one for each.
+const CONTROLLERS: [&str; 5] = [
+    "generic-garbage-collector",
+    "horizontal-pod-autoscaler",
+    "namespace-controller",
+    "persistent-volume-binder",
+    "resourcequota-controller",
+];
+
 fields! {
     struct Binding { metadata: Metadata, subjects: Vec<Subject> }
     struct Subject { kind: String, name: String, namespace: String }
@@ -40,7 +50,11 @@ pub fn judge(sweep: &Sweep) -> Result<()> {
     for binding in &sweep.suspects::<Binding>(|it| &it.metadata)? {
         let verdict = verdict(binding, &mut exists);
         let unknown = |why| Verdict::Stays(format!("its accounts cannot be looked up: {why}"));
-        sweep.conclude(binding, verdict.unwrap_or_else(unknown));
+        let verdict = verdict.unwrap_or_else(unknown);
+        sweep.conclude(
+            binding,
+            sweep.unless_installed(verdict, (binding, &binding.metadata), None)?,
+        );
     }
     Ok(())
 }
@@ -61,8 +75,9 @@ fn verdict(
             !namespace.is_empty() && namespace.chars().all(is_name),
             "`{namespace}` is no name"
         );
-        // Kubernetes makes this one again whenever it is missing.
-        let is_implied = name == "default" && namespace == namespace_of(binding);
+        // Kubernetes makes these whenever it needs them.
+        let is_implied = (name == "default" && namespace == namespace_of(binding))
+            || (namespace == "kube-system" && CONTROLLERS.contains(&name.as_str()));
         accounts.push((format!("{namespace}/{name}"), is_implied || exists(namespace, name)?));
     }
     Ok(Verdict::by_targets("ServiceAccount", accounts))

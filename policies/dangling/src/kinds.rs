@@ -30,7 +30,17 @@ const ACCOUNTS: &[&str] = &[
     "cronjobs.batch",
     "jobs.batch",
 ];
-const SERVICES: &[&str] = &["services"];
+const SERVICES: &[&str] = &[
+    "services",
+    "pods",
+    "replicationcontrollers",
+    "daemonsets.apps",
+    "deployments.apps",
+    "replicasets.apps",
+    "statefulsets.apps",
+    "cronjobs.batch",
+    "jobs.batch",
+];
 
 pub const KINDS: [Kind; 11] = [
     local("autoscaling/v2", "horizontalpodautoscalers", WORKLOADS, autoscalers::judge)
@@ -81,6 +91,10 @@ impl Kind {
     const fn called(mut self, argument: &'static str) -> Self {
         self.argument = argument;
         self
+    }
+
+    pub fn reads(&self, of: &Type) -> bool {
+        self.targets == WORKLOADS || self.targets.contains(&&*of.to_string())
     }
 
     pub fn grants(&self) -> [Grant; 2] {

@@ -5,15 +5,17 @@ mod autoscalers;
 mod backends;
 mod bindings;
 mod kinds;
+mod routes;
 mod selectors;
 #[cfg(test)]
 mod tests;
 mod workloads;
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 
-use kubectl_cleanup_sdk::Fields;
 use kubectl_cleanup_sdk::prelude::*;
+use kubectl_cleanup_sdk::{Fields, LiveInstalls, Owners};
 
 use kinds::{KINDS, Kind};
 
@@ -60,7 +62,9 @@ impl Policy for Dangling {
 
     fn evaluate(&self, run: &Run) -> Result<Answer> {
         match KINDS.iter().find(|kind| Some(kind.argument) == run.part()) {
-            Some(kind) => (kind.judge)(&Sweep { run, policy: self, kind })?,
+            Some(kind) => {
+                (kind.judge)(&Sweep { run, policy: self, kind, installs: OnceCell::new() })?
+            }
             None => self.split(run),
         }
         Ok(Answer::Done)
@@ -70,6 +74,12 @@ impl Policy for Dangling {
 export!(Dangling);
 
 impl Dangling {
+    fn may_read(&self, of: &Type) -> bool {
+        let mut kinds =
+            KINDS.into_iter().filter(|kind| self.kinds.iter().any(|it| it == kind.argument));
+        kinds.any(|kind| kind.reads(of))
+    }
+
     fn split(&self, run: &Run) {
         for kind in KINDS.iter().filter(|kind| self.kinds.iter().any(|it| it == kind.argument)) {
             if kind.namespaced || run.namespace().is_none() {
@@ -86,6 +96,7 @@ struct Sweep<'a> {
     run: &'a Run<'a>,
     policy: &'a Dangling,
     kind: &'a Kind,
+    installs: OnceCell<Result<LiveInstalls>>,
 }
 
 enum Verdict {
@@ -96,10 +107,24 @@ enum Verdict {
 impl Sweep<'_> {
     /// The objects of this kind that nobody else looks after.
     fn suspects<T: Fields>(&self, metadata: fn(&T) -> &Metadata) -> Result<Vec<Object<T>>> {
+        let mut owners = Owners::new(self.run, |of| self.policy.may_read(of));
         let mut suspects = Vec::new();
         for object in self.run.open(self.kind.of.clone().in_namespace(self.run.namespace())) {
             let object = object?;
-            match self.looked_after(&object.name, metadata(&object)) {
+            let metadata = metadata(&object);
+            let owned = match self.kind.namespaced {
+                true => metadata.why_owned(),
+                false => owners.of_cluster_scoped(metadata),
+            };
+            let looked_after = owned
+                .or_else(|| {
+                    Some(format!(
+                        "it came with the cluster ({})",
+                        metadata.system_sign(&object.name)?
+                    ))
+                })
+                .or_else(|| metadata.why_managed(self.policy.include_managed));
+            match looked_after {
                 Some(why) => self.run.keep(&object, why),
                 None => suspects.push(object),
             }
@@ -107,15 +132,22 @@ impl Sweep<'_> {
         Ok(suspects)
     }
 
-    fn looked_after(&self, name: &str, metadata: &Metadata) -> Option<String> {
-        if let Some(owner) = metadata.owner_references.first() {
-            return Some(format!("owned by {} {}", owner.kind, owner.name));
+    /// What came with a live install may be waiting for a target that appears only at run time.
+    fn unless_installed<T>(
+        &self,
+        verdict: Verdict,
+        (object, metadata): (&Object<T>, &Metadata),
+        selector: Option<&LabelSelector>,
+    ) -> Result<Verdict> {
+        if matches!(verdict, Verdict::Stays(_)) || !LiveInstalls::may_include(metadata, selector) {
+            return Ok(verdict);
         }
-        if let Some(sign) = metadata.system_sign(name) {
-            return Some(format!("it came with the cluster ({sign})"));
-        }
-        let manager = metadata.managed_by().filter(|_| !self.policy.include_managed)?;
-        Some(format!("{manager}; --include-managed lifts this"))
+        let installs = self.installs.get_or_init(|| LiveInstalls::read(self.run));
+        let installs = installs.as_ref().map_err(|why| anyhow!("{why:#}"))?;
+        // An install puts RoleBindings wherever it needs rights.
+        let namespace =
+            object.namespace.as_deref().filter(|_| self.kind.argument != "rolebindings");
+        Ok(installs.came_with(namespace, metadata, selector).map_or(verdict, Verdict::Stays))
     }
 
     fn conclude<T>(&self, object: &Object<T>, verdict: Verdict) {

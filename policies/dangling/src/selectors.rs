@@ -22,11 +22,21 @@ fields! {
     struct SelectingSpec { #[serde(alias = "podSelector")] selector: LabelSelector }
 }
 
+impl Service {
+    fn selector(&self) -> LabelSelector {
+        LabelSelector { match_labels: self.spec.selector.clone(), ..LabelSelector::default() }
+    }
+}
+
 pub fn judge(sweep: &Sweep) -> Result<()> {
     let suspects = sweep.suspects::<Selecting>(|it| &it.metadata)?;
     let selectors = suspects.iter().map(|it| (namespace_of(it), it.spec.selector.clone()));
     for (suspect, verdict) in suspects.iter().zip(workloads::verdicts(sweep, selectors)?) {
-        sweep.conclude(suspect, verdict);
+        let selector = Some(&suspect.spec.selector);
+        sweep.conclude(
+            suspect,
+            sweep.unless_installed(verdict, (suspect, &suspect.metadata), selector)?,
+        );
     }
     Ok(())
 }
@@ -36,16 +46,14 @@ pub fn judge_services(sweep: &Sweep) -> Result<()> {
     services.retain(|service| {
         needs_no_pods(service).inspect(|why| sweep.run.keep(service, why)).is_none()
     });
-    let selectors = services.iter().map(|service| {
-        let match_labels = service.spec.selector.clone();
-        (namespace_of(service), LabelSelector { match_labels, ..LabelSelector::default() })
-    });
+    let selectors = services.iter().map(|service| (namespace_of(service), service.selector()));
     let verdicts = workloads::verdicts(sweep, selectors)?;
     let any_dangles = verdicts.iter().any(|verdict| matches!(verdict, Verdict::Dangles(_)));
     let served = if any_dangles { with_endpoints(sweep.run)? } else { HashSet::new() };
 
     for (service, verdict) in services.iter().zip(verdicts) {
-        match verdict {
+        let selector = service.selector();
+        match sweep.unless_installed(verdict, (service, &service.metadata), Some(&selector))? {
             Verdict::Dangles(_) if served.contains(&service.to_string()) => {
                 sweep.run.keep(service, "it has endpoints");
             }

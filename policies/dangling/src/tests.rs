@@ -81,3 +81,67 @@ fn guards_must_be_named_and_cluster_scoped_kinds_need_all_namespaces() {
     assert_eq!(plan.summary(), ["delete NetworkPolicy/shop/x"]);
     assert_eq!(plan.errors, ["apiservices are cluster-scoped: pass -A"]);
 }
+
+#[test]
+fn what_came_with_a_live_install_stays() {
+    let acme = json!({"labels": {"app.kubernetes.io/name": "acme"}});
+    let manager = object("apps/v1 Deployment shop/manager", json!({"metadata": acme}));
+    let subjects = json!([{"kind": "ServiceAccount", "namespace": "a", "name": "b"}]);
+    let policy = |key: &str| {
+        let spec = json!({"podSelector": {"matchLabels": {key: "helper"}}});
+        object("networking.k8s.io/v1 NetworkPolicy shop/x", json!({"spec": spec}))
+    };
+    for shipped in [
+        object(
+            "v1 Service shop/x",
+            json!({"metadata": acme, "spec": {"selector": {"serving": "yes"}}}),
+        ),
+        object(
+            "rbac.authorization.k8s.io/v1 ClusterRoleBinding x",
+            json!({"metadata": acme, "subjects": subjects}),
+        ),
+        policy("acme.example.com/part"),
+    ] {
+        assert!(verdict([shipped.clone()]).starts_with("goes"), "{shipped}");
+        assert!(verdict([shipped, manager.clone()]).starts_with("stays: it came with Deployment"));
+    }
+    for key in ["other.example.com/part", "app.kubernetes.io/component", "part"] {
+        assert!(verdict([policy(key), manager.clone()]).starts_with("goes"), "{key}");
+    }
+}
+
+#[test]
+fn an_ingress_that_hides_a_path_of_another_stays() {
+    let ingress = |name: &str, host: &str, path: &str, service: &str| {
+        let paths = [json!({"path": path, "backend": {"service": {"name": service}}})];
+        let rules = [json!({"host": host, "http": {"paths": paths}})];
+        object(&format!("networking.k8s.io/v1 Ingress {name}"), json!({"spec": {"rules": rules}}))
+    };
+    for (other, stays) in [
+        (ingress("shop/y", "a.example.com", "/", "web"), true),
+        (ingress("front/y", "*.example.com", "/(.*)", "web"), true),
+        (ingress("shop/y", "a.example.com", "/public", "web"), false),
+        (ingress("shop/y", "b.example.com", "/", "web"), false),
+        (ingress("shop/y", "a.example.com", "/", "gone"), false),
+    ] {
+        let hiding = ingress("shop/x", "a.example.com", "/internal", "nowhere");
+        let verdict =
+            verdict([hiding, other, bare("v1 Service shop/web"), bare("v1 Service front/web")]);
+        assert_eq!(verdict.starts_with("stays: without it"), stays, "{verdict}");
+    }
+}
+
+#[test]
+fn a_namespaced_owner_keeps_a_cluster_scoped_object_only_while_it_exists() {
+    let owners = json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "o", "uid": "1"}]);
+    let binding = object(
+        "rbac.authorization.k8s.io/v1 ClusterRoleBinding x",
+        json!({
+            "metadata": {"ownerReferences": owners},
+            "subjects": [{"kind": "ServiceAccount", "namespace": "a", "name": "b"}],
+        }),
+    );
+    let owner = |uid: &str| object("v1 ConfigMap a/o", json!({"metadata": {"uid": uid}}));
+    assert_eq!(verdict([binding.clone(), owner("1")]), "stays: owned by ConfigMap o");
+    assert!(verdict([binding, owner("2")]).starts_with("goes"));
+}

@@ -1,5 +1,6 @@
 //! Deletes objects whose expiry marks have run out.
 
+mod copies;
 mod marks;
 #[cfg(test)]
 mod tests;
@@ -9,6 +10,7 @@ mod wire;
 use kubectl_cleanup_sdk::prelude::*;
 use kubectl_cleanup_sdk::{Discovery, ServedType};
 
+use copies::{Copies, SERVICES, STATEFUL_SETS};
 use wire::Marked;
 
 const HELP: &str = "\
@@ -25,10 +27,6 @@ Examples:
   kubectl cleanup expired --dry-run
   kubectl cleanup expired namespaces -A";
 
-/// Types whose controller copies labels or annotations onto them from their owner.
-const COPY_THEIR_OWNER: [&str; 3] =
-    ["replicasets.apps", "controllerrevisions.apps", "endpointslices.discovery.k8s.io"];
-
 parameters! {
     pub struct Expired {
         /// The types to look at; by default, every type that can be listed and deleted
@@ -40,11 +38,21 @@ parameters! {
 
 impl Policy for Expired {
     fn manifest() -> Manifest {
-        Manifest::new("expired", "1.0.0", "Delete objects whose TTL or expiry date has passed")
-            .help(HELP)
-            .namespace(NamespaceUse::Targets)
-            .scan(&[])
-            .grant(Grant::on_all().read().delete().narrowed_by("types"))
+        // So that the roles for these types show whether a mark on one is a copy.
+        let sources = [
+            ("endpoints", SERVICES),
+            ("ep", SERVICES),
+            ("persistentvolumeclaims", STATEFUL_SETS),
+            ("pvc", STATEFUL_SETS),
+        ];
+        let sources = sources.map(|(named, of)| Grant::on([of]).read().when("types", named));
+        let manifest =
+            Manifest::new("expired", "1.0.0", "Delete objects whose TTL or expiry date has passed")
+                .help(HELP)
+                .namespace(NamespaceUse::Targets)
+                .scan(&[])
+                .grant(Grant::on_all().read().delete().narrowed_by("types"));
+        sources.into_iter().fold(manifest, Manifest::grant)
     }
 
     fn evaluate(&self, run: &Run) -> Result<Answer> {
@@ -117,9 +125,10 @@ fn type_of(part: &str) -> Result<Type> {
 
 fn judge_type(run: &Run, of: &Type, deployed: Option<&str>) -> Result<()> {
     let query = of.clone().in_namespace(run.namespace()).fields(Marked::fields(deployed));
+    let mut copies = Copies::new(run, of);
     for object in run.open::<Marked>(query) {
         let object = object?;
-        if let Err(fault) = judge(run, of, &object, deployed) {
+        if let Err(fault) = judge(run, &mut copies, &object, deployed) {
             run.warn(format!("keeping {of} {object}: {fault}"));
             run.keep(&object, fault);
         }
@@ -128,13 +137,16 @@ fn judge_type(run: &Run, of: &Type, deployed: Option<&str>) -> Result<()> {
 }
 
 /// Fails on a faulty mark: whoever wrote it may have meant a later time than the others give.
-fn judge(run: &Run, of: &Type, object: &Object<Marked>, deployed: Option<&str>) -> Result<()> {
+fn judge(
+    run: &Run,
+    copies: &mut Copies,
+    object: &Object<Marked>,
+    deployed: Option<&str>,
+) -> Result<()> {
     let Some(expiry) = marks::earliest(&object.metadata, deployed)? else { return Ok(()) };
     let (mark, propagation) = (expiry.mark, marks::propagation(&object.metadata)?);
-    match (expiry.time, copied_from(of, &object.metadata)) {
-        (_, Some(OwnerReference { kind, name, .. })) => {
-            run.keep(object, format!("{mark} is a copy from its {kind} {name}, which decides"));
-        }
+    match (expiry.time, copies.why_it_stays(object, &mark)) {
+        (_, Some(why)) => run.keep(object, why),
         (None, _) => run.keep(object, format!("{mark} never expires")),
         (Some(time), _) if time > run.now() => {
             run.keep(object, format!("{mark} expires at {time}"));
@@ -146,11 +158,4 @@ fn judge(run: &Run, of: &Type, object: &Object<Marked>, deployed: Option<&str>) 
         }
     }
     Ok(())
-}
-
-/// A copy outlives the removal of the original, and ignores a keep mark on the owner. Acting on it
-/// would take a live Deployment's Pods.
-fn copied_from<'a>(of: &Type, metadata: &'a Metadata) -> Option<&'a OwnerReference> {
-    let controller = metadata.owner_references.iter().find(|owner| owner.controller);
-    controller.filter(|_| COPY_THEIR_OWNER.contains(&of.to_string().as_str()))
 }

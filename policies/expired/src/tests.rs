@@ -252,3 +252,52 @@ fn a_named_type_that_is_out_of_reach_is_an_error() {
         assert!(plan.steps.is_empty() && plan.errors[0].contains(expected), "{plan:?}");
     }
 }
+
+#[test]
+fn a_mark_that_came_from_another_object_leaves_the_decision_to_that() {
+    let named = |api_version: &str, kind: &str, name: &str, marks: &[Mark]| {
+        let mut object = object(api_version, kind, marks);
+        (object["metadata"]["name"], object["metadata"]["uid"]) = (name.into(), name.into());
+        object
+    };
+    let owned = |mut object: Value, owner: &Value| {
+        let (api_version, kind, name) =
+            (&owner["apiVersion"], &owner["kind"], &owner["metadata"]["name"]);
+        object["metadata"]["ownerReferences"] = json!([{"apiVersion": api_version, "kind": kind, "name": name, "uid": name, "controller": true}]);
+        object
+    };
+    let endpoints = Type::new("v1", "endpoints");
+    for (marks, is_copy) in [(&[DUE][..], true), (&[], false)] {
+        let (database, deployment) = (
+            named("example.com/v1", "Database", "db", marks),
+            named("apps/v1", "Deployment", "web", marks),
+        );
+        let set = owned(named("apps/v1", "ReplicaSet", "web-1", &[DUE]), &deployment);
+        let cases = [
+            (
+                "Endpoints/shop/a",
+                vec![named("v1", "Endpoints", "a", &[DUE]), named("v1", "Service", "a", marks)],
+            ),
+            ("Secret/shop/a", vec![owned(named("v1", "Secret", "a", &[DUE]), &database), database]),
+            ("Pod/shop/a", vec![owned(named("v1", "Pod", "a", &[DUE]), &set), set, deployment]),
+            (
+                "PersistentVolumeClaim/shop/data-my-db-0",
+                vec![
+                    named("v1", "PersistentVolumeClaim", "data-my-db-0", &[DUE]),
+                    named("apps/v1", "StatefulSet", "my-db", marks),
+                ],
+            ),
+        ];
+        for (copy, objects) in cases {
+            let scenario =
+                Scenario::new().serves(&Cluster::main(), endpoints.clone(), "Endpoints", true);
+            let plan = scenario.objects(objects).evaluate::<Expired>();
+            assert_eq!(
+                plan.why_kept(copy).is_some_and(|why| why.contains("is a copy")),
+                is_copy,
+                "{plan:?}"
+            );
+            assert_eq!(plan.summary().contains(&&*format!("delete {copy}")), !is_copy, "{plan:?}");
+        }
+    }
+}

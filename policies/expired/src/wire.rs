@@ -16,7 +16,7 @@ impl Marked {
             "labels": marks,
             "annotations": marks,
             "creationTimestamp": true,
-            "ownerReferences": {"kind": true, "name": true, "controller": true},
+            "ownerReferences": true,
         }})
     }
 }

@@ -3,6 +3,7 @@
 mod cordon;
 mod eviction;
 mod obstacle;
+mod scheduling;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -12,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use kubectl_cleanup_sdk::prelude::*;
 
 use eviction::Verdict;
-use obstacle::{Obstacle, Obstacles};
+use obstacle::{Obstacle, Obstacles, REMOVING, await_binding};
 use wire::{
     BINDINGS, Binding, EVICTIONS, Eviction, MEMBERS, Member, NAMESPACED_BINDINGS, PLACEMENTS,
     Placement,
@@ -78,8 +79,9 @@ fn uncordon(run: &Run, member: &Object<Member>) -> Answer {
 
 fn drain(run: &Run, member: &Object<Member>) -> Result<Answer> {
     let (bindings, evictions) = (run.open::<Binding>(BINDINGS), run.open::<Eviction>(EVICTIONS));
-    let (mut bindings, evictions) = (bindings.all()?, evictions.all()?);
-    bindings.retain(|binding| binding.spec.target_cluster == member.name);
+    let (bindings, evictions) = (bindings.all()?, evictions.all()?);
+    let (bindings, elsewhere): (Vec<_>, Vec<_>) =
+        bindings.into_iter().partition(|binding| binding.spec.target_cluster == member.name);
     let evictions = eviction::of_this_run(run, member, &evictions);
 
     let mut awaited = Vec::new();
@@ -96,12 +98,17 @@ fn drain(run: &Run, member: &Object<Member>) -> Result<Answer> {
     };
 
     let mut placements = placements_to_evict(run, &bindings);
-    placements.retain(|placement| !evictions.contains_key(placement));
-    let obstacles = Obstacles::find(run, member, &placements)?;
-    for placement in placements {
-        match obstacles.to_evicting(placement) {
-            Some(Obstacle::Leaving) => {
-                run.note(format!("{placement} needed no eviction: it is being deleted"));
+    placements.retain(|placement, _| !evictions.contains_key(placement));
+    let obstacles = Obstacles::find(run, member, &placements.keys().copied().collect())?;
+    let mut evicted = Vec::new();
+    for (placement, bindings) in placements {
+        match obstacles.to_evicting(placement, &bindings) {
+            Some(Obstacle::Leaving(why)) => {
+                run.note(format!("{placement} needed no eviction: {why}"));
+                bindings.iter().for_each(|binding| await_binding(run, binding, why));
+            }
+            Some(Obstacle::Later(namespace)) => {
+                awaited.push(format!("the placements in {namespace} to leave before {placement}"));
             }
             Some(Obstacle::Stays(why)) => run.problem(format!("{placement} is not evicted: {why}")),
             None => {
@@ -109,16 +116,41 @@ fn drain(run: &Run, member: &Object<Member>) -> Result<Answer> {
                 if let Attempt::Open(_) = Attempt::propose(run, step) {
                     awaited.push(format!("the eviction of {placement} to be created"));
                 }
+                match bindings.iter().find(|binding| binding.awaits_rollout()) {
+                    Some(binding) => run.warn(never_rolled_out(placement, binding)),
+                    None => evicted.push(placement),
+                }
             }
         }
+    }
+    let live = elsewhere.iter().filter(|it| !it.terminating && !it.is_unscheduled());
+    let runs_elsewhere: BTreeSet<_> = live.filter_map(|binding| binding.placement()).collect();
+    evicted.retain(|placement| !runs_elsewhere.contains(placement));
+    for placement in obstacles.with_nowhere_to_go(run, evicted) {
+        run.warn(format!("{placement} has nowhere else to run: no other member fits it"));
+    }
+
+    let is_followed = |it: &Binding| it.placement().is_some_and(|it| evictions.contains_key(it));
+    for binding in bindings.iter().filter(|it| it.terminating && !is_followed(it)) {
+        await_binding(run, binding, REMOVING);
     }
     awaited.extend(follow(run, &evictions, &bindings));
 
     Ok(if awaited.is_empty() { Answer::Done } else { Answer::Waiting(awaited.join(", ")) })
 }
 
-/// The placements that have a live binding; none if one of those does not name its placement.
-fn placements_to_evict<'a>(run: &Run, bindings: &'a [Object<Binding>]) -> BTreeSet<&'a str> {
+fn never_rolled_out(placement: &str, binding: &Object<Binding>) -> String {
+    format!(
+        "{placement} was never rolled out to {}, and Fleet refuses to evict it until it is: let \
+         its rollout go on, or run `kubectl cleanup where clusterresourcebindings/{binding}`",
+        binding.spec.target_cluster
+    )
+}
+
+type ByPlacement<'a> = BTreeMap<&'a str, Vec<&'a Object<Binding>>>;
+
+/// The live bindings of each placement; none if one of those does not name its placement.
+fn placements_to_evict<'a>(run: &Run, bindings: &'a [Object<Binding>]) -> ByPlacement<'a> {
     let live = bindings.iter().filter(|binding| !binding.terminating);
     for binding in live.clone().filter(|binding| binding.placement().is_none()) {
         run.problem(format!(
@@ -126,7 +158,12 @@ fn placements_to_evict<'a>(run: &Run, bindings: &'a [Object<Binding>]) -> BTreeS
              so nothing is evicted; the cordon stands"
         ));
     }
-    live.map(|binding| binding.placement()).collect::<Option<_>>().unwrap_or_default()
+    let mut placements = ByPlacement::new();
+    for binding in live {
+        let Some(placement) = binding.placement() else { return ByPlacement::new() };
+        placements.entry(placement).or_default().push(binding);
+    }
+    placements
 }
 
 /// Reports what Fleet has made of each eviction, and returns what is still to come.
@@ -139,21 +176,28 @@ fn follow(
     bindings.iter().for_each(|it| bound.entry(it.placement()).or_default().push(it));
     let mut awaited = Vec::new();
     for (placement, eviction) in evictions {
+        let member = &eviction.spec.cluster_name;
         match eviction::verdict(eviction) {
-            Verdict::Pending => awaited.push(format!("Fleet to answer {eviction}")),
-            Verdict::Refused(why) => run.problem(format!("{placement} was not evicted: {why}")),
+            Verdict::Pending => {
+                awaited.push(format!("Fleet to answer {eviction}"));
+                continue;
+            }
+            Verdict::Refused(why) => {
+                run.problem(format!("{placement} was not evicted: {why}"));
+                continue;
+            }
             Verdict::Needless(why) => run.note(format!("{placement} needed no eviction: {why}")),
             Verdict::Executed => {
-                let member = &eviction.spec.cluster_name;
                 run.note(format!("{placement} was evicted from {member}"));
                 run.split_optional(&format!("{REPORT}{placement}"));
-                let Some(left) = bound.get(&Some(*placement)) else { continue };
-                if left.iter().any(|binding| is_placed_again(binding, eviction)) {
-                    run.problem(format!("Fleet has placed {placement} on {member} again"));
-                } else {
-                    awaited.push(format!("the binding of {placement} to go"));
-                }
             }
+        }
+        match bound.get(&Some(*placement)) {
+            Some(left) if left.iter().any(|binding| is_placed_again(binding, eviction)) => {
+                run.problem(format!("Fleet has placed {placement} on {member} again"));
+            }
+            Some(_) => awaited.push(format!("the binding of {placement} to go")),
+            None => {}
         }
     }
     awaited
@@ -164,7 +208,8 @@ fn is_placed_again(binding: &Object<Binding>, eviction: &Eviction) -> bool {
         && binding.metadata.creation_timestamp > eviction.metadata.creation_timestamp
 }
 
-/// Says which cluster-scoped resources an evicted placement takes with it.
+/// Says which cluster-scoped resources an evicted placement takes with it, and whether Fleet has
+/// found it another member.
 fn report(run: &Run, name: &str) -> Result<Answer> {
     let placement = run.get::<Placement>(PLACEMENTS, name)?;
     let placement = placement.context("it no longer exists, so its resources are unknown")?;
@@ -172,6 +217,10 @@ fn report(run: &Run, name: &str) -> Result<Answer> {
         if resource.namespace.is_empty() {
             run.note(format!("evicted with {name}: {resource}"));
         }
+    }
+    let mut conditions = placement.status.conditions.iter();
+    if let Some(unmet) = conditions.find(|it| it.is("ClusterResourcePlacementScheduled", "False")) {
+        run.warn(format!("{name} has nowhere else to run: {}", unmet.message));
     }
     Ok(Answer::Done)
 }

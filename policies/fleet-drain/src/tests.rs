@@ -7,6 +7,7 @@ use crate::FleetDrain;
 use crate::wire::{BINDINGS, MEMBERS, NAMESPACED_BINDINGS, PLACEMENTS};
 
 const PATCH: &str = "patch MemberCluster/m1";
+const AWAIT: &str = "await ClusterResourceBinding/b";
 const EVICTION: &str = "drain-eviction-web-m1-0123abcd";
 
 fn evict(placement: &str) -> String {
@@ -82,7 +83,7 @@ fn the_cordon_comes_first_then_one_eviction_for_each_live_placement() {
         terminating(binding(None, "m1")),
     ];
     let plan = plan(hub("m1", &[other_taint()]).objects(bindings));
-    assert_eq!(plan.summary(), [PATCH, &evict("db"), &evict("web")]);
+    assert_eq!(plan.summary(), [PATCH, &evict("db"), &evict("web"), AWAIT, AWAIT]);
     assert_eq!(plan.steps[0].json["body"], json!({"spec": {"taints": [other_taint(), cordon()]}}));
     assert_eq!(plan.steps[2].after, [PATCH]);
     let spec = json!({"placementName": "web", "clusterName": "m1"});
@@ -159,9 +160,10 @@ fn each_answer_of_fleet_is_a_wait_a_success_or_a_failure() {
         (vec![condition("Valid", "True", "")], true, None),
         (vec![condition("Executed", "Unknown", "")], true, None),
         (outdated, true, None),
-        (invalid("Failed to find ClusterResourcePlacement targeted by eviction"), false, None),
-        (invalid("Found deleting ClusterResourcePlacement targeted by eviction"), false, None),
-        (invalid(no_decision), false, None),
+        // No eviction was needed, but the member is not empty until the binding has gone.
+        (invalid("Failed to find ClusterResourcePlacement targeted by eviction"), true, None),
+        (invalid("Found deleting ClusterResourcePlacement targeted by eviction"), true, None),
+        (invalid(no_decision), true, None),
         (invalid("PickFixed"), false, Some("web was not evicted: PickFixed")),
         (
             vec![condition("Executed", "False", "budget")],

@@ -1,5 +1,6 @@
 //! The fields that the policy reads.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use kubectl_cleanup_sdk::prelude::*;
@@ -13,14 +14,15 @@ pub const PLACEMENTS: Type = Type::new(PLACEMENT_API, "clusterresourceplacements
 pub const EVICTIONS: Type = Type::new(PLACEMENT_API, "clusterresourceplacementevictions");
 
 fields! {
-    pub struct Member { spec: MemberSpec }
+    pub struct Member { metadata: MemberMetadata, spec: MemberSpec }
+    pub struct MemberMetadata { labels: BTreeMap<String, String> }
     /// The taints are read whole, since a patch writes them all back.
     pub struct MemberSpec { taints: Vec<Value> }
 
     pub struct Binding { metadata: BindingMetadata, spec: BindingSpec }
     pub struct BindingMetadata { labels: BindingLabels, creation_timestamp: Option<Timestamp> }
     pub struct BindingLabels { #[serde(rename = "kubernetes-fleet.io/parent-CRP")] parent: String }
-    pub struct BindingSpec { target_cluster: String }
+    pub struct BindingSpec { target_cluster: String, state: String }
 
     pub struct Eviction { metadata: EvictionMetadata, spec: EvictionSpec, status: EvictionStatus }
     pub struct EvictionMetadata { generation: i64, creation_timestamp: Option<Timestamp> }
@@ -29,9 +31,17 @@ fields! {
 
     pub struct Placement { spec: PlacementSpec, status: PlacementStatus }
     pub struct PlacementSpec { resource_selectors: Vec<Resource>, policy: PlacementPolicy }
-    pub struct PlacementPolicy { placement_type: String, tolerations: Vec<Toleration> }
+    pub struct PlacementPolicy {
+        placement_type: String,
+        tolerations: Vec<Toleration>,
+        affinity: Affinity,
+    }
+    pub struct Affinity { cluster_affinity: ClusterAffinity }
+    pub struct ClusterAffinity { required_during_scheduling_ignored_during_execution: Terms }
+    pub struct Terms { cluster_selector_terms: Vec<Term> }
+    pub struct Term { label_selector: LabelSelector }
     pub struct Toleration { key: String, operator: String, value: String, effect: String }
-    pub struct PlacementStatus { selected_resources: Vec<Resource> }
+    pub struct PlacementStatus { selected_resources: Vec<Resource>, conditions: Vec<Condition> }
     pub struct Resource {
         group: String,
         version: String,
@@ -44,6 +54,16 @@ fields! {
 impl Binding {
     pub fn placement(&self) -> Option<&str> {
         Some(self.metadata.labels.parent.as_str()).filter(|name| !name.is_empty())
+    }
+
+    /// Whether Fleet's scheduler has decided against the member, and the rollout has yet to follow.
+    pub fn is_unscheduled(&self) -> bool {
+        self.spec.state == "Unscheduled"
+    }
+
+    /// Whether the member was picked, and has been sent nothing yet.
+    pub fn awaits_rollout(&self) -> bool {
+        self.spec.state == "Scheduled"
     }
 }
 

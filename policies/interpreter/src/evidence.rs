@@ -23,8 +23,10 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn read<'a>(program: &'a Program, globals: &Globals, reader: &Reader<'a>) -> Result<Self> {
-        let reads: Vec<_> =
-            program.reads.iter().map(|it| (it, reader.open([&it.source]))).collect();
+        let mut reads = Vec::new();
+        for read in &program.reads {
+            reads.push((read, reader.open_evidence(read)?));
+        }
         let lookups: Vec<_> =
             program.lookups.iter().map(|it| (it, reader.open([&it.source]))).collect();
         let namespaces = reader.open(&program.namespaces);
@@ -36,14 +38,23 @@ impl Evidence {
 
         let mut evidence = Self::default();
         for (read, objects) in reads {
-            evidence.names.push((read.name.clone(), gather(read, objects.map(parse), globals)?));
+            let (value, count) = gather(read, objects.map(parse), globals)?;
+            if let (Some(selector), 0) = (&read.selector, count) {
+                let (name, resource) = (&read.name, &read.source.resource);
+                reader.doubt(format!("`{name}` is empty, since no {resource} match `{selector}`"));
+            }
+            evidence.names.push((read.name.clone(), value));
         }
         let mut resources = Resources::default();
         for (lookup, objects) in lookups {
             let objects = objects.map(parse).map(|parsed| {
                 parsed.map(|(value, it)| (it.namespace.unwrap_or_default(), it.name, value))
             });
-            resources.add(lookup.called.clone(), objects.collect::<Result<_>>()?);
+            resources.add(
+                lookup.called.clone(),
+                lookup.home.clone(),
+                objects.collect::<Result<_>>()?,
+            );
         }
         if !program.lookups.is_empty() {
             evidence.names.push(("resource".to_owned(), Shared::new(resources)));
@@ -56,13 +67,13 @@ impl Evidence {
     }
 }
 
-/// A list of the objects or, with `by`, an index of them.
+/// A list of the objects or, with `by`, an index of them; and how many the selector matches.
 fn gather(
     read: &Read,
     objects: impl Iterator<Item = Result<(Shared, Unparsed)>>,
     globals: &Globals,
-) -> Result<Shared> {
-    let (mut list, mut groups) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+) -> Result<(Shared, usize)> {
+    let (mut list, mut groups, mut count) = (Vec::new(), HashMap::<_, Vec<_>>::new(), 0);
     for parsed in objects {
         let (value, object) = parsed?;
         let scope = Scope::new(globals, value.clone(), None);
@@ -70,6 +81,7 @@ fn gather(
             if !scope.admits(&read.source)? {
                 return Ok(());
             }
+            count += 1;
             let Some(by) = &read.by else {
                 list.push(value.clone());
                 return Ok(());
@@ -81,7 +93,9 @@ fn gather(
         };
         file().with_context(|| format!("cannot index {} {object}", read.source.resource))?;
     }
-    Ok(if read.by.is_some() { Shared::new(Index::new(groups)) } else { Shared::list(list) })
+    let value =
+        if read.by.is_some() { Shared::new(Index::new(groups)) } else { Shared::list(list) };
+    Ok((value, count))
 }
 
 /// A list gives several keys, and an empty optional none.

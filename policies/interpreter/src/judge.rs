@@ -66,6 +66,7 @@ impl<'a> Judge<'a> {
         };
         let namespace = match &object.namespace {
             Some(name) => self.namespaces.get(name).cloned(),
+            None if target.is_of_namespaces => self.namespaces.get(&object.name).cloned(),
             None => Some(Shared::new(CelNull)),
         };
         let scope = Scope::new(&self.globals, value.clone(), namespace);

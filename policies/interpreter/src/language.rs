@@ -1,14 +1,19 @@
 //! CEL, with the functions that Kubernetes adds to it and the names that a rule sees.
 
+mod addresses;
 pub mod clock;
 mod lists;
 pub mod lookups;
 mod patterns;
 mod quantity;
 mod scope;
+mod standard;
 #[cfg(test)]
 mod tests;
+mod tree;
+mod urls;
 pub mod values;
+mod versions;
 
 use std::sync::{Arc, LazyLock};
 
@@ -21,16 +26,20 @@ pub use scope::{Globals, Scope};
 type Library = fn(&mut Env) -> Result<(), DeclarationError>;
 
 static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
-    let libraries: [Library; 9] = [
+    let libraries: [Library; 13] = [
         extensions::encoders,
         extensions::lists,
         extensions::math,
         extensions::strings,
+        addresses::declare,
         clock::declare,
         lists::declare,
         lookups::declare,
         patterns::declare,
         quantity::declare,
+        standard::declare,
+        urls::declare,
+        versions::declare,
     ];
     let mut environment = Env::stdlib();
     for library in libraries {
@@ -61,6 +70,7 @@ impl TryFrom<Written> for Expression {
     fn try_from(Written { source, place }: Written) -> Result<Self, String> {
         let mut tree = ENVIRONMENT.parser().parse(&source).map_err(|error| error.to_string())?;
         let erratic = clock::prepare(&mut tree);
+        tree::visit(&mut tree, &[standard::prepare, lookups::prepare]);
         Ok(Self { tree, place, erratic })
     }
 }

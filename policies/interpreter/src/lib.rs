@@ -84,7 +84,7 @@ impl Policy for Interpreter {
 
         tally.report(run, self.untouched);
         if self.untouched {
-            reader.warn_of_absent_fields();
+            reader.warn_of_doubts();
         }
         clock::next_change().into_iter().for_each(|time| run.wake_at(time));
         Ok(Answer::Done)

@@ -12,7 +12,7 @@ use crate::language::{Expression, Pattern, Template};
 pub struct Program {
     pub targets: Vec<Source>,
     pub reads: Vec<Read>,
-    /// What `resource.Get` and `resource.List` look in.
+    /// What `resource.get` and `resource.list` look in.
     pub lookups: Vec<Lookup>,
     /// Where `namespaceObject` comes from.
     pub namespaces: Option<Source>,
@@ -31,13 +31,15 @@ pub struct Program {
 
 /// A list to read.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Source {
     pub query: Query,
     /// `pods`, `jobs.batch`.
     pub resource: String,
     /// `apiVersion` and `kind` if they are wanted, since the host never gives them as fields.
     pub identity: BTreeMap<String, String>,
+    /// Whether each object is its own `namespaceObject`.
+    pub is_of_namespaces: bool,
     /// The objects of which this is false are passed over.
     pub scope: Option<Expression>,
     /// Fields that no schema vouches for, by how they are written. Null stands for any item.
@@ -60,7 +62,11 @@ pub struct Names {
 pub struct Read {
     pub name: String,
     pub source: Source,
+    /// As it was written.
+    pub selector: Option<String>,
     pub by: Option<Expression>,
+    /// Whether a cluster may lack the type.
+    pub optional: bool,
 }
 
 #[derive(Deserialize)]
@@ -68,6 +74,8 @@ pub struct Read {
 pub struct Lookup {
     /// The API version and the resource, as the calls give them.
     pub called: (String, String),
+    /// The namespace, if the calls give none.
+    pub home: Option<String>,
     pub source: Source,
 }
 

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use kubectl_cleanup_sdk::prelude::*;
 
-use wire::{CLAIMS, Claim, ClaimRef, VOLUMES, Volume};
+use wire::{CLAIMS, Claim, ClaimRef, NODES, Node, VOLUMES, Volume};
 
 const HELP: &str = "\
 Deletes PersistentVolumes that have been Released for --older-than. The disk of a retained
@@ -40,6 +40,7 @@ impl Policy for ReleasedPvs {
             .grant(Grant::on([VOLUMES]).read().delete())
             .grant(Grant::on([VOLUMES]).patch().when("reclaim", true))
             .grant(Grant::on([CLAIMS]).read().cluster_wide())
+            .grant(Grant::on([NODES]).read().cluster_wide().when("reclaim", false))
     }
 
     fn evaluate(&self, run: &Run) -> Result<Answer> {
@@ -57,16 +58,22 @@ impl Policy for ReleasedPvs {
 
         let claims = run.list::<Claim>(CLAIMS)?;
         let claims = Claims::new(&claims);
+        let needs_nodes = !self.reclaim && released.iter().any(|it| is_discovered(it));
+        let nodes =
+            if needs_nodes { run.list(Query::from(NODES).optional()) } else { Ok(Vec::new()) };
         for volume in &released {
             let stays = claims
                 .wanting(volume)
-                .or_else(|| owned(volume))
-                .or_else(|| managed(volume).filter(|_| !self.include_managed))
+                .or_else(|| volume.metadata.why_owned())
+                .or_else(|| volume.metadata.why_managed(self.include_managed))
                 .or_else(|| undated(volume).filter(|_| !run.older_than().is_zero()));
             match stays {
                 Some(why) => run.keep(volume, why),
                 None if self.reclaim => reclaim(run, volume),
-                None => delete(run, volume),
+                None => match why_its_disk_needs_it(volume, &nodes) {
+                    Some(why) => run.keep(volume, why),
+                    None => delete(run, volume),
+                },
             }
         }
         Ok(Answer::Done)
@@ -75,19 +82,38 @@ impl Policy for ReleasedPvs {
 
 export!(ReleasedPvs);
 
-fn delete(run: &Run, volume: &Object<Volume>) {
+/// A volume is the only record that its disk has yet to be destroyed or wiped.
+fn why_its_disk_needs_it(volume: &Volume, nodes: &Result<Vec<Object<Node>>>) -> Option<String> {
     let disk = volume.spec.disk();
-    let fate = if is_retained(volume) {
-        format!("{disk} stays at the provider")
-    } else {
-        format!("the provisioner has not destroyed {disk}, which may stay at the provider")
-    };
+    if is_discovered(volume) {
+        let unwiped = format!("its provisioner would find {disk} again, and offer it unwiped");
+        return match nodes {
+            Ok(nodes) => {
+                let node = nodes.iter().find(|node| volume.may_be_on(node))?;
+                Some(format!("its node {node} exists, so {unwiped}"))
+            }
+            Err(why) => Some(format!("if its node exists, {unwiped} ({why})")),
+        };
+    }
+    let provisioner = volume.provisioner().unwrap_or("its provisioner");
+    (!is_retained(volume))
+        .then(|| format!("{provisioner} has yet to destroy {disk}, and would not without it"))
+}
+
+/// A provisioner of local volumes makes one for each disk that it finds without.
+fn is_discovered(volume: &Volume) -> bool {
+    volume.spec.local.is_some() && volume.provisioner().is_some()
+}
+
+fn delete(run: &Run, volume: &Object<Volume>) {
+    let place = if is_discovered(volume) { "went with its node" } else { "stays at the provider" };
+    let fate = format!("{} {place}", volume.spec.disk());
     run.propose(described(Step::delete(volume, reason(volume, &fate)), volume));
 }
 
 /// The provisioner removes the volume after its disk. Deleting it here could leave the disk behind.
 fn reclaim(run: &Run, volume: &Object<Volume>) {
-    let Some(provisioner) = volume.metadata.annotation("pv.kubernetes.io/provisioned-by") else {
+    let Some(provisioner) = volume.provisioner() else {
         return run.keep(volume, "no provisioner made it, so none would destroy its disk");
     };
     let fate = format!("{provisioner} will destroy {} and its data", volume.spec.disk());
@@ -123,15 +149,6 @@ fn described(mut step: Step, volume: &Volume) -> Step {
 
 fn is_retained(volume: &Volume) -> bool {
     volume.spec.persistent_volume_reclaim_policy != "Delete"
-}
-
-fn owned(volume: &Volume) -> Option<String> {
-    let owner = volume.metadata.owner_references.first()?;
-    Some(format!("owned by {} {}", owner.kind, owner.name))
-}
-
-fn managed(volume: &Volume) -> Option<String> {
-    Some(format!("{}; --include-managed lifts this", volume.metadata.managed_by()?))
 }
 
 /// Its creation says nothing: a volume of last year may have been released a minute ago.

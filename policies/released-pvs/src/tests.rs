@@ -3,7 +3,7 @@ use kubectl_cleanup_sdk::prelude::*;
 use kubectl_cleanup_sdk::testing::{Plan, Scenario};
 
 use crate::ReleasedPvs;
-use crate::wire::{CLAIMS, Volume};
+use crate::wire::{CLAIMS, NODES, Volume};
 
 const RELEASED: &str = "2029-12-01T00:00:00Z";
 const PATCH: &str = "patch PersistentVolume/v";
@@ -52,9 +52,28 @@ fn a_released_volume_goes_and_is_aged_from_its_release() {
         "5Gi was released by the claim shop/data; the disk vol-1 (disks.io) stays at the provider"
     );
     assert_eq!((&step.json["since"], &step.json["storage"]), (&json!(RELEASED), &json!("5Gi")));
+}
 
-    let unreclaimed = judge([with("spec", "persistentVolumeReclaimPolicy", "Delete")]);
-    assert!(unreclaimed.steps[0].reason.contains("has not destroyed the disk vol-1"));
+#[test]
+fn a_volume_that_awaits_its_provisioner_stays() {
+    let plan = judge([with("spec", "persistentVolumeReclaimPolicy", "Delete")]);
+    assert!(plan.steps.is_empty() && plan.kept[0].1.starts_with("disks.io has yet to destroy"));
+}
+
+#[test]
+fn a_local_volume_that_would_be_found_again_goes_only_once_its_node_has() {
+    let node = |name: &str| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}});
+    for policy in ["Delete", "Retain"] {
+        let on = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": ["a"]});
+        let mut local = with("spec", "local", json!({"path": "/mnt/a"}));
+        local["spec"]["nodeAffinity"] =
+            json!({"required": {"nodeSelectorTerms": [{"matchExpressions": [on]}]}});
+        local["spec"]["persistentVolumeReclaimPolicy"] = policy.into();
+        assert!(judge([local.clone(), node("a")]).kept[0].1.contains("unwiped"));
+        assert_eq!(judge([local.clone(), node("b")]).steps.len(), 1);
+        let blind = Scenario::new().object(local).unreadable(&Cluster::main(), NODES);
+        assert!(blind.evaluate::<ReleasedPvs>().kept[0].1.starts_with("if its node exists"));
+    }
 }
 
 #[test]
@@ -70,7 +89,7 @@ fn the_disk_of_each_kind_of_volume_is_fetched_and_named() {
         assert!(fields.as_object().unwrap().keys().all(|key| wanted[key] == true), "{wanted}");
         let mut volume = with("spec", source, fields);
         volume["spec"]["csi"] = Value::Null;
-        assert!(judge([volume]).steps[0].reason.contains(&format!("the disk {disk} stays")));
+        assert!(judge([volume]).steps[0].reason.contains(&format!("the disk {disk} ")));
     }
 }
 

@@ -1,9 +1,13 @@
 //! What is read of volumes and claims.
 
+use std::collections::BTreeMap;
+
+use kubectl_cleanup_sdk::LabelRequirement;
 use kubectl_cleanup_sdk::prelude::*;
 
 pub const VOLUMES: Type = Type::new("v1", "persistentvolumes");
 pub const CLAIMS: Type = Type::new("v1", "persistentvolumeclaims");
+pub const NODES: Type = Type::new("v1", "nodes");
 
 fields! {
     pub struct Volume { metadata: Metadata, spec: VolumeSpec, status: VolumeStatus }
@@ -11,6 +15,7 @@ fields! {
         capacity: Capacity,
         claim_ref: ClaimRef,
         persistent_volume_reclaim_policy: String,
+        node_affinity: Affinity,
         csi: Option<Disk>,
         aws_elastic_block_store: Option<Disk>,
         azure_disk: Option<Disk>,
@@ -39,8 +44,31 @@ fields! {
     }
     pub struct VolumeStatus { phase: String, last_phase_transition_time: Option<Timestamp> }
 
+    pub struct Affinity { required: NodeSelector }
+    pub struct NodeSelector { node_selector_terms: Vec<Term> }
+    pub struct Term { match_expressions: Vec<LabelRequirement> }
+
+    pub struct Node { metadata: NodeMetadata }
+    pub struct NodeMetadata { labels: BTreeMap<String, String> }
+
     pub struct Claim { spec: ClaimSpec }
     pub struct ClaimSpec { volume_name: String }
+}
+
+impl Volume {
+    pub fn provisioner(&self) -> Option<&str> {
+        self.metadata.annotation("pv.kubernetes.io/provisioned-by")
+    }
+
+    /// A Node's name counts as its hostname too, since the two differ on some clouds.
+    pub fn may_be_on(&self, node: &Object<Node>) -> bool {
+        let admits = |it: &LabelRequirement| {
+            it.admits(node.metadata.labels.get(&it.key))
+                || (it.key == "kubernetes.io/hostname" && it.admits(Some(&node.name)))
+        };
+        let terms = &self.spec.node_affinity.required.node_selector_terms;
+        terms.is_empty() || terms.iter().any(|term| term.match_expressions.iter().all(admits))
+    }
 }
 
 impl VolumeSpec {

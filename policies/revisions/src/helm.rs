@@ -31,27 +31,45 @@ pub fn judge(run: &Run, policy: &Revisions, store: Type, keep: usize) -> Result<
     }
     for history in releases.values_mut() {
         history.sort_by_key(|revision| Reverse(revision.number));
-        let last_good =
-            history.iter().position(|it| matches!(&*it.status, "deployed" | "superseded"));
-        for (newer, revision) in history.iter().enumerate().skip(keep) {
-            let Revision { status, object, .. } = revision;
-            if newer == 0 {
-                run.keep(object, "it is the last revision");
-            } else if status != "superseded" {
-                run.keep(object, format!("its status is {status}"));
-            } else if last_good == Some(newer) {
-                run.keep(object, "it is the last good revision, which a rollback needs");
-            } else {
-                policy.propose_unless_managed(
-                    run,
-                    object,
-                    &object.metadata,
-                    revision.delete(newer),
-                );
-            }
-        }
+        judge_release(run, policy, history, keep);
     }
     Ok(())
+}
+
+/// `history` begins with the newest revision.
+fn judge_release(run: &Run, policy: &Revisions, history: &[Revision], keep: usize) {
+    // Helm's own `modifiedAt` may be a copy from the first install.
+    let mut successor: Option<&Revision> = None;
+    // When the nearest newer revision that goes, or has gone, was superseded.
+    let mut history_ends = None;
+    for (newer, revision) in history.iter().enumerate() {
+        let Revision { status, number, object, .. } = revision;
+        let superseded = successor.map(|it| it.object.metadata.creation_timestamp);
+        if newer > 0 && history[newer - 1].number > number + 1 {
+            history_ends = superseded;
+        }
+        let since = match status.as_str() {
+            "superseded" => {
+                superseded.ok_or("it is the last good revision, which a rollback needs")
+            }
+            "failed" => history_ends.ok_or("its status is failed, and no newer revision goes"),
+            _ => Err(""),
+        };
+        match since {
+            _ if newer < keep => {}
+            _ if newer == 0 => run.keep(object, "it is the last revision"),
+            Err("") => run.keep(object, format!("its status is {status}")),
+            Err(why) => run.keep(object, why),
+            Ok(since) => {
+                history_ends = Some(since);
+                let step = revision.delete(newer, since);
+                policy.propose_unless_managed(run, object, &object.metadata, step);
+            }
+        }
+        if matches!(status.as_str(), "deployed" | "superseded") {
+            successor = Some(revision);
+        }
+    }
 }
 
 impl Revision {
@@ -65,12 +83,11 @@ impl Revision {
         is_helms.then_some(Self { release, number, status, object })
     }
 
-    fn delete(&self, newer: usize) -> Step {
-        let Self { release, number, object, .. } = self;
-        let reason = format!("superseded revision {number} of {release}, which has {newer} newer");
+    fn delete(&self, newer: usize, since: Option<Timestamp>) -> Step {
+        let Self { release, number, status, object } = self;
+        let reason = format!("{status} revision {number} of {release}, which has {newer} newer");
         let step = Step::delete(object, reason).tag("helm");
-        let superseded = object.metadata.label("modifiedAt").and_then(|time| time.parse().ok());
-        match superseded.and_then(|seconds| Timestamp::from_second(seconds).ok()) {
+        match since {
             Some(time) => step.since(time),
             None => step,
         }

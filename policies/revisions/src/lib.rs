@@ -82,8 +82,8 @@ impl Revisions {
     }
 
     fn propose_unless_managed<T>(&self, run: &Run, old: &Object<T>, of: &Metadata, step: Step) {
-        match of.managed_by().filter(|_| !self.include_managed) {
-            Some(manager) => run.keep(old, format!("{manager}; --include-managed lifts this")),
+        match of.why_managed(self.include_managed) {
+            Some(why) => run.keep(old, why),
             None => _ = run.propose(step),
         }
     }

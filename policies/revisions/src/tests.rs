@@ -11,7 +11,10 @@ fn revision(release: &str, number: usize, status: &str) -> Value {
     let name = format!("sh.helm.release.v1.{release}.v{number}");
     json!({
         "apiVersion": "v1", "kind": "Secret",
-        "metadata": {"namespace": "shop", "name": name, "labels": labels},
+        "metadata": {
+            "namespace": "shop", "name": name, "labels": labels,
+            "creationTimestamp": format!("2029-01-{number:02}T00:00:00Z"),
+        },
     })
 }
 
@@ -45,7 +48,10 @@ fn superseded_revisions_beyond_the_newest_go() {
         ("sssssssssssd", 10, &[1, 2]),
         ("sssssssssd", 10, &[]),
         ("sssd", 0, &[1, 2, 3]),
-        ("sfsdp", 1, &[1, 3]),
+        ("sfsdp", 1, &[1, 2, 3]),
+        ("sfd", 1, &[1]),
+        ("ffsfd", 2, &[1, 2, 3]),
+        ("ffsd", 2, &[]),
         ("sdfff", 2, &[1]),
         ("ssfff", 2, &[1]),
         ("ssp", 1, &[1]),
@@ -82,8 +88,23 @@ fn a_revision_in_either_store_is_aged_from_when_it_was_superseded() {
         history.iter_mut().for_each(|revision| revision["kind"] = kind.into());
         let plan = Scenario::new().objects(history).argument("keep", 1).evaluate::<Revisions>();
         assert_eq!(plan.steps[0].reason, "superseded revision 1 of web, which has 1 newer");
-        assert_eq!(plan.steps[0].json["since"], "2023-11-14T22:13:20Z");
+        assert_eq!(plan.steps[0].json["since"], "2029-01-02T00:00:00Z");
     }
+}
+
+#[test]
+fn a_failed_upgrade_supersedes_nothing_and_goes_no_sooner_than_the_revision_after_it() {
+    let since = |history: Vec<Value>| {
+        let plan = Scenario::new().objects(history).argument("keep", 1).evaluate::<Revisions>();
+        Vec::from_iter(
+            plan.steps.iter().map(|step| step.json["since"].to_string()[9..11].to_owned()),
+        )
+    };
+    assert_eq!(since(release("web", "sfd")), ["03"]);
+    let mut history = release("web", "fsd");
+    assert_eq!(since(history.clone()), ["03", "03"]);
+    history.remove(1);
+    assert_eq!(since(history), ["03"], "once the revision after it has gone");
 }
 
 #[test]

@@ -29,6 +29,9 @@ func (*Run) Propose(step Step) Proposed { return Proposed{host.Propose(step.enco
 // Keep says why a near candidate stays.
 func (*Run) Keep(object Target, reason string) { host.Keep(object.handle(), valid(reason)) }
 
+// Protect holds back each step of this evaluation that would delete the object or take it along.
+func (*Run) Protect(object Target, reason string) { host.Protect(object.handle(), valid(reason)) }
+
 // Note is a line for the user.
 func (*Run) Note(text string) { host.Note(valid(text)) }
 

@@ -65,6 +65,10 @@ impl Host for RealHost {
         })
     }
 
+    fn protect(&self, object: u32, reason: &str) {
+        imported::protect(object, reason);
+    }
+
     fn keep(&self, object: u32, reason: &str) {
         imported::keep(object, reason);
     }

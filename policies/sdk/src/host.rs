@@ -13,6 +13,7 @@ pub(crate) trait Host {
     fn propose(&self, step: &str) -> u32;
     fn outcome_of(&self, step: &str) -> Option<Outcome>;
     fn keep(&self, object: u32, reason: &str);
+    fn protect(&self, object: u32, reason: &str);
     fn note(&self, text: &str);
     fn warn(&self, text: &str);
     fn problem(&self, text: &str);

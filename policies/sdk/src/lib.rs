@@ -45,12 +45,15 @@ extern crate self as kubectl_cleanup_sdk;
 
 mod discovery;
 mod fields;
+mod go_json;
 #[cfg(target_arch = "wasm32")]
 mod guest;
 mod host;
+mod installs;
 mod manifest;
 mod marks;
 mod object;
+mod owners;
 mod parameter;
 mod print;
 mod query;
@@ -59,17 +62,22 @@ mod selector;
 mod step;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
+mod workload;
 
 pub use discovery::{Discovery, ServedType, UnavailableGroup};
 pub use fields::{Fields, Nothing, WholeJson};
+pub use go_json::from_go_json;
+pub use installs::LiveInstalls;
 pub use manifest::{Grant, Manifest, NamespaceUse};
 pub use marks::Manager;
 pub use object::{Condition, Listing, Metadata, Object, OwnerReference};
+pub use owners::Owners;
 pub use parameter::{Parameter, ParameterType, Parameters};
 pub use query::{Cluster, Query, Type};
 pub use run::Run;
 pub use selector::{LabelRequirement, LabelSelector};
 pub use step::{Outcome, Propagation, Step, StepId};
+pub use workload::Workload;
 pub use {anyhow, jiff, serde, serde_json};
 
 /// Everything that a typical policy needs.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::Metadata;
+use crate::{Metadata, OwnerReference};
 
 /// A deployment tool that would put a deleted object back, and the mark that shows it.
 /// It displays as `Helm manages it (helm.sh/hook)`.
@@ -40,7 +40,26 @@ const SYSTEM_MARKS: [&str; 6] = [
     "rbac.authorization.kubernetes.io/autoupdate",
 ];
 
+impl OwnerReference {
+    /// `owned by KIND NAME`.
+    pub fn as_reason(&self) -> String {
+        format!("owned by {} {}", self.kind, self.name)
+    }
+}
+
 impl Metadata {
+    /// The reason to keep an object that has an owner.
+    pub fn why_owned(&self) -> Option<String> {
+        self.owner_references.first().map(OwnerReference::as_reason)
+    }
+
+    /// The reason to keep an object that a deployment tool manages, for a policy whose parameter
+    /// `--include-managed` has this value.
+    pub fn why_managed(&self, include_managed: bool) -> Option<String> {
+        let manager = self.managed_by().filter(|_| !include_managed)?;
+        Some(format!("{manager}; --include-managed lifts this"))
+    }
+
     /// Whether a label or an annotation matches `key`, `key=value` or `prefix*`.
     pub fn has(&self, mark: &str) -> bool {
         [&self.labels, &self.annotations].into_iter().filter(|map| !map.is_empty()).any(

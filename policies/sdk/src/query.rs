@@ -123,6 +123,11 @@ impl Query {
         self
     }
 
+    /// The same query of another type, or of another version.
+    pub fn of(self, api_type: &Type) -> Self {
+        Self { api_type: api_type.clone(), ..self }
+    }
+
     /// Lets the evaluation stand if the user may not list the type, or if it is not served or not
     /// in the files. The read still gives an error, and the policy must do without the list.
     pub fn optional(self) -> Self {

@@ -110,6 +110,12 @@ impl Run<'_> {
         self.host.keep(object.handle, &reason.to_string());
     }
 
+    /// Holds back each step of this evaluation that would delete the object or take it along, as
+    /// a Namespace takes what it holds. The reason is given for that step's target.
+    pub fn protect<T>(&self, object: &Object<T>, reason: impl Display) {
+        self.host.protect(object.handle, &reason.to_string());
+    }
+
     /// Tells the user something, once in a run.
     pub fn note(&self, text: impl Display) {
         self.host.note(&text.to_string());

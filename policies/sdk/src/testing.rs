@@ -35,6 +35,8 @@ pub struct Plan {
     pub steps: Vec<PlannedStep>,
     /// `Kind/name`, and why it stays.
     pub kept: Vec<(String, String)>,
+    /// `Kind/name`, and why no step may take it along. No step is held back by it here.
+    pub protected: Vec<(String, String)>,
     pub notes: Vec<String>,
     /// Includes the failures of optional parts.
     pub warnings: Vec<String>,
@@ -200,6 +202,7 @@ impl Plan {
     fn add(&mut self, part: Plan, answer: Answer) {
         self.steps.extend(part.steps);
         self.kept.extend(part.kept);
+        self.protected.extend(part.protected);
         self.notes.extend(part.notes);
         self.warnings.extend(part.warnings);
         self.errors.extend(part.errors);

@@ -62,6 +62,7 @@ impl Policy for StaleLocalPvs {
 
         let mut stale = Vec::new();
         let mut on_unready = BTreeMap::<&str, usize>::new();
+        let mut on_newer = BTreeMap::<&str, Vec<&str>>::new();
         for volume in &volumes {
             let Some(hosts) = hosts_of(volume) else {
                 run.keep(volume, "its node affinity does not tie it to named nodes");
@@ -70,7 +71,16 @@ impl Policy for StaleLocalPvs {
             if !chosen.is_empty() && chosen.is_disjoint(&hosts) {
                 run.keep(volume, "it is on none of the nodes given with --node");
             } else if let Some(node) = nodes.best_of(&hosts) {
-                if node.is_ready() {
+                let is_older = volume.is_older_than(node);
+                if is_older {
+                    on_newer.entry(&node.name).or_default().push(&volume.name);
+                }
+                if node.is_ready() && is_older {
+                    run.keep(
+                        volume,
+                        format!("its node {node} exists, but it is older than that Node"),
+                    );
+                } else if node.is_ready() {
                     run.keep(volume, format!("its node {node} exists"));
                 } else {
                     run.keep(volume, format!("its node {node} is not ready, but exists"));
@@ -86,6 +96,16 @@ impl Policy for StaleLocalPvs {
             run.note(format!(
                 "node {node} is not ready and holds {count} {volumes}; \
                  if it is gone for good, run `kubectl delete node {node}`"
+            ));
+        }
+        for (node, volumes) in on_newer {
+            let which = match volumes[..] {
+                [only] => format!("the volume {only} is"),
+                _ => format!("{} volumes, such as {}, are", volumes.len(), volumes[0]),
+            };
+            run.note(format!(
+                "{which} older than the Node {node}; if a new machine has taken that name, \
+                 the data is gone"
             ));
         }
         if let Some(claims) = claims {

@@ -227,3 +227,18 @@ fn a_scheduled_pod_that_holds_the_claim_is_named() {
         assert_eq!(plan.steps[0].reason.contains("Pod data holds"), named, "{plan:#?}");
     }
 }
+
+#[test]
+fn a_volume_that_is_older_than_its_node_stays_with_a_note() {
+    for (volume_created, is_noted) in
+        [("2029-01-01T00:00:00Z", true), ("2029-06-01T00:00:00Z", false)]
+    {
+        let (mut volume, mut node) = (volume("Available", "Delete"), node("dead", "dead", "True"));
+        volume["metadata"]["creationTimestamp"] = volume_created.into();
+        node["metadata"]["creationTimestamp"] = "2029-06-01T00:00:00Z".into();
+        let scenario = Scenario::new().argument("storage-class", ["local"]).objects([volume, node]);
+        let plan = scenario.evaluate::<StaleLocalPvs>();
+        assert!(plan.steps.is_empty());
+        assert_eq!(plan.notes.concat().contains("pv is older than the Node dead"), is_noted);
+    }
+}

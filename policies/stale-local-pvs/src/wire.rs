@@ -8,7 +8,8 @@ pub const NODES: Type = Type::new("v1", "nodes");
 pub const PODS: Type = Type::new("v1", "pods");
 
 fields! {
-    pub struct Volume { spec: VolumeSpec, status: VolumeStatus }
+    pub struct Volume { metadata: VolumeMetadata, spec: VolumeSpec, status: VolumeStatus }
+    pub struct VolumeMetadata { creation_timestamp: Option<Timestamp> }
     pub struct VolumeSpec {
         local: Option<Nothing>,
         storage_class_name: String,
@@ -24,7 +25,7 @@ fields! {
     pub struct Expression { key: String, operator: String, values: Vec<String> }
 
     pub struct Node { metadata: NodeMetadata, status: NodeStatus }
-    pub struct NodeMetadata { labels: NodeLabels }
+    pub struct NodeMetadata { labels: NodeLabels, creation_timestamp: Option<Timestamp> }
     pub struct NodeLabels { #[serde(rename = "kubernetes.io/hostname")] hostname: Option<String> }
     pub struct NodeStatus { conditions: Vec<NodeCondition> }
     /// Without its times, so that a heartbeat causes no evaluation.
@@ -44,6 +45,11 @@ fields! {
 }
 
 impl Volume {
+    /// As when a new machine has taken the name of a dead one.
+    pub fn is_older_than(&self, node: &Node) -> bool {
+        let created = self.metadata.creation_timestamp;
+        created.zip(node.metadata.creation_timestamp).is_some_and(|(volume, node)| volume < node)
+    }
     pub fn reclaim_policy(&self) -> &str {
         &self.spec.persistent_volume_reclaim_policy
     }

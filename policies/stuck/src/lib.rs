@@ -105,9 +105,8 @@ impl Stuck {
         let Some(name) = self.finalizer.as_ref().filter(|name| of.finalizers.contains(name)) else {
             return run.keep(object, diagnosis);
         };
-        if let Some(manager) = of.marks().managed_by().filter(|_| !self.include_managed) {
-            return run
-                .keep(object, format!("{diagnosis}; {manager}; --include-managed lifts this"));
+        if let Some(managed) = of.marks().why_managed(self.include_managed) {
+            return run.keep(object, format!("{diagnosis}; {managed}"));
         }
         let others: Vec<_> = of.finalizers.iter().filter(|other| *other != name).collect();
         let patch = json!({"metadata": {"finalizers": others}});

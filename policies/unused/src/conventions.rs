@@ -55,6 +55,14 @@ pub const FOUND_BY_MARK: Conventions = Conventions(&[
     ("Zalando's Postgres operator", &["application=spilo"]),
 ]);
 
+/// What ties a ServiceAccount to an identity that is used from outside the cluster.
+pub const CLOUD_IDENTITIES: Conventions = Conventions(&[
+    ("Alibaba Cloud", &["pod-identity.alibabacloud.com/*"]),
+    ("AWS", &["eks.amazonaws.com/role-arn"]),
+    ("Azure", &["azure.workload.identity/*"]),
+    ("Google Cloud", &["cloud.google.com/workload-identity-provider", "iam.gke.io/*"]),
+]);
+
 /// What Kubernetes uses when nothing is named.
 pub const DEFAULT_MARKS: [&str; 2] = [
     "storageclass.beta.kubernetes.io/is-default-class=true",
@@ -121,7 +129,7 @@ pub const INVENTORIES: [&str; 3] = [
 ];
 
 /// Types and whole groups that hold no references, and are not read.
-pub const NO_REFERENCES: [&str; 11] = [
+pub const NO_REFERENCES: [&str; 12] = [
     "authentication.k8s.io",
     "authorization.k8s.io",
     "componentstatuses",
@@ -131,8 +139,18 @@ pub const NO_REFERENCES: [&str; 11] = [
     "events",
     "events.k8s.io",
     "external.metrics.k8s.io",
+    "ipaddresses.networking.k8s.io",
     "leases.coordination.k8s.io",
     "metrics.k8s.io",
+];
+
+/// Cluster-scoped types that give the namespace of each namespaced object that they name.
+pub const NAME_THE_NAMESPACE: [&str; 5] = [
+    "apiservices.apiregistration.k8s.io",
+    "clusterrolebindings.rbac.authorization.k8s.io",
+    "customresourcedefinitions.apiextensions.k8s.io",
+    "mutatingwebhookconfigurations.admissionregistration.k8s.io",
+    "validatingwebhookconfigurations.admissionregistration.k8s.io",
 ];
 
 /// Kubernetes' own groups of namespaced types, in which a bare name never leaves its namespace.

@@ -3,10 +3,10 @@
 use kubectl_cleanup_sdk::prelude::*;
 use kubectl_cleanup_sdk::{Discovery, Fields, ServedType, WholeJson};
 
-use crate::conventions::{BUILT_IN_GROUPS, INVENTORIES, NO_REFERENCES};
+use crate::conventions::{BUILT_IN_GROUPS, INVENTORIES, NAME_THE_NAMESPACE, NO_REFERENCES};
 use crate::kind::Kind;
 use crate::wire::{Definition, OnlyMetadata};
-use crate::{Unused, access, programs};
+use crate::{Unused, access, class_secrets, programs};
 
 /// More unreadable types than this point to rights in one namespace only.
 const MOST_TYPES_NAMED: usize = 12;
@@ -54,7 +54,7 @@ pub fn sources(run: &Run, policy: &Unused) -> Result<Sources> {
     };
     let types = discovery.types.iter().filter(|served| served.supports("list") && !ignored(served));
     let mut all: Vec<_> = types.map(|served| Source::new(served.clone(), policy)).collect();
-    all.sort_by_key(programs::turn_of);
+    all.sort_by_key(|it| (programs::turn_of(it), !class_secrets::is_class(&it.served.kind)));
     let mut of_rights = discovery.types.iter().filter(|it| it.api_type.group() == access::GROUP);
     Ok(Sources { all, show_all_rights: !of_rights.any(ignored) })
 }
@@ -146,7 +146,7 @@ impl Source {
 
     /// Whether a bare name in it may mean an object of any namespace.
     pub fn reaches_everywhere(&self) -> bool {
-        self.is_custom || !self.served.namespaced
+        self.is_custom || !(self.served.namespaced || NAME_THE_NAMESPACE.contains(&&*self.name))
     }
 
     fn open(&self, run: &Run, policy: &Unused) -> Witnesses<'_> {

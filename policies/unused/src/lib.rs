@@ -5,6 +5,7 @@
 
 mod access;
 mod candidate;
+mod class_secrets;
 mod conventions;
 mod evidence;
 mod kind;
@@ -17,10 +18,11 @@ mod tests;
 mod vocabulary;
 mod wire;
 
+use kubectl_cleanup_sdk::Owners;
 use kubectl_cleanup_sdk::prelude::*;
 
 use candidate::Candidate;
-use conventions::{DEFAULT_MARKS, FIXED_NAMES, FOUND_BY_MARK, SECRET_TYPES};
+use conventions::{CLOUD_IDENTITIES, DEFAULT_MARKS, FIXED_NAMES, FOUND_BY_MARK, SECRET_TYPES};
 use kind::{Kind, Kinds};
 use search::Search;
 
@@ -127,24 +129,32 @@ impl Unused {
 
     /// The objects that only the search can show to be in use.
     fn suspects(&self, run: &Run, kinds: Kinds) -> Result<Vec<Candidate>> {
-        let mut suspects = Vec::new();
+        let (mut suspects, mut owners, mut classes) = (Vec::new(), Owners::new(run, |_| true), 0);
         for candidate in candidate::list(run, kinds) {
             let candidate = candidate?;
-            match self.in_use_unnamed(&candidate) {
+            classes += usize::from(candidate.kind == Kind::StorageClass);
+            let owned = match candidate.kind.is_namespaced() {
+                true => candidate.metadata().why_owned(),
+                false => owners.of_cluster_scoped(candidate.metadata()),
+            };
+            match owned.or_else(|| self.in_use_unnamed(&candidate)) {
                 Some(why) => run.keep(&candidate.object, why),
                 None => suspects.push(candidate),
             }
+        }
+        for only in suspects.extract_if(.., |it| it.kind == Kind::StorageClass && classes == 1) {
+            run.keep(&only.object, "it is the only StorageClass, so any new claim needs it");
         }
         Ok(suspects)
     }
 
     /// Why a candidate is in use even if its name appears nowhere.
     fn in_use_unnamed(&self, candidate: &Candidate) -> Option<String> {
-        owned(candidate)
-            .or_else(|| found_by_convention(candidate))
+        found_by_convention(candidate)
+            .or_else(|| tied_to_a_cloud(candidate))
             .or_else(|| part_of_the_cluster(candidate))
             .or_else(|| held_by_finalizer(candidate))
-            .or_else(|| managed(candidate).filter(|_| !self.include_managed))
+            .or_else(|| candidate.metadata().why_managed(self.include_managed))
     }
 
     fn delete(&self, run: &Run, unused: &Candidate, possible_user: Option<&str>) {
@@ -164,9 +174,10 @@ impl Unused {
     }
 }
 
-fn owned(candidate: &Candidate) -> Option<String> {
-    let owner = candidate.metadata().owner_references.first()?;
-    Some(format!("owned by {} {}", owner.kind, owner.name))
+fn tied_to_a_cloud(candidate: &Candidate) -> Option<String> {
+    let is_tied = |mark: &str| candidate.kind == Kind::Account && candidate.metadata().has(mark);
+    let (cloud, mark) = CLOUD_IDENTITIES.find(is_tied)?;
+    Some(format!("an identity at {cloud} is tied to it ({mark})"))
 }
 
 fn found_by_convention(candidate @ Candidate { object, body, .. }: &Candidate) -> Option<String> {
@@ -204,8 +215,4 @@ fn held_by_finalizer(candidate: &Candidate) -> Option<String> {
     let mut finalizers = candidate.body.metadata.finalizers.iter();
     let finalizer = finalizers.find(|finalizer| *finalizer != "kubernetes.io/pvc-protection")?;
     Some(format!("a controller holds it with the finalizer {finalizer}"))
-}
-
-fn managed(candidate: &Candidate) -> Option<String> {
-    Some(format!("{}; --include-managed lifts this", candidate.metadata().managed_by()?))
 }

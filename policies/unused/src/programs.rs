@@ -3,7 +3,7 @@
 
 use std::cell::OnceCell;
 
-use kubectl_cleanup_sdk::serde_json;
+use kubectl_cleanup_sdk::{LiveInstalls, Workload, serde_json};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::access::{self, Access, Rbac, Reach};
@@ -11,19 +11,6 @@ use crate::candidate::Candidate;
 use crate::conventions::{COMMON_WORDS, LABEL_ANYTHING, NAMES_A_PROGRAM, SHARED_BY_STRANGERS};
 use crate::evidence::{Source, Witness};
 use crate::kind::{Kind, Kinds};
-use crate::wire::Workload;
-
-/// Owners first, so that a reason names the Deployment and not its Pod.
-const WORKLOADS: [&str; 8] = [
-    "deployments.apps",
-    "statefulsets.apps",
-    "daemonsets.apps",
-    "cronjobs.batch",
-    "replicationcontrollers",
-    "replicasets.apps",
-    "jobs.batch",
-    "pods",
-];
 
 /// Something that a workload and an object may have in common.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -43,25 +30,37 @@ pub struct Programs {
     /// The workloads and what they may use, by where they may: a namespace, or empty for anywhere.
     ties: FxHashMap<(String, Tie), Vec<(Kinds, String)>>,
     with_workloads: FxHashSet<String>,
+    /// `None` if no candidate names an install, which spares a look at every Pod.
+    installs: Option<LiveInstalls>,
     custom_kinds: FxHashSet<String>,
     /// Those of the custom API groups, such as `knative.dev`.
     custom_domains: FxHashSet<String>,
 }
 
-/// The order in which types must be examined: roles and bindings before workloads.
+/// The order in which types must be examined: roles and bindings before workloads, and owners
+/// first, so that a reason names the Deployment and not its Pod.
 pub fn turn_of(source: &Source) -> Option<usize> {
-    WORKLOADS.iter().position(|workload| *workload == source.name)
+    Workload::TYPES.iter().position(|(of, _)| *of == source.served.api_type)
 }
 
 impl Programs {
-    pub fn new(sources: &[Source], sees_all_rights: bool) -> Self {
+    pub fn new(candidates: &[Candidate], sources: &[Source], sees_all_rights: bool) -> Self {
         let custom = sources.iter().filter(|source| source.is_custom);
         let custom_kinds = custom.clone().map(|source| source.served.kind.to_lowercase()).collect();
         let domains = custom.map(|source| domain_of(source.served.api_type.group()));
         let custom_domains =
             domains.filter(|it| !LABEL_ANYTHING.contains(it)).map(str::to_owned).collect();
-        let (rbac, access, ties, with_workloads) = Default::default();
-        Self { rbac, sees_all_rights, access, ties, with_workloads, custom_kinds, custom_domains }
+        let names_an_install = |it: &Candidate| LiveInstalls::may_include(it.metadata(), None);
+        Self {
+            rbac: Rbac::default(),
+            sees_all_rights,
+            access: OnceCell::new(),
+            ties: FxHashMap::default(),
+            with_workloads: FxHashSet::default(),
+            installs: candidates.iter().any(names_an_install).then(LiveInstalls::default),
+            custom_kinds,
+            custom_domains,
+        }
     }
 
     pub fn examine(&mut self, witness: &Witness) -> serde_json::Result<()> {
@@ -109,7 +108,10 @@ impl Programs {
             let user = self.possible_user(candidate)?;
             Some(format!("{user} {may}, and an operator may select it by its label {key}"))
         };
-        by_label.or_else(by_name).or_else(by_domain)
+        // An install puts Roles wherever it needs rights.
+        let place = Some(here).filter(|it| !it.is_empty() && candidate.kind != Kind::Role);
+        let by_install = || self.installs.as_ref()?.came_with(place, metadata, None);
+        by_label.or_else(by_name).or_else(by_domain).or_else(by_install)
     }
 
     /// A workload beside the candidate that has the right to use it.
@@ -128,10 +130,13 @@ impl Programs {
             self.with_workloads.insert(home.to_owned());
         }
         let access = self.access.get_or_init(|| self.rbac.access(self.sees_all_rights));
-        if self.sees_all_rights && !access.has_any_in(home) {
+        if self.installs.is_none() && self.sees_all_rights && !access.has_any_in(home) {
             return Ok(());
         }
         let workload: Workload = serde_json::from_str(&witness.json)?;
+        if let Some(installs) = &mut self.installs {
+            installs.add(&witness.source.served.kind, home, &witness.name, &workload);
+        }
         let account = workload.account();
         // An account of its own is there to be given rights, perhaps by a binding that is unread.
         let unseen = (!self.sees_all_rights && account != "default")
@@ -161,7 +166,8 @@ impl Programs {
 
 fn ties_of(witness: &Witness, workload: &Workload) -> impl Iterator<Item = Tie> {
     let tells = |key: &str| !SHARED_BY_STRANGERS.contains(&key.rsplit('/').next().unwrap_or(key));
-    let labels = workload.labels().filter(move |(key, _)| tells(key));
+    let labels =
+        workload.all_metadata().flat_map(|it| &it.labels).filter(move |(key, _)| tells(key));
     let first_word = beginnings(&witness.name).next().filter(|word| !COMMON_WORDS.contains(word));
     let names = first_word.into_iter().chain([witness.name.as_str()]);
     labels

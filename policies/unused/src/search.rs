@@ -5,6 +5,7 @@ use kubectl_cleanup_sdk::serde_json;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::candidate::Candidate;
+use crate::class_secrets::ClassSecrets;
 use crate::conventions::{AFTER_A_RESOURCE, BESIDE_A_NAME};
 use crate::evidence::{Sources, Witness};
 use crate::kind::Kind;
@@ -25,6 +26,7 @@ pub struct Search<'a> {
     /// The ConfigMaps and Secrets, by the name of a custom resource that theirs may come from.
     derived: FxHashMap<&'a str, ByNamespace<'a>>,
     selectors: Selectors<'a>,
+    class_secrets: ClassSecrets,
     pub programs: Programs,
     /// What keeps each candidate, by UID.
     uses: FxHashMap<&'a str, String>,
@@ -47,7 +49,8 @@ impl<'a> Search<'a> {
         let mut search = Self {
             vocabulary: Vocabulary::new(names.chain(namespaces.iter().copied())),
             selectors: Selectors::new(candidates),
-            programs: Programs::new(&sources.all, sources.show_all_rights),
+            class_secrets: ClassSecrets::default(),
+            programs: Programs::new(candidates, &sources.all, sources.show_all_rights),
             namespaces,
             unnamed,
             claims,
@@ -78,6 +81,7 @@ impl<'a> Search<'a> {
         self.find_derived(witness);
         self.find_names(witness)
             .and_then(|()| self.programs.examine(witness))
+            .and_then(|()| self.class_secrets.examine(witness))
             .and_then(|()| self.find_implied_claims(witness))
             .with_context(|| format!("cannot understand {witness}"))
     }
@@ -85,7 +89,9 @@ impl<'a> Search<'a> {
     /// What was found to use the candidate, if anything.
     pub fn use_of(&self, candidate: &Candidate) -> Option<String> {
         let named = self.uses.get(candidate.uid()).cloned();
+        let by_class = || self.class_secrets.use_of(candidate.namespace(), candidate.name());
         named
+            .or_else(|| by_class().filter(|_| candidate.kind == Kind::Secret))
             .or_else(|| self.selectors.use_of(candidate))
             .or_else(|| self.programs.use_of(candidate))
     }

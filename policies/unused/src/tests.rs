@@ -1,5 +1,6 @@
 mod conventions;
 mod evidence;
+mod installs;
 mod kinds;
 mod programs;
 mod references;

@@ -1,7 +1,5 @@
 //! The fields that are read by name. All else is only searched.
 
-use std::collections::BTreeMap;
-
 use kubectl_cleanup_sdk::prelude::*;
 use kubectl_cleanup_sdk::serde::Serialize;
 
@@ -32,15 +30,6 @@ fields! {
     pub struct Binding { role_ref: Subject, subjects: Vec<Subject> }
     pub struct Subject { kind: String, name: String, namespace: String }
 
-    /// A Pod, or what holds the template of one, at any depth.
-    pub struct Workload { metadata: Labelled, spec: WorkloadSpec }
-    pub struct Labelled { labels: BTreeMap<String, String> }
-    pub struct WorkloadSpec {
-        service_account_name: Option<String>,
-        #[serde(alias = "jobTemplate")]
-        template: Option<Box<Workload>>,
-    }
-
     /// All of a Secret that a policy may search. Asking for no more leaves its data on the server.
     #[derive(Serialize)]
     pub struct OnlyMetadata { metadata: Value }
@@ -63,21 +52,5 @@ impl Role {
     pub fn aggregates(&self, part: &Metadata) -> bool {
         let mut selectors = self.aggregation_rule.iter().flat_map(|it| &it.cluster_role_selectors);
         selectors.any(|selector| selector.matches(&part.labels))
-    }
-}
-
-impl Workload {
-    pub fn account(&self) -> &str {
-        let mut names = self.layers().filter_map(|it| it.spec.service_account_name.as_deref());
-        names.find(|name| !name.is_empty()).unwrap_or("default")
-    }
-
-    /// Its own and its Pods'.
-    pub fn labels(&self) -> impl Iterator<Item = (&String, &String)> {
-        self.layers().flat_map(|layer| &layer.metadata.labels)
-    }
-
-    fn layers(&self) -> impl Iterator<Item = &Self> {
-        std::iter::successors(Some(self), |layer| layer.spec.template.as_deref())
     }
 }

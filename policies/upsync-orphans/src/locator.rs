@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use kubectl_cleanup_sdk::from_go_json;
 use kubectl_cleanup_sdk::prelude::*;
-use kubectl_cleanup_sdk::serde_json;
 
 use crate::downstream;
 use crate::target::SyncTarget;
@@ -21,7 +21,7 @@ impl Namespaces {
         let mut namespaces = Self::default();
         for namespace in downstream {
             let Some(locator) = &namespace.metadata.annotations.locator else { continue };
-            match serde_json::from_str::<Locator>(locator) {
+            match Locator::parse(locator) {
                 Ok(locator) if locator.is_whole() => {
                     if locator.names(target) {
                         let key = (locator.cluster, locator.namespace);
@@ -55,7 +55,7 @@ pub fn homes(run: &Run, name: &str, uid: Option<&str>) -> Result<BTreeSet<String
     let namespaces = run.list::<Namespace>(NAMESPACES.on(&downstream()))?;
     Ok(namespaces
         .iter()
-        .filter_map(|it| serde_json::from_str(it.metadata.annotations.locator.as_ref()?).ok())
+        .filter_map(|it| Locator::parse(it.metadata.annotations.locator.as_ref()?).ok())
         .filter(|it: &Locator| it.is_whole() && it.sync_target.name == name)
         .filter(|it| uid.is_none_or(|uid| it.sync_target.uid == uid))
         .map(|it| it.target_cluster().to_owned())
@@ -63,6 +63,10 @@ pub fn homes(run: &Run, name: &str, uid: Option<&str>) -> Result<BTreeSet<String
 }
 
 impl Locator {
+    fn parse(annotation: &str) -> Result<Self> {
+        from_go_json(annotation.parse()?)
+    }
+
     /// Old locators call it `path`.
     fn target_cluster(&self) -> &str {
         let target = &self.sync_target;

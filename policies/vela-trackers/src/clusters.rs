@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use kubectl_cleanup_sdk::from_go_json;
 use kubectl_cleanup_sdk::prelude::*;
-use kubectl_cleanup_sdk::serde::Deserialize;
 
 use crate::wire::{Application, EnvBinding};
 
@@ -15,7 +15,7 @@ pub fn of(app: &Application) -> Vec<String> {
     let mut names = Vec::new();
     let mut undecodable = false;
     for policy in app.status.policy.iter().filter(|policy| policy.r#type == "env-binding") {
-        match Option::<EnvBinding>::deserialize(&policy.status) {
+        match from_go_json::<Option<EnvBinding>>(policy.status.clone()) {
             Ok(binding) => {
                 let connections = binding.and_then(|it| it.cluster_connections).unwrap_or_default();
                 names.extend(connections.into_iter().map(|connection| connection.cluster_name));

@@ -4,9 +4,10 @@ use std::io::Read;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::read::MultiGzDecoder;
+use kubectl_cleanup_sdk::from_go_json;
 use kubectl_cleanup_sdk::prelude::*;
-use kubectl_cleanup_sdk::serde_json;
 use ruzstd::decoding::StreamingDecoder;
+use serde_json::value::RawValue;
 
 use crate::wire::{Compression, Reference};
 
@@ -29,5 +30,7 @@ fn parse(unpacked: impl Read) -> Result<Vec<Reference>> {
     unpacked.read_to_end(&mut json)?;
     ensure!(unpacked.limit() > 0, "it unpacks to more than {MOST_MIB} MiB");
     // Go writes an empty list as null.
-    Ok(serde_json::from_slice::<Option<_>>(&json)?.unwrap_or_default())
+    let entries: Option<Vec<&RawValue>> = serde_json::from_slice(&json)?;
+    // One at a time, since each holds a whole manifest.
+    entries.into_iter().flatten().map(|entry| from_go_json(entry.get().parse()?)).collect()
 }

@@ -97,6 +97,7 @@ fn spare_owners_of_what_it_lists(
     let is_current = matches!(goal, Goal::Outdated(app)
         if compare_with_latest(app, staying) == Some(Ordering::Equal));
     for found in finder.find(cluster, &staying.status.tracked_resources)? {
+        finder.run.protect(&found.object, format!("{staying} lists it"));
         let owners: HashSet<_> = found.object.owner_uids().collect();
         if is_current || !owners.contains(staying.uid.as_str()) {
             for old in owners.into_iter().filter_map(|uid| doomed.remove(uid)) {

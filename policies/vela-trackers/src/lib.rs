@@ -163,7 +163,12 @@ fn collect(
         return Ok(());
     }
     let trackers = run.list::<Tracker>(query(&cluster))?;
-    if let Some(why) = goal.why_not_yet() {
+    // Such a tracker is also why the rollout does not finish.
+    let blocked = match goal {
+        Goal::Outdated(app) if name == HUB => modern::why_blocked(app, &trackers),
+        _ => None,
+    };
+    if let Some(why) = blocked.or_else(|| goal.why_not_yet()) {
         keep_all(run, &trackers, &why);
         return Ok(());
     }

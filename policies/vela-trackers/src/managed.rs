@@ -1,6 +1,6 @@
 //! The objects that a modern tracker manages, and what Vela does with each when the tracker goes.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fmt;
 
 use kubectl_cleanup_sdk::prelude::*;
@@ -22,15 +22,14 @@ impl fmt::Display for Managed {
     }
 }
 
-/// What exists of a tracker's objects, without those that one of its `heirs` lists too.
+/// What exists of a tracker's objects, without those that are `spared`.
 pub fn only_by(
     finder: &Finder,
     tracker: &Object<Managing>,
-    heirs: &[Object<Managing>],
+    spared: &[Reference],
 ) -> Result<Vec<Managed>> {
-    let inherited = heirs.iter().map(listed_by).collect::<Result<Vec<_>>>()?;
     let mut namespaces_of = HashMap::<_, HashSet<_>>::new();
-    for reference in inherited.iter().flatten() {
+    for reference in spared {
         namespaces_of.entry(identity(reference)).or_default().insert(&reference.namespace);
     }
 
@@ -61,7 +60,33 @@ pub fn only_by(
     Ok(managed)
 }
 
-fn listed_by(tracker: &Object<Managing>) -> Result<Vec<Reference>> {
+/// Keeps what a tracker lists from going with something that is `taken`, such as its Namespace.
+/// The hub is always looked at, since a tracker can own objects there.
+pub fn protect(finder: &Finder, tracker: &Object<Managing>, taken: &[Managed]) -> Result<()> {
+    let reached = taken.iter().map(|it| clusters::canonical(&it.found.listed.cluster));
+    let listed = listed_by(tracker)?;
+    for name in BTreeSet::from_iter(reached.chain([clusters::HUB])) {
+        let here = listed.iter().filter(|it| clusters::canonical(&it.cluster) == name);
+        let found = finder
+            .find(&clusters::reach(finder.run, name), here)
+            .with_context(|| format!("cannot tell what {tracker} has in cluster {name}"))?;
+        found.iter().for_each(|it| finder.run.protect(&it.object, format!("{tracker} lists it")));
+    }
+    Ok(())
+}
+
+/// What a tracker lists with `skipGC`.
+pub fn skipped_by(tracker: &Object<Managing>) -> Result<Vec<Reference>> {
+    Ok(listed_by(tracker)?.into_iter().filter(|reference| reference.skip_gc).collect())
+}
+
+/// Namespaces are not compared, since Vela may list a cluster-scoped object with any.
+pub fn lists_any_of(tracker: &Object<Managing>, references: &[Reference]) -> Result<bool> {
+    let wanted: HashSet<_> = references.iter().map(identity).collect();
+    Ok(listed_by(tracker)?.iter().any(|reference| wanted.contains(&identity(reference))))
+}
+
+pub fn listed_by(tracker: &Object<Managing>) -> Result<Vec<Reference>> {
     let mut listed = compression::unpack(&tracker.spec.compression)
         .with_context(|| format!("cannot tell what {tracker} manages from its spec.compression"))?;
     listed.extend_from_slice(&tracker.spec.managed_resources);

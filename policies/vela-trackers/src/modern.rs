@@ -1,10 +1,11 @@
 //! The layout since Vela 1.2: trackers are on the hub alone, and Vela's controller removes a
 //! tracker's workloads when it is deleted.
 
+use kubectl_cleanup_sdk::from_go_json;
 use kubectl_cleanup_sdk::prelude::*;
 
 use crate::references::Finder;
-use crate::wire::{Application, Managing, Tracker};
+use crate::wire::{Application, GarbageCollect, Managing, Reference, Tracker};
 use crate::{Fate, Goal, abandoned, keep_all, managed};
 
 /// Starts the name of a part that deals with one tracker, so that a member that is down holds back
@@ -48,25 +49,66 @@ pub fn delete(finder: &Finder, goal: Goal, trackers: &Query, name: &str) -> Resu
         _ => None,
     };
 
-    let (mut reason, mut heirs) = (None, Vec::new());
+    let (mut going, mut heirs) = (Vec::new(), Vec::new());
     for other in all {
         match judge(current, other) {
-            Fate::Goes(why) if other.uid == tracker.uid => reason = Some(why),
+            Fate::Goes(why) => going.push((other, why)),
             Fate::Stays(_) if other.holds_workloads() && !other.terminating => {
                 heirs.extend(run.get::<Managing>(trackers.clone(), &other.name)?);
             }
-            _ => {}
+            Fate::Stays(_) => {}
         }
     }
-    let Some(reason) = reason else { return Ok(()) };
+    let Some((_, reason)) = going.iter().find(|(it, _)| it.uid == tracker.uid) else {
+        return Ok(());
+    };
+    let root = going.iter().map(|(it, _)| it).find(|it| it.is_root() && !it.terminating);
+    let root =
+        root.map(|it| run.get::<Managing>(trackers.clone(), &it.name)).transpose()?.flatten();
+    let let_go = root.as_ref().map(managed::skipped_by).transpose()?.unwrap_or_default();
+    let deletion = Deletion { finder, app, heirs: &heirs, let_go: &let_go };
 
-    let mut taken = Vec::new();
-    if !app.metadata.finalizers.iter().any(|finalizer| finalizer == ORPHANING) {
-        taken = managed::only_by(finder, &tracker, &heirs)?;
-        taken.retain(|managed| managed.let_go.is_none());
+    // The root tracker spares an object only while it is there, so it must be the last to go.
+    let mut earlier = Vec::new();
+    if root.is_some_and(|root| root.uid == tracker.uid) && !let_go.is_empty() {
+        for (other, reason) in going.iter().filter(|(it, _)| it.is_versioned()) {
+            if let Some(other) = run.get::<Managing>(trackers.clone(), &other.name)?
+                && managed::lists_any_of(&other, &let_go)?
+            {
+                earlier.push(run.propose(deletion.step(&other, reason)?));
+            }
+        }
     }
-    run.propose(Step::delete(&tracker, reason).taking(taken.iter().map(|it| &it.found.object)));
+    run.propose(deletion.step(&tracker, reason)?.after(earlier));
     Ok(())
+}
+
+/// What decides which objects Vela deletes with a tracker.
+struct Deletion<'a> {
+    finder: &'a Finder<'a>,
+    app: &'a Application,
+    /// The trackers that stay.
+    heirs: &'a [Object<Managing>],
+    /// What a root tracker that goes too lists with `skipGC`. Its word beats that of the others.
+    let_go: &'a [Reference],
+}
+
+impl Deletion<'_> {
+    fn step(&self, tracker: &Object<Managing>, reason: &str) -> Result<Step> {
+        let mut taken = Vec::new();
+        if !self.app.metadata.finalizers.iter().any(|finalizer| finalizer == ORPHANING) {
+            let mut spared = self.let_go.to_vec();
+            for heir in self.heirs {
+                spared.extend(managed::listed_by(heir)?);
+            }
+            taken = managed::only_by(self.finder, tracker, &spared)?;
+            taken.retain(|managed| managed.let_go.is_none());
+        }
+        for heir in self.heirs {
+            managed::protect(self.finder, heir, &taken)?;
+        }
+        Ok(Step::delete(tracker, reason).taking(taken.iter().map(|it| &it.found.object)))
+    }
 }
 
 /// Without a current tracker, the application is on its way out.
@@ -109,20 +151,38 @@ fn is_current(app: &Application, tracker: &Tracker) -> bool {
 }
 
 fn why_nothing_may_go(app: &Object<Application>, trackers: &[&Object<Tracker>]) -> Option<String> {
-    let keeps_legacy = app.spec.policies.iter().any(|policy| {
-        policy.r#type == "garbage-collect" && policy.properties.keep_legacy_resource == true
-    });
-    if keeps_legacy {
-        return Some(format!("the garbage-collect policy of {app} sets keepLegacyResource"));
-    }
-    trackers.iter().find_map(|tracker| {
-        let uid = &tracker.metadata.labels.application_uid;
-        if !uid.is_empty() && *uid != app.uid {
-            Some(format!("{tracker} belongs to another application that was called {app}"))
-        } else if tracker.spec.application_generation > app.metadata.generation {
-            Some(format!("{tracker} is of a later generation than {app}"))
-        } else {
-            None
+    let ahead = trackers.iter().find(|it| it.spec.application_generation > app.metadata.generation);
+    (why_legacy_is_kept(app))
+        .or_else(|| why_blocked(app, trackers.iter().copied()))
+        .or_else(|| Some(format!("{} is of a later generation than {app}", ahead?)))
+}
+
+fn why_legacy_is_kept(app: &Object<Application>) -> Option<String> {
+    let mut policies = app.spec.policies.iter().filter(|it| it.r#type == "garbage-collect");
+    let what = policies.find_map(|policy| {
+        match from_go_json::<Option<GarbageCollect>>(policy.properties.clone()) {
+            Ok(read) => read?.keep_legacy_resource.then(|| "sets keepLegacyResource".to_owned()),
+            Err(why) => Some(format!("may set keepLegacyResource: {why}")),
         }
+    });
+    Some(format!("the garbage-collect policy of {app} {}", what?))
+}
+
+/// Vela does nothing for an application while it finds a tracker of a namesake.
+pub fn why_blocked<'a>(
+    app: &Object<Application>,
+    trackers: impl IntoIterator<Item = &'a Object<Tracker>>,
+) -> Option<String> {
+    let is_foreign = |tracker: &&Object<Tracker>| {
+        let uid = &tracker.metadata.labels.application_uid;
+        !uid.is_empty() && *uid != app.uid
+    };
+    let foreign = Vec::from_iter(trackers.into_iter().filter(is_foreign).map(|it| &*it.name));
+    (!foreign.is_empty()).then(|| {
+        format!(
+            "{} belongs to another application that was called {app}, and blocks Vela: see to \
+             what it manages, then delete it and take off its finalizer",
+            foreign.join(" and ")
+        )
     })
 }

@@ -9,9 +9,9 @@ fields! {
     pub struct Application { metadata: AppMetadata, spec: AppSpec, status: AppStatus }
     pub struct AppMetadata { generation: i64, annotations: Annotations, finalizers: Vec<String> }
     pub struct AppSpec { policies: Vec<AppPolicy>, workflow: Workflow }
-    pub struct AppPolicy { r#type: String, properties: Properties }
-    /// Every type of policy has properties of its own, so none may fail to parse.
-    pub struct Properties { keep_legacy_resource: Value }
+    pub struct AppPolicy { r#type: String, properties: Value }
+    /// Those `properties`, for the type `garbage-collect`.
+    pub struct GarbageCollect { keep_legacy_resource: bool }
     pub struct AppStatus {
         status: String,
         observed_generation: i64,
@@ -97,9 +97,13 @@ impl Tracker {
         self.spec.r#type == "versioned"
     }
 
+    pub fn is_root(&self) -> bool {
+        self.spec.r#type == "root"
+    }
+
     /// Whether Vela spares an object because this tracker lists it.
     pub fn holds_workloads(&self) -> bool {
-        self.is_versioned() || self.spec.r#type == "root"
+        self.is_versioned() || self.is_root()
     }
 }
 

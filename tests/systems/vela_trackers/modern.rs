@@ -214,3 +214,23 @@ fn with_the_application_gone_a_tracker_is_released_only_if_nothing_that_it_manag
         );
     }
 }
+
+#[test]
+fn a_namespace_that_holds_what_the_current_tracker_lists_keeps_its_old_tracker() {
+    let (hub, app) = (modern_hub(), App::new(&[modern_hub()]));
+    app.deploy();
+    let work = hub.namespace("work");
+    hub.create(&config_map(&work, "serving"));
+    let listing = |generation, reference: Value| {
+        hub.create(&merged(
+            app.versioned(generation),
+            json!({"spec": {"managedResources": [reference]}}),
+        ))
+    };
+    listing(2, merged(app.reference("serving"), json!({"namespace": work})));
+    let old = listing(1, json!({"apiVersion": "v1", "kind": "Namespace", "name": work}));
+
+    let run = hub.cli().run(app.command("--yes --show-kept")).succeeds().has_no_steps();
+    assert!(run.kept_reason(name(&old)).contains("serving"), "{run}");
+    assert!(hub.is_alive(&old));
+}

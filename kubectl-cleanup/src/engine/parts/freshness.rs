@@ -56,22 +56,22 @@ impl Parts {
 
     /// Whether a part's steps may be sent now. If a list is in doubt, it is fetched again.
     pub fn is_current(&self, id: PartId, now: Instant) -> bool {
-        let list_times = self.all_evidence(id).map(|it| it.read.collection.list_time());
-        let trusted_for = UNCONFIRMED_LIMIT.max(list_times.max().unwrap_or_default() * 2);
-        let is_trusted =
-            |confirmed: Option<Instant>| confirmed.is_some_and(|at| now < at + trusted_for);
         if self.lineage(id).any(|part| trusted_judgement(part).is_none()) {
             return false;
         }
-        let lists = self.all_evidence(id).map(|it| &it.read.collection);
-        let stale = lists.filter(|list| !is_trusted(list.rely_on(now)));
-        if let Some(delay) = stale.map(|list| list.list_time()).max() {
+        let trust = Trust::of(self.all_evidence(id));
+        let is_trusted = |list: &Evidence, confirmed: Option<Instant>| {
+            confirmed.is_some_and(|at| now < at + trust.in_list(list))
+        };
+        let stale =
+            self.all_evidence(id).filter(|it| !is_trusted(it, it.read.collection.rely_on(now)));
+        if let Some(delay) = stale.map(|it| it.read.collection.list_time()).max() {
             // Along go the lists that would be stale by the time those are in, or the run might
             // never have them all fresh at once.
-            let is_due = |Evidence { read, .. }: &&Evidence| match read.collection.rely_on(now) {
-                Some(confirmed) => confirmed + trusted_for <= now + delay,
+            let is_due = |list: &&Evidence| match list.read.collection.rely_on(now) {
+                Some(confirmed) => confirmed + trust.in_list(list) <= now + delay,
                 // One that has failed needs an evaluation instead, which is on its way.
-                None => read.freshness().ended.is_none(),
+                None => list.read.freshness().ended.is_none(),
             };
             if !self.is_fetching_evidence(id) {
                 let due = self.all_evidence(id).filter(is_due);
@@ -82,7 +82,8 @@ impl Parts {
         self.lineage(id).filter_map(|part| Some((part, trusted_judgement(part)?))).all(
             |(part, judged)| {
                 part.evidence().all(|it| {
-                    is_trusted(it.read.freshness().confirmed) && is_judged_in_time(it, judged, now)
+                    is_trusted(it, it.read.freshness().confirmed)
+                        && is_judged_in_time(it, judged, now)
                 })
             },
         )
@@ -125,6 +126,35 @@ impl Parts {
 
     fn all_evidence(&self, id: PartId) -> impl Iterator<Item = &Evidence> {
         self.lineage(id).flat_map(Part::evidence)
+    }
+}
+
+/// How long lists are trusted with no word from their server. A slow one needs more time, or it
+/// would be stale on arrival. So do lists that are fetched together, if most of them are slow.
+struct Trust {
+    time_of_policy_lists: Duration,
+    time_of_search_lists: Duration,
+}
+
+impl Trust {
+    fn of<'a>(evidence: impl Iterator<Item = &'a Evidence>) -> Self {
+        let (search, policy) = evidence.partition(|it| it.is_of_search);
+        // The upper quartile, which is never the slowest of several.
+        let time_of_most = |lists: Vec<&Evidence>| {
+            let mut times = Vec::from_iter(lists.iter().map(|it| it.read.collection.list_time()));
+            times.sort_unstable();
+            times.get(times.len().saturating_sub(1) * 3 / 4).copied().unwrap_or_default()
+        };
+        Self {
+            time_of_policy_lists: time_of_most(policy),
+            time_of_search_lists: time_of_most(search),
+        }
+    }
+
+    fn in_list(&self, list: &Evidence) -> Duration {
+        let of_its_kind =
+            if list.is_of_search { self.time_of_search_lists } else { self.time_of_policy_lists };
+        UNCONFIRMED_LIMIT.max(list.read.collection.list_time().max(of_its_kind) * 2)
     }
 }
 

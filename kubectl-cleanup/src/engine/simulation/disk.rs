@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
-use crate::gate::backup::Journal;
+use crate::gate::backup::{Journal, StoredLines};
 use crate::record::RunRecord;
 use crate::record::journal::{Heading, Line};
 use crate::undo::history::{PastRun, Reading};
@@ -23,9 +23,18 @@ struct Lines {
     flushed: usize,
 }
 
+#[derive(Debug)]
+struct Flushed;
+
+impl StoredLines for Flushed {
+    fn exist(&self) -> bool {
+        true
+    }
+}
+
 #[async_trait]
 impl Journal for Disk {
-    async fn store(&self, lines: Vec<Line>) -> anyhow::Result<()> {
+    async fn store(&self, lines: Vec<Line>) -> anyhow::Result<Arc<dyn StoredLines>> {
         let written = {
             let all = &mut self.0.lock().all;
             all.extend(lines);
@@ -33,7 +42,7 @@ impl Journal for Disk {
         };
         tokio::time::sleep(FLUSH).await;
         self.0.lock().flushed = written;
-        Ok(())
+        Ok(Arc::new(Flushed))
     }
 
     fn append(&self, lines: &mut dyn Iterator<Item = Line>) -> anyhow::Result<()> {

@@ -108,13 +108,27 @@ fn a_claim_takes_a_volume_that_is_reclaimed_by_deletion() {
         });
         let mut around = among("c/n/a persistentvolumeclaims/n/data<c/n/a");
         let volume = object(&format!("{mark}persistentvolumes/disk"));
-        around
-            .volumes
-            .push(edited(volume, |it| it.fields = json!({"spec": spec}).to_string().into()));
+        let facts =
+            crate::model::Volume::parse(&serde_json::value::to_raw_value(&spec).unwrap(), None);
+        around.objects.push(edited(volume, |it| it.volume = facts.ok().map(Arc::new)));
         let verdict = judge(&guard(Filters::default()), deleting("c/n/a"), &around);
         assert_eq!(outcome(&verdict), expected);
         let volumes = verdict.passed.iter().flat_map(|it| it.record(Outcome::Planned).destroys);
         assert_eq!(volumes.filter(|it| it.storage == "5Gi").count(), destroyed);
+    }
+}
+
+#[test]
+fn what_a_policy_protects_holds_back_whatever_would_take_it() {
+    let around = among("c/n/a c/n/b<c/n/a c/n/other");
+    let protected =
+        [(around.objects[1].cluster().clone(), [("c/n/b".into(), "why".into())].into())];
+    let protected = Some(Arc::new(protected.into()));
+    for (target, expected) in
+        [("c/n/a", ""), ("c/n/b", ""), ("namespaces/n", ""), ("c/n/other", "other:")]
+    {
+        let step = Step { protected: protected.clone(), ..deleting(target).remove(0) };
+        assert_eq!(outcome(&judge(&guard(Filters::default()), vec![step], &around)), expected);
     }
 }
 

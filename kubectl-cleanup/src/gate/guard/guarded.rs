@@ -17,11 +17,22 @@ pub struct Guarded {
     notice: Option<Box<NoticeRecord>>,
     pub(super) owner: Option<Box<str>>,
     pub(super) peers: usize,
+    /// Whether it takes back what an earlier run did.
+    pub(super) restores: bool,
 }
 
 impl Guarded {
     pub(super) fn new(step: Step, group: usize, cascade: Option<Box<Cascade>>) -> Self {
-        Self { step, group, cascade, member: OnceLock::new(), notice: None, owner: None, peers: 0 }
+        Self {
+            step,
+            group,
+            cascade,
+            member: OnceLock::new(),
+            notice: None,
+            owner: None,
+            peers: 0,
+            restores: false,
+        }
     }
 
     /// Says which run of a group proposed it. That is for reports, and decides nothing.
@@ -56,6 +67,12 @@ impl Guarded {
     /// Whether it changes something that `restore` would put back.
     pub fn is_backed_up(&self) -> bool {
         self.action.verb() != Verb::Create && !self.only_waits() && self.notice.is_none()
+    }
+
+    /// Whether something would be lost if it went ahead with no journal. What a restore's patch
+    /// replaces is in the journal that is being restored.
+    pub fn needs_its_backup(&self) -> bool {
+        self.is_backed_up() && (!self.restores || self.may_delete())
     }
 
     /// The same for the steps of one verdict that are tied by `after`.

@@ -18,10 +18,15 @@ const KEEP: Mark = Mark { key: KEEP_MARK, protects: |value| value != "false" };
 
 const KEEP_UNTIL: &str = "kubectl-cleanup/keep-until";
 
-const FOREIGN: [Mark; 4] = [
+const FOREIGN: [Mark; 6] = [
     Mark { key: "helm.sh/resource-policy", protects: |value| says(value, "keep") },
     Mark { key: "kor/used", protects: |value| says(value, "true") },
     Mark { key: "kustomize.toolkit.fluxcd.io/prune", protects: |value| says(value, "disabled") },
+    Mark {
+        key: "kustomize.toolkit.fluxcd.io/reconcile",
+        protects: |value| says(value, "disabled"),
+    },
+    Mark { key: "kustomize.toolkit.fluxcd.io/ssa", protects: |value| says(value, "Ignore") },
     Mark {
         key: "argocd.argoproj.io/sync-options",
         protects: |value| {

@@ -84,6 +84,6 @@ fn namespace_of(target: &Target) -> Option<&str> {
     if target.api_type().is(ApiType::NAMESPACES) {
         Some(&target.object.name)
     } else {
-        target.namespace().or(target.object.claimed_in.as_deref())
+        target.namespace().or(target.object.claimed_in())
     }
 }

@@ -7,7 +7,7 @@ use futures::future::join_all;
 
 use super::lists::{Area, Listed, Lists, is_extension};
 use super::{Gap, Reading, Unseen};
-use crate::gate::cascade::{Graph, key, volume_fields};
+use crate::gate::cascade::{Graph, key};
 use crate::model::source::{Cause, ReadError};
 use crate::model::{ApiType, Cluster, Discovery, Object, Origin, Query, ServedType, Step, Target};
 use crate::record::CascadeCheck;
@@ -21,7 +21,6 @@ pub struct Explorer<'a> {
     pub cluster: &'a Cluster,
     pub namespaces: HashMap<Box<str>, Arc<Object>>,
     pub objects: Vec<Target>,
-    pub volumes: Vec<Target>,
     pub twins: Vec<Target>,
     pub gaps: Vec<Gap>,
     pub warnings: Vec<String>,
@@ -30,14 +29,13 @@ pub struct Explorer<'a> {
 
 impl<'a> Explorer<'a> {
     pub fn new(lists: Lists<'a>, check: CascadeCheck) -> Self {
-        let (namespaces, objects, volumes, twins, gaps, warnings, reading) = Default::default();
+        let (namespaces, objects, twins, gaps, warnings, reading) = Default::default();
         Self {
             lists,
             check,
             cluster: lists.cluster,
             namespaces,
             objects,
-            volumes,
             twins,
             gaps,
             warnings,
@@ -181,26 +179,20 @@ impl<'a> Explorer<'a> {
         let namespaces = namespaces.into_iter().map(str::to_owned).collect();
 
         let is_listed = roots.iter().any(|(step, it)| it.namespace().is_none() && !step.orphans());
-        let is_volumes = |served: &ServedType| served.api_type.is(ApiType::VOLUMES);
+        let needs_volumes = has_claims || roots.iter().any(|(step, _)| step.destroys_own_disk());
         let wanted = discovery.types.iter().filter(|it| {
             let may_own = owner_types.contains(&(it.api_type.group(), &it.kind)) && !it.namespaced;
-            self.check != CascadeCheck::Off
-                && ((may_own && !is_listed) || (has_claims && is_volumes(it)))
+            let is_wanted = may_own || (needs_volumes && it.api_type.is(ApiType::VOLUMES));
+            self.check != CascadeCheck::Off && is_wanted && !is_listed
         });
-        let lists = wanted.map(|served| {
+        let lists = wanted.map(|served| async {
             let all = Query::new(self.cluster, &served.api_type);
-            let query =
-                if is_volumes(served) { Query { fields: volume_fields(), ..all } } else { all };
-            async { (served.api_type.clone(), self.lists.list(query).await) }
+            (served.api_type.clone(), self.lists.list(all).await)
         });
         for (of, (listed, read)) in join_all(lists).await {
             self.reading.dependents.extend(read);
             match listed {
-                Ok(objects) => {
-                    self.volumes
-                        .extend(objects.iter().filter(|_| of.is(ApiType::VOLUMES)).cloned());
-                    self.objects.extend(objects);
-                }
+                Ok(objects) => self.objects.extend(objects),
                 Err(error) => {
                     self.gaps.push(Gap::after(self.cluster, Unseen::ClusterScoped(of), error))
                 }

@@ -12,6 +12,7 @@ use std::fmt;
 use anyhow::{Result, bail};
 
 use super::expression::Expression;
+use super::kyverno::Home;
 use super::{Parts, Targets};
 use crate::model::ApiType;
 use crate::support::failure::Failure;
@@ -24,7 +25,7 @@ const MAX_VARIABLES: usize = 100;
 #[derive(Default)]
 pub struct Uses {
     pub mentions: Vec<Mention>,
-    /// The types of `resource.Get` and `resource.List`.
+    /// The types of `resource.get` and `resource.list`.
     pub lookups: Vec<(ApiType, Within)>,
     /// For each read, in which namespaces its objects are looked for.
     pub reads: Vec<Option<Within>>,
@@ -80,6 +81,8 @@ pub enum Need {
     Whole,
     /// It is compared with a value of this kind, whose text may be known.
     Equal(Kind, Option<String>),
+    /// It is said to be less or more than this text.
+    Ordered(String),
     /// It is the result of a condition.
     Truth,
 }
@@ -147,8 +150,12 @@ fn own_names() -> Vec<(String, Value)> {
 }
 
 impl Parts {
-    fn is_kyverno(&self) -> bool {
+    pub(super) fn is_kyverno(&self) -> bool {
         matches!(self.targets, Targets::Matched(_))
+    }
+
+    pub(super) fn is_namespaced_kyverno(&self) -> bool {
+        matches!(&self.targets, Targets::Matched(it) if matches!(it.home, Home::Namespace(_)))
     }
 }
 

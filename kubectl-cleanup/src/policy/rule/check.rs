@@ -31,6 +31,19 @@ struct Trail<'a> {
     lists: BTreeSet<usize>,
 }
 
+impl Trail<'_> {
+    fn is_at_a_time(&self, mention: &Mention) -> bool {
+        self.end.is_some_and(|end| end.schema.format.as_deref() == Some("date-time"))
+            || spell(&mention.path.steps) == "metadata.creationTimestamp"
+    }
+}
+
+/// Such a text, like `2030` or `2030-01-07`, sorts among times as the time that it stands for.
+fn begins_a_date(text: &str) -> bool {
+    let year = text.split('-').next().unwrap_or_default();
+    year.len() == 4 && year.parse::<u16>().is_ok()
+}
+
 /// Refuses what is wrong of every one of these types, and warns of what is wrong of some.
 pub fn verify<'a>(
     mentions: impl Iterator<Item = &'a Mention>,
@@ -183,6 +196,15 @@ impl<'a> Subject<'a> {
     /// Checks what a field is compared with. A string that is merely not among its values is only
     /// a doubt, since another version of Kubernetes may have it.
     fn compare(&self, mention: &Mention, trail: &Trail) -> Result<Option<String>, Failure> {
+        let field = || format!("`{}` of {}", spell(&mention.path.steps), self.served.kind);
+        let failure = |message: String| mention.failure(0, message);
+        if let Need::Ordered(text) = &mention.need
+            && trail.is_at_a_time(mention)
+            && !begins_a_date(text)
+        {
+            let failure = failure(format!("{} is a time, and {text:?} is not a date", field()));
+            return Err(failure.hint("for an age, write `age(…) > duration(\"30d\")`"));
+        }
         let Some(end) = trail.end else { return Ok(None) };
         let (actual, called) = match end.schema.kind.as_deref() {
             Some("string") => (Some(Kind::Text), Kind::Text.to_string()),
@@ -192,8 +214,6 @@ impl<'a> Subject<'a> {
             Some("object") => (None, "a map".to_owned()),
             _ => return Ok(None),
         };
-        let field = || format!("`{}` of {}", spell(&mention.path.steps), self.served.kind);
-        let failure = |message: String| mention.failure(0, message);
         match &mention.need {
             Need::Truth if actual != Some(Kind::Bool) => {
                 Err(failure(format!("the result must be a boolean, and {} is {called}", field())))

@@ -79,6 +79,8 @@ struct WrittenRead {
     selector: Option<Text>,
     #[serde(default, deserialize_with = "present")]
     by: Option<Text>,
+    #[serde(default)]
+    optional: bool,
 }
 
 #[derive(Deserialize)]
@@ -126,9 +128,9 @@ pub fn read(document: &Document) -> Result<(Manifest, Parts)> {
     let (parameters, flags): (_, Vec<_>) = parameters.collect::<Result<_>>()?;
     let reads = file.read.iter().map(|(name, read)| {
         check_name(&document.word_at(read, name), vocabulary::is_taken(name))?;
-        let WrittenRead { of, selector: labels, by } = &read.value;
+        let WrittenRead { of, selector: labels, by, optional: may_lack } = &read.value;
         let (of, selector) = (document.word(of)?, selector(document, labels)?);
-        Ok(Read { name: name.clone(), of, selector, by: optional(by)? })
+        Ok(Read { name: name.clone(), of, selector, by: optional(by)?, optional: *may_lack })
     });
     let unless = file.unless.iter().map(|Exception { condition, because }| {
         let condition = expression(condition)?;

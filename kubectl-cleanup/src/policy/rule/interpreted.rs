@@ -73,6 +73,8 @@ async fn schemas(
     let written = rule.uses.mentions.iter().filter(|it| it.origin.is_some() && source.is_live());
     let roots: BTreeSet<_> = written.map(|mention| mention.path.root).collect();
     let types: Vec<_> = roots.into_iter().flat_map(|root| reach.types_at(root)).collect();
+    // An optional type that the cluster lacks has no kind, and no fields to check.
+    let types: Vec<_> = types.into_iter().filter(|it| !it.kind.is_empty()).collect();
     let versions: BTreeSet<_> = types.iter().map(|it| &it.api_type.api_version).collect();
     let fetches = versions.into_iter().map(|version| async move {
         match source.schemas(&Cluster::default(), version).await {

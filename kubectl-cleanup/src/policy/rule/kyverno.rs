@@ -142,6 +142,10 @@ pub fn read(document: &Document, api_version: &str, kind: &str) -> Result<(Manif
     if matching.resource_rules.is_empty() {
         bail!(place.failure("`resourceRules` is empty"));
     }
+    if let Some(wildcard) = matching.resource_rules.iter().find_map(ResourceRule::wildcard) {
+        let message = format!("Kyverno deletes nothing by a resource rule with `{wildcard}`");
+        bail!(place.failure(message).hint("name each group, version and resource"));
+    }
     let selector = |written: Option<LabelSelector>| {
         written.unwrap_or_default().into_selector().map_err(|error| place.failure(error))
     };
@@ -221,24 +225,13 @@ impl Constraints {
     pub fn named_types(&self) -> Vec<ApiType> {
         let mut types = Vec::new();
         for rule in &self.matching.resource_rules {
-            let version =
-                rule.api_versions.iter().find(|it| *it != ANY).map_or("v1", String::as_str);
-            for group in rule.api_groups.iter().filter(|group| *group != ANY) {
-                let resources = rule.resources.iter().filter(|it| !it.contains(['*', '/']));
+            let version = rule.api_versions.first().map_or("v1", String::as_str);
+            for group in &rule.api_groups {
+                let resources = rule.resources.iter().filter(|it| !it.contains('/'));
                 types.extend(resources.map(|it| ApiType::new(&api_version(group, version), it)));
             }
         }
         types
-    }
-
-    pub fn has_wildcards(&self) -> bool {
-        let mut rules = self.matching.resource_rules.iter();
-        rules.any(|rule| rule.api_groups.iter().chain(&rule.resources).any(|it| it.contains('*')))
-    }
-
-    /// Whether a group that did not answer could hold a target.
-    pub fn may_match_in(&self, group: &str) -> bool {
-        self.matching.resource_rules.iter().any(|rule| covers(&rule.api_groups, group))
     }
 
     pub fn selects_namespaces(&self) -> bool {
@@ -286,6 +279,14 @@ impl Constraints {
 }
 
 impl ResourceRule {
+    /// Kyverno's controller takes one for a name, and lists a type that does not exist. It
+    /// understands one only in an exclusion.
+    fn wildcard(&self) -> Option<&String> {
+        let names = [&self.api_groups, &self.api_versions, &self.resources];
+        names.into_iter().flatten().find(|name| name.contains(ANY))
+    }
+
+    /// Whether the rule is about a type, at whatever version.
     fn covers(&self, served: &ServedType) -> bool {
         let resource = &served.api_type.resource;
         let names_it = |written: &String| {

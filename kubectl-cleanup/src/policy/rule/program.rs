@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use kube::core::Selector;
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ use super::expression::Expression;
 use super::resolve::Reach;
 use super::schema::Schemas;
 use super::selection;
-use super::{KeepNewest, Rule};
+use super::{KeepNewest, Read, Rule};
 use crate::model::{ApiType, Cluster, ServedType};
 use crate::policy::manifest::ParameterKind;
 use crate::support::failure::Failure;
@@ -62,10 +62,14 @@ impl Compiler<'_> {
             match root {
                 Root::Read(number) => {
                     let read = &parts.reads[*number];
-                    reads.push(json!({"name": read.name, "source": source, "by": read.by}));
+                    let Read { name, by, optional, selector, .. } = read;
+                    let selector = (!selector.selects_all()).then(|| selector.to_string());
+                    reads.push(json!({"name": name, "source": source, "selector": selector,
+                        "by": by, "optional": optional}));
                 }
                 Root::Lookup(_) => {
-                    lookups.push(json!({"called": [api_version, resource], "source": source}));
+                    let (called, home) = ([api_version, resource], self.home_of(served)?);
+                    lookups.push(json!({"called": called, "home": home, "source": source}));
                 }
                 Root::Namespace | Root::Target => namespaces = Some(source),
             }
@@ -86,6 +90,19 @@ impl Compiler<'_> {
             "keepNewest": keep_newest.map(|KeepNewest { count, by }| json!({"count": count, "by": by})),
             "propagation": parts.propagation,
         }))
+    }
+
+    /// The namespace in which a namespaced Kyverno policy looks for objects of this type.
+    fn home_of(&self, served: &ServedType) -> Result<Option<&str>> {
+        if !self.rule.parts.is_namespaced_kyverno() {
+            return Ok(None);
+        }
+        if !served.namespaced {
+            let message = format!("a namespaced policy cannot read {}", served.api_type);
+            bail!(Failure::new(message).usage());
+        }
+        let unknown = || Failure::new("the policy names no namespace").hint("pass `-n`").usage();
+        Ok(Some(self.reach.namespace.as_deref().ok_or_else(unknown)?))
     }
 
     fn source(&self, list: List, terms: &[String], more: &mut Vec<Mention>) -> Result<Value> {
@@ -125,6 +142,7 @@ impl Compiler<'_> {
             },
             "resource": resource,
             "identity": identity,
+            "isOfNamespaces": self.rule.is_own_namespace_object(served),
             "scope": scope,
             "unchecked": unchecked.collect::<BTreeMap<_, _>>(),
         }))

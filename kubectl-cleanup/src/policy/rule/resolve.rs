@@ -10,7 +10,7 @@ use super::document::Word;
 use super::kyverno::{self, Constraints, Home};
 use super::{Rule, Targets, check, suggestion};
 use crate::model::{ApiType, Discovery, MAIN, ServedType};
-use crate::policy::manifest::{ANY, Grant, Right};
+use crate::policy::manifest::{Grant, Right};
 use crate::support::failure::Failure;
 
 /// What `-n`, `-A` and the context say.
@@ -54,7 +54,13 @@ impl Rule {
             Some(Within::Anywhere) | None => None,
         };
         for (number, (read, within)) in self.parts.reads.iter().zip(&self.uses.reads).enumerate() {
-            let served = find(&read.of, types)?;
+            let served = match find(&read.of, types) {
+                // With no group, it is more likely to be misspelt than not installed.
+                Err(_) if read.optional && read.of.text.contains('.') => {
+                    find(&read.of, &Discovery::well_known())?
+                }
+                found => found?,
+            };
             let namespace = place(&served, within.as_ref());
             reach.evidence.push((Root::Read(number), served, namespace));
         }
@@ -64,7 +70,8 @@ impl Rule {
             let namespace = place(&served, Some(within));
             reach.evidence.push((Root::Lookup(number), served, namespace));
         }
-        if self.needs_namespaces() && reach.targets.iter().any(|(served, _)| served.namespaced) {
+        let has_namespace = |it: &ServedType| it.namespaced || self.is_own_namespace_object(it);
+        if self.needs_namespaces() && reach.types_at(Root::Target).any(has_namespace) {
             let served = find(&Word::alone("", ApiType::NAMESPACES), &Discovery::well_known())?;
             reach.evidence.push((Root::Namespace, served, reach.namespace.clone()));
         }
@@ -78,11 +85,12 @@ impl Rule {
     /// The most that any run may be granted.
     pub(super) fn declared_grants(&self, types: &Discovery) -> Result<Vec<Grant>> {
         let everywhere = Scope { namespace: None, all_namespaces: false, default: None };
-        let mut grants = self.resolve(types, everywhere)?.grants();
-        if matches!(&self.parts.targets, Targets::Matched(it) if it.has_wildcards()) {
-            grants[0].resources = vec![ANY.to_owned()];
-        }
-        Ok(grants)
+        Ok(self.resolve(types, everywhere)?.grants())
+    }
+
+    /// To Kyverno, that is what a Namespace is.
+    pub(super) fn is_own_namespace_object(&self, served: &ServedType) -> bool {
+        self.parts.is_kyverno() && served.api_type.is(ApiType::NAMESPACES)
     }
 
     fn needs_namespaces(&self) -> bool {
@@ -143,12 +151,9 @@ impl Reach {
             (Home::Namespace(None), given) => given.or(scope.default),
             (Home::Cluster, given) => given,
         });
-        if let Some(down) = types.unavailable.iter().find(|it| constraints.may_match_in(&it.group))
-        {
-            let is_named = constraints.named_types().iter().any(|it| it.group() == down.group);
-            let message = format!("cannot look for targets in {}: {}", down.group, down.reason);
-            anyhow::ensure!(!is_named, message);
-            reach.warnings.push(message);
+        let is_named = |group: &str| constraints.named_types().iter().any(|it| it.group() == group);
+        if let Some(down) = types.unavailable.iter().find(|down| is_named(&down.group)) {
+            bail!("cannot look for targets in {}: {}", down.group, down.reason);
         }
 
         let mut served = types.types.clone();

@@ -26,6 +26,7 @@ struct Components {
 pub struct Schema {
     #[serde(rename = "type")]
     pub kind: Option<String>,
+    pub format: Option<String>,
     #[serde(rename = "enum")]
     pub choices: Vec<Value>,
     pub properties: BTreeMap<String, Schema>,

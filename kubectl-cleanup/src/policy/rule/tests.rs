@@ -29,6 +29,8 @@ fn a_mistake_is_refused_with_its_place() {
         ("when: \"!(object.?a in ['b'])\"", "an optional never equals"),
         ("when: age(object) != 5", "a duration never equals a number"),
         ("when: age(object) > duration('7 dys')", "r.yaml:3:30: expected a duration"),
+        ("when: age(object) > duration('5M')", "r.yaml:3:30: expected a duration"),
+        ("when: cel.bind(1, 2, true)", "needs a name"),
         ("when: !has(object.a)", "single quotes"),
         ("when: ! has(object.a)", "single quotes"),
         ("when: !object.a && true", "single quotes"),
@@ -65,12 +67,19 @@ fn a_mistake_is_refused_with_its_place() {
 fn what_kyverno_can_do_and_a_rule_cannot_is_refused_by_name() {
     let condition =
         |it: &str| format!("{KYVERNO}  conditions:\n  - {{name: a, expression: \"{it}\"}}");
+    let namespaced = |it: &str| condition(it).replace("kind: ", "kind: Namespaced");
     let cases = [
         (condition("http.Get('u').ok"), "`http` is not supported"),
         (condition("globalContext.Get('a', '').ok"), "`globalContext` is not supported"),
         (condition("image.GetMetadata('a').ok"), "`image` is not supported"),
         (condition("resource.Post('v1', 'a', {}).ok"), "`resource.Post` is not supported"),
         (condition("resource.List('v1', object.a, '').items == []"), "literal"),
+        (condition("resource.list('v1', 'pods').items == []"), "a namespace, and"),
+        (namespaced("resource.list('v1', 'pods', 'a').items == []"), "no namespace"),
+        (namespaced("has(resource.Get('v1', 'pods', 'a', 'b').spec)"), "no namespace"),
+        (KYVERNO.replace("['']", "['*']"), "deletes nothing by a resource rule with `*`"),
+        (KYVERNO.replace("[v1]", "['*']"), "deletes nothing"),
+        (KYVERNO.replace("[secrets]", "[secrets, 'pods/*']"), "with `pods/*`"),
         (condition("has(object.data)"), "Secret's data"),
         (
             format!("{KYVERNO}    objectSelector: {{matchLabel: {{a: b}}}}"),

@@ -140,6 +140,10 @@ impl Host for Guest {
         }))
     }
 
+    fn protect(&mut self, object: u32, reason: String) -> wasmtime::Result<()> {
+        self.with(|session| session.protect(session.object(object)?.clone(), reason))
+    }
+
     fn keep(&mut self, object: u32, reason: String) -> wasmtime::Result<()> {
         self.with(|session| session.keep(session.object(object)?.clone(), reason))
     }

@@ -89,6 +89,81 @@ fn what_the_webhook_would_refuse_is_not_asked_for() {
     assert!(stays.steps.is_empty() && stays.errors[0].contains("PickFixed"));
 
     let leaving = plan_with(terminating(fixed()));
-    assert!(leaving.steps.is_empty() && leaving.errors.is_empty() && leaving.waiting.is_empty());
+    assert!(leaving.summary() == [AWAIT] && leaving.errors.is_empty());
     assert_eq!(leaving.notes, ["web needed no eviction: it is being deleted"]);
+}
+
+fn in_state(mut binding: Value, state: &str) -> Value {
+    binding["spec"]["state"] = json!(state);
+    binding
+}
+
+#[test]
+fn a_binding_that_is_on_its_way_out_is_awaited() {
+    let fixed = placement("web", json!({"policy": {"placementType": "PickFixed"}}));
+    for (objects, awaited) in [
+        (vec![terminating(bound("web"))], "ClusterResourceBinding/b"),
+        (vec![in_state(bound("web"), "Unscheduled"), fixed], "ClusterResourceBinding/b"),
+        (vec![bound("web"), terminating(placement("web", json!({})))], "ClusterResourceBinding/b"),
+        (vec![terminating(namespaced("m1"))], "ResourceBinding/shop/b"),
+        (vec![in_state(namespaced("m1"), "Unscheduled")], "ResourceBinding/shop/b"),
+    ] {
+        let plan = plan(cordoned().objects(objects));
+        assert_eq!(plan.summary(), [format!("await {awaited}")]);
+        assert!(plan.errors.is_empty(), "{plan:?}");
+    }
+}
+
+#[test]
+fn advice_that_was_followed_is_not_given_again() {
+    let tolerant = |affinity: Value| {
+        let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": affinity});
+        let policy = json!({"tolerations": [{"operator": "Exists"}], "affinity": {"clusterAffinity": required}});
+        placement("web", json!({"policy": policy}))
+    };
+    let others =
+        json!({"clusterSelectorTerms": [{"labelSelector": {"matchLabels": {"name": "m2"}}}]});
+    for objects in [
+        [tolerant(json!({})), in_state(bound("web"), "Unscheduled")],
+        [tolerant(others), bound("web")],
+    ] {
+        let plan = plan(cordoned().objects(objects));
+        assert!(plan.summary() == [evict("web")] && plan.errors.is_empty(), "{plan:?}");
+    }
+}
+
+#[test]
+fn the_carrier_of_a_namespace_waits_for_the_placements_that_are_leaving_it() {
+    let selectors = [json!({"version": "v1", "kind": "Namespace", "name": "shop"})];
+    let carrier = placement("web", json!({"resourceSelectors": selectors}));
+    let plan = plan(cordoned().objects([
+        carrier,
+        bound("web"),
+        in_state(namespaced("m1"), "Unscheduled"),
+    ]));
+    assert_eq!(plan.waiting, ["the placements in shop to leave before web"]);
+    assert!(plan.errors.is_empty() && !plan.summary().contains(&&*evict("web")));
+}
+
+#[test]
+fn it_says_what_has_nowhere_else_to_run_and_what_was_never_rolled_out() {
+    let other = |taints: &[Value]| {
+        json!({
+            "apiVersion": MEMBERS.api_version, "kind": "MemberCluster",
+            "metadata": {"name": "m2"}, "spec": {"taints": taints},
+        })
+    };
+    let picks = |how: &str| placement("web", json!({"policy": {"placementType": how}}));
+    for (objects, warning) in [
+        (vec![bound("web"), picks("PickN"), other(&[])], ""),
+        (vec![bound("web"), picks("PickN"), other(&[cordon()])], "web has nowhere else"),
+        (vec![bound("web"), picks("PickAll"), other(&[])], "web has nowhere else"),
+        (vec![bound("web"), picks("PickAll"), binding(Some("web"), "m2")], ""),
+        (vec![in_state(bound("web"), "Scheduled"), picks("PickAll")], "web was never rolled out"),
+    ] {
+        let plan = plan(cordoned().objects(objects));
+        let said = plan.warnings.concat();
+        assert!(said.starts_with(warning) && said.is_empty() == warning.is_empty(), "{plan:?}");
+        assert_eq!(plan.summary(), [evict("web")]);
+    }
 }

@@ -1,17 +1,19 @@
-//! Time: `now`, `age` and `duration`, and the next moment at which a verdict may change.
+//! Time: `now`, `age` and `lastWrite`, and the next moment at which a verdict may change.
 //!
 //! Nothing happens in a cluster when an age passes. So each comparison with the clock on one side
 //! works out when its two sides will meet, and `--watch` is woken then.
 
 use std::cell::Cell;
 
-use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
+use cel::common::ast::{CallExpr, Expr, LiteralValue, operators};
 use cel::common::types::{CelDuration, CelInt, CelString, CelTimestamp, DYN_TYPE, INT_TYPE, Kind};
 use cel::common::value::{CowVal, Val};
 use cel::{DeclarationError, Env, ExecutionError, IdedExpr};
 use chrono::{DateTime, TimeDelta};
-use kubectl_cleanup_sdk::anyhow::{Context, Result, bail};
+use kubectl_cleanup_sdk::anyhow::{Context, Result, ensure};
 use kubectl_cleanup_sdk::jiff::{SignedDuration, Timestamp};
+
+use super::tree;
 
 /// How often to look again at an expression like `now.getHours() < 6`.
 const POLL: SignedDuration = SignedDuration::from_mins(1);
@@ -32,8 +34,11 @@ pub fn set(now: Timestamp) {
 }
 
 pub fn now() -> CelTimestamp {
-    let now = NOW.get();
-    let time = DateTime::from_timestamp(now.as_second(), now.subsec_nanosecond().unsigned_abs());
+    as_value(NOW.get())
+}
+
+fn as_value(time: Timestamp) -> CelTimestamp {
+    let time = DateTime::from_timestamp(time.as_second(), time.subsec_nanosecond().unsigned_abs());
     time.unwrap_or_default().fixed_offset().into()
 }
 
@@ -62,13 +67,18 @@ pub fn time_of(value: &dyn Val) -> Result<Timestamp> {
     if let Some(text) = value.downcast_ref::<CelString>().map(CelString::inner) {
         return text.parse().ok().with_context(|| format!("`{text}` is not an RFC 3339 time"));
     }
-    let (Kind::Map, Some(object)) = (value.get_type().kind(), value.as_indexer()) else {
-        bail!("expected an object or a time, and the type is {}", value.get_type().name());
-    };
-    let created = object.get(&CelString::from("metadata")).ok().and_then(|metadata| {
-        Some(time_of(&*metadata.as_indexer()?.get(&CelString::from("creationTimestamp")).ok()?))
-    });
-    created.context("the object has no creation time")?
+    let kind = value.get_type();
+    ensure!(
+        kind.kind() == Kind::Map,
+        "expected an object or a time, and the type is {}",
+        kind.name()
+    );
+    time_in_metadata(value, "creationTimestamp").context("the object has no creation time")?
+}
+
+fn time_in_metadata(object: &dyn Val, key: &str) -> Option<Result<Timestamp>> {
+    let metadata = object.as_indexer()?.get(&CelString::from("metadata")).ok()?;
+    Some(time_of(&*metadata.as_indexer()?.get(&CelString::from(key)).ok()?))
 }
 
 /// In its two largest units, such as `7d` or `1h30m`.
@@ -90,27 +100,18 @@ pub fn brief(length: &TimeDelta) -> String {
 }
 
 pub fn declare(environment: &mut Env) -> Result<(), DeclarationError> {
-    cel::add_overload!(environment, fn duration: (CelString) -> Result<CelDuration>, name = "@duration")?;
-    environment.add_overload(
-        "@duration",
-        "same",
-        vec![CelDuration::cel_type().to_owned()],
-        |mut it| Ok(it.remove(0)),
-    )?;
     environment.add_overload("age", "age", vec![DYN_TYPE], age)?;
+    environment.add_overload("lastWrite", "object", vec![DYN_TYPE], last_write)?;
     environment.add_overload("@compare", "compare", vec![DYN_TYPE, DYN_TYPE, INT_TYPE], compare)
 }
 
-/// CEL's own knows no days, and reads `1h7d` as an hour.
-fn duration(text: &CelString) -> Result<CelDuration, ExecutionError> {
-    let (sign, digits) =
-        text.inner().strip_prefix('-').map_or((1, text.inner()), |rest| (-1, rest));
-    let length = humantime::parse_duration(digits).ok();
-    let nanoseconds = length.and_then(|length| i64::try_from(length.as_nanos()).ok());
-    nanoseconds.map(|count| TimeDelta::nanoseconds(sign * count).into()).ok_or_else(|| {
-        let message = format!("`{}` is not like 90s, 1h30m or 7d", text.inner());
-        ExecutionError::function_error("duration", message)
-    })
+/// The host gives the time only to a list that names it among its fields.
+fn last_write<'b, 'v>(arguments: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
+    let time = time_in_metadata(&*arguments[0], "lastWriteTime")
+        .context("it needs an object, which the rule does not also use whole")
+        .flatten();
+    let time = time.map_err(|why| ExecutionError::function_error("lastWrite", why))?;
+    Ok(CowVal::owned(as_value(time)))
 }
 
 fn age<'b, 'v>(arguments: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
@@ -123,22 +124,38 @@ fn age<'b, 'v>(arguments: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, Executi
 /// Takes two sides, and by how many seconds the left one gains on the right one each second.
 fn compare<'b, 'v>(arguments: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
     let (left, right) = (&*arguments[0], &*arguments[1]);
+    let unfit = |why: String| ExecutionError::function_error("comparison", why);
+    if let (Some(left), Some(right)) =
+        (left.downcast_ref::<CelString>(), right.downcast_ref::<CelString>())
+    {
+        check_texts(left.inner(), right.inner()).map_err(unfit)?;
+    }
     let order = left.as_comparer().and_then(|left| left.compare(right).ok()).ok_or_else(|| {
         let [left, right] =
             [left, right].map(|it| it.get_type().name().replace("google.protobuf.", ""));
-        let why =
-            format!("cannot compare {left} with {right}; use `timestamp(…)` or `duration(…)`");
-        ExecutionError::function_error("time", why)
+        unfit(format!("cannot compare {left} with {right}"))
     })?;
-    let lead = right.as_subtractor().and_then(|right| right.sub(left).ok());
+    let gain = arguments[2].downcast_ref::<CelInt>().map_or(0, |gain| *gain.inner());
+    let lead = right.as_subtractor().filter(|_| gain != 0).and_then(|right| right.sub(left).ok());
     let lead = lead.and_then(|lead| lead.downcast_ref::<CelDuration>()?.num_microseconds());
-    let gain = arguments[2].downcast_ref::<CelInt>().map(|gain| *gain.inner());
-    if let Some(wait) = lead.zip(gain).and_then(|(lead, gain)| lead.checked_div(gain))
-        && wait >= 0
-    {
+    if let Some(wait) = lead.map(|lead| lead / gain).filter(|wait| *wait >= 0) {
         expect_change(SignedDuration::from_micros(wait) + MARGIN);
     }
     Ok(CowVal::owned(CelInt::from(order as i64)))
+}
+
+/// As text, every time of this century comes before `30d`.
+fn check_texts(left: &str, right: &str) -> Result<(), String> {
+    let is_a_date = |text: &str| {
+        let year = text.split('-').next().unwrap_or_default();
+        year.len() == 4 && year.parse::<u16>().is_ok()
+    };
+    for (time, other) in [(left, right), (right, left)] {
+        if !is_a_date(other) && !other.is_empty() && time.parse::<Timestamp>().is_ok() {
+            return Err(format!("`{other}` is not a date; compare `age(…)` with a `duration(…)`"));
+        }
+    }
+    Ok(())
 }
 
 /// Puts this module's functions into a tree, and says whether it is erratic: whether it uses the
@@ -150,26 +167,14 @@ pub fn prepare(tree: &mut IdedExpr) -> bool {
 
 /// How many seconds the value of a tree grows by each second.
 fn rate(tree: &mut IdedExpr, erratic: &mut bool) -> i64 {
-    let parts: Vec<&mut IdedExpr> = match &mut tree.expr {
+    let parts = match &mut tree.expr {
         Expr::Ident(name) => return i64::from(name == "now"),
         Expr::Call(call) if is_time_now(call) => {
             tree.expr = Expr::Ident("now".to_owned());
             return 1;
         }
         Expr::Call(call) => return rate_of_call(call, erratic),
-        Expr::Select(select) => vec![&mut select.operand],
-        Expr::List(list) => list.elements.iter_mut().collect(),
-        Expr::Map(map) => {
-            let entries = map.entries.iter_mut().flat_map(|entry| match &mut entry.expr {
-                EntryExpr::MapEntry(entry) => vec![&mut entry.key, &mut entry.value],
-                EntryExpr::StructField(field) => vec![&mut field.value],
-            });
-            entries.collect()
-        }
-        Expr::Comprehension(it) => {
-            vec![&mut it.iter_range, &mut it.accu_init, &mut it.loop_step, &mut it.result]
-        }
-        Expr::Literal(_) | Expr::Struct(_) | Expr::Unspecified => Vec::new(),
+        other => tree::parts(other),
     };
     for part in parts {
         *erratic |= rate(part, erratic) != 0;
@@ -184,16 +189,13 @@ fn rate_of_call(call: &mut CallExpr, erratic: &mut bool) -> i64 {
         ("age", [time]) => return 1 - time,
         (operators::ADD, [left, right]) => return left + right,
         (operators::SUBSTRACT, [left, right]) => return left - right,
-        (operator, [left, right]) if ORDERINGS.contains(&operator) && left != right => {
-            let node = |expr| IdedExpr { id: 0, expr };
-            let number = |number: i64| node(Expr::Literal(LiteralValue::Int(number.into())));
+        (operator, [left, right]) if ORDERINGS.contains(&operator) => {
+            let number = |number: i64| tree::node(Expr::Literal(LiteralValue::Int(number.into())));
             let mut args = std::mem::take(&mut call.args);
             args.push(number(left - right));
-            let compare = CallExpr { func_name: "@compare".to_owned(), target: None, args };
-            call.args = vec![node(Expr::Call(compare)), number(0)];
+            call.args = vec![tree::call("@compare", args), number(0)];
             return 0;
         }
-        ("duration", _) => call.func_name = "@duration".to_owned(),
         _ => {}
     }
     *erratic |= rates.iter().any(|rate| *rate != 0);

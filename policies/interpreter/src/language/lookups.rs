@@ -3,25 +3,29 @@
 
 use std::any::Any;
 use std::collections::HashMap;
+use std::sync::Arc;
 
+use cel::common::ast::{Expr, operators};
+use cel::common::functions::Function;
 use cel::common::traits::{Container, Indexer, Sizer};
-use cel::common::types::{CelInt, CelString, Kind, MAP_TYPE, STRING_TYPE, Type};
+use cel::common::types::{CelInt, CelString, DYN_TYPE, Kind, MAP_TYPE, Type};
 use cel::common::value::{CowVal, StaticVal, Val};
 use cel::{DeclarationError, Env, ExecutionError};
 
+use super::tree::pass_through;
 use super::values::{self, Shared, items, steal_by_copying, value_basics};
 
-/// A key that no object has gives an empty list.
 #[derive(Debug, Clone)]
 pub struct Index {
-    groups: HashMap<String, Shared>,
-    empty: Shared,
+    groups: Arc<HashMap<String, Shared>>,
+    /// What a key that no object has gives: an empty list, unless it is asked for with `?`.
+    missing: Option<Shared>,
 }
 
 impl Index {
     pub fn new(groups: HashMap<String, Vec<Shared>>) -> Self {
         let groups = groups.into_iter().map(|(key, objects)| (key, Shared::list(objects)));
-        Self { groups: groups.collect(), empty: Shared::list([]) }
+        Self { groups: Arc::new(groups.collect()), missing: Some(Shared::list([])) }
     }
 
     /// Keys are compared as text, so that `80` finds `"80"` rather than nothing.
@@ -35,10 +39,13 @@ impl Index {
         })
     }
 
-    fn group(&self, key: &str) -> &Shared {
-        self.groups.get(key).unwrap_or(&self.empty)
+    fn group(&self, key: String) -> Result<&Shared, ExecutionError> {
+        let group = self.groups.get(&key).or(self.missing.as_ref());
+        group.ok_or_else(|| ExecutionError::NoSuchKey(key.into()))
     }
 }
+
+impl StaticVal for Index {}
 
 impl Val for Index {
     value_basics!(MAP_TYPE);
@@ -70,7 +77,7 @@ impl Indexer for Index {
     where
         Self: 'v,
     {
-        Ok(CowVal::Borrowed(self.group(&Self::key(key)?)))
+        Ok(CowVal::Borrowed(self.group(Self::key(key)?)?))
     }
 
     steal_by_copying!();
@@ -88,6 +95,8 @@ pub struct Resources(HashMap<(String, String), Listed>);
 
 #[derive(Debug, Clone)]
 struct Listed {
+    /// That of a namespaced policy, whose calls name none.
+    home: Option<String>,
     by_name: HashMap<(String, String), Shared>,
     /// The empty namespace has them all.
     by_namespace: Index,
@@ -95,7 +104,12 @@ struct Listed {
 
 impl Resources {
     /// Takes each object with its namespace and its name.
-    pub fn add(&mut self, called: (String, String), objects: Vec<(String, String, Shared)>) {
+    pub fn add(
+        &mut self,
+        called: (String, String),
+        home: Option<String>,
+        objects: Vec<(String, String, Shared)>,
+    ) {
         let (mut by_name, mut groups) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
         for (namespace, name, object) in objects {
             groups.entry(String::new()).or_default().push(object.clone());
@@ -104,7 +118,7 @@ impl Resources {
             }
             by_name.insert((namespace, name), object);
         }
-        self.0.insert(called, Listed { by_name, by_namespace: Index::new(groups) });
+        self.0.insert(called, Listed { home, by_name, by_namespace: Index::new(groups) });
     }
 }
 
@@ -117,36 +131,73 @@ impl Val for Resources {
 }
 
 pub fn declare(environment: &mut Env) -> Result<(), DeclarationError> {
-    let place = || vec![STRING_TYPE, STRING_TYPE, STRING_TYPE];
-    let and = |last| place().into_iter().chain([last]).collect();
-    environment.add_member_overload("Get", "get", RESOURCES, and(STRING_TYPE), get)?;
-    environment.add_member_overload("List", "all", RESOURCES, place(), list)?;
-    environment.add_member_overload("List", "labelled", RESOURCES, and(MAP_TYPE), list)
-}
-
-fn get<'b, 'v>(arguments: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
-    let [resource, namespace, name] = [2, 3, 4].map(|place| text(&*arguments[place]));
-    let found = listed(&arguments)?.by_name.get(&(namespace.clone(), name.clone()));
-    found.cloned().map(CowVal::owned).ok_or_else(|| {
-        let why = format!("{resource} `{name}` not found in namespace `{namespace}`");
-        ExecutionError::function_error("resource.Get", why)
+    for (name, function) in [("Get", get as Function), ("get", get), ("List", list), ("list", list)]
+    {
+        for count in 2..=4 {
+            let (id, arguments) = (count.to_string(), (0..count).map(|_| DYN_TYPE).collect());
+            environment.add_member_overload(name, &id, RESOURCES, arguments, function)?;
+        }
+    }
+    environment.add_overload("@asked", "asked", vec![DYN_TYPE], |mut arguments| {
+        let value = arguments.remove(0);
+        let index = value.downcast_ref::<Index>().map(|it| Index { missing: None, ..it.clone() });
+        Ok(index.map_or(value, CowVal::owned))
     })
 }
 
+/// Lets `index[?key]`, `index.?key` and `has(index.key)` see that no object has a key.
+pub fn prepare(tree: &mut Expr) {
+    let asked = match tree {
+        Expr::Select(select) if select.test => &mut *select.operand,
+        Expr::Call(call)
+            if matches!(&*call.func_name, operators::OPT_INDEX | operators::OPT_SELECT) =>
+        {
+            &mut call.args[0]
+        }
+        _ => return,
+    };
+    pass_through("@asked", asked);
+}
+
+fn get<'b, 'v>(arguments: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
+    let (listed, namespace, name) = place(&arguments)?;
+    let (resource, name) = (text(&*arguments[2]), name.map(text).unwrap_or_default());
+    let found = listed.by_name.get(&(namespace.clone(), name.clone()));
+    found
+        .cloned()
+        .map(CowVal::owned)
+        .ok_or_else(|| failure(format!("{resource} `{name}` not found in namespace `{namespace}`")))
+}
+
 fn list<'b, 'v>(arguments: Vec<CowVal<'b, 'v>>) -> Result<CowVal<'b, 'v>, ExecutionError> {
-    let mut objects = listed(&arguments)?.by_namespace.group(&text(&*arguments[3])).clone();
-    if let Some(labels) = arguments.get(4) {
-        let matching = items(&objects).filter(|object| has_labels(*object, &**labels));
+    let (listed, namespace, labels) = place(&arguments)?;
+    let mut objects = listed.by_namespace.group(namespace)?.clone();
+    if let Some(labels) = labels {
+        if labels.get_type().kind() != Kind::Map {
+            return Err(failure("the labels must be a map"));
+        }
+        let matching = items(&objects).filter(|object| has_labels(*object, labels));
         let matching: Vec<_> = matching.map(Val::clone_as_boxed).collect();
         objects = Shared::new(cel::common::types::CelList::from(matching));
     }
     Ok(CowVal::owned(Shared::map([("items".into(), objects.clone_as_boxed())].into())))
 }
 
-fn listed<'a>(arguments: &'a [CowVal<'_, '_>]) -> Result<&'a Listed, ExecutionError> {
+/// The objects and the namespace that a call is about, and the argument that follows them.
+fn place<'a, 'v>(
+    arguments: &'a [CowVal<'_, 'v>],
+) -> Result<(&'a Listed, String, Option<&'a (dyn Val + 'v)>), ExecutionError> {
     let called = (text(&*arguments[1]), text(&*arguments[2]));
     let listed = arguments[0].downcast_ref::<Resources>().and_then(|all| all.0.get(&called));
-    listed.ok_or_else(|| ExecutionError::function_error("resource", "that type was not read"))
+    let listed = listed.ok_or_else(|| failure("that type was not read"))?;
+    let mut rest = arguments[3..].iter().map(|argument| &**argument);
+    let written = || Some(rest.next()?.downcast_ref::<CelString>()?.inner().to_owned());
+    let namespace = listed.home.clone().or_else(written);
+    Ok((listed, namespace.ok_or_else(|| failure("the namespace must be a string"))?, rest.next()))
+}
+
+fn failure(why: impl ToString) -> ExecutionError {
+    ExecutionError::function_error("resource", why)
 }
 
 fn has_labels(object: &dyn Val, wanted: &dyn Val) -> bool {

@@ -8,21 +8,26 @@ use cel::common::types::{CelBool, CelDouble, CelInt, CelString, Kind, Type};
 use cel::common::value::{CowVal, StaticVal, Val};
 use cel::{DeclarationError, Env, ExecutionError, add_member_overload, add_overload};
 
-use super::values::value_basics;
+use super::values::{is_not_one, value_basics};
 
 const NANOS_IN_ONE: i128 = 1_000_000_000;
 const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 const BINARY: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 
-/// In billionths, which is as fine as Kubernetes counts.
-#[derive(Debug, Clone, Copy, PartialEq)]
-struct Quantity(i128);
+#[derive(Debug, Clone, Copy)]
+struct Quantity {
+    /// Billionths, which is as fine as Kubernetes counts.
+    nanos: i128,
+    /// Whether Kubernetes is sure to hold it as an integer. That depends on how it was written:
+    /// there `1000m`, `1.5Gi` and `100Ti` are not integers.
+    is_plain: bool,
+}
 
 pub fn declare(environment: &mut Env) -> Result<(), DeclarationError> {
     add_overload!(environment, fn quantity: (CelString) -> Result<Quantity>)?;
     add_overload!(environment, fn whole: (CelInt) -> Quantity, name = "quantity")?;
     add_overload!(environment, fn is_quantity: (CelString) -> CelBool)?;
-    add_member_overload!(environment, fn is_integer: (Quantity) -> CelBool)?;
+    add_member_overload!(environment, fn is_integer: (Quantity) -> Result<CelBool>)?;
     add_member_overload!(environment, fn as_integer: (Quantity) -> Result<CelInt>)?;
     add_member_overload!(environment, fn as_approximate_float: (Quantity) -> CelDouble)?;
     add_member_overload!(environment, fn sign: (Quantity) -> CelInt)?;
@@ -43,8 +48,11 @@ fn parse(text: &str) -> Option<Quantity> {
     if !fraction.bytes().all(|digit| digit.is_ascii_digit()) {
         return None;
     }
+    // How many digits Kubernetes takes before it turns to big decimals.
+    let mut room = 18;
     let power_of_ten = if let Some(place) = BINARY.iter().position(|it| *it == suffix) {
         digits = digits.checked_mul(1 << (10 * (place + 1)))?;
+        room = 11_usize.saturating_sub(3 * place);
         0
     } else if let Some(place) = DECIMAL.iter().position(|it| *it == suffix) {
         3 * place as i64 - 9
@@ -55,44 +63,48 @@ fn parse(text: &str) -> Option<Quantity> {
     let scale = 10_i128.checked_pow(shift.unsigned_abs().try_into().ok()?)?;
     // What is finer than a billionth is rounded away from zero.
     let rounded = || digits / scale + (digits % scale).signum();
-    Some(Quantity(if shift < 0 { rounded() } else { digits.checked_mul(scale)? }))
+    let nanos = if shift < 0 { rounded() } else { digits.checked_mul(scale)? };
+    Some(Quantity { nanos, is_plain: shift >= 9 && number.len() <= room })
 }
 
 fn quantity(text: &CelString) -> Result<Quantity, ExecutionError> {
-    parse(text.inner()).ok_or_else(|| {
-        ExecutionError::function_error("quantity", format!("`{}` is not one", text.inner()))
-    })
+    parse(text.inner()).ok_or_else(|| is_not_one("quantity", text))
 }
 
 fn whole(count: &CelInt) -> Quantity {
-    Quantity(i128::from(*count.inner()) * NANOS_IN_ONE)
+    Quantity { nanos: i128::from(*count.inner()) * NANOS_IN_ONE, is_plain: true }
 }
 
 fn is_quantity(text: &CelString) -> CelBool {
     parse(text.inner()).is_some().into()
 }
 
-fn is_integer(quantity: &Quantity) -> CelBool {
-    as_integer(quantity).is_ok().into()
+fn is_integer(quantity: &Quantity) -> Result<CelBool, ExecutionError> {
+    let is_whole = as_integer(quantity).is_ok();
+    if is_whole && !quantity.is_plain {
+        let why = "it is whole, but Kubernetes may deny that because of how it is written";
+        return Err(ExecutionError::function_error("isInteger", why));
+    }
+    Ok(is_whole.into())
 }
 
-fn as_integer(Quantity(nanos): &Quantity) -> Result<CelInt, ExecutionError> {
+fn as_integer(Quantity { nanos, .. }: &Quantity) -> Result<CelInt, ExecutionError> {
     let count = i64::try_from(nanos / NANOS_IN_ONE).ok().filter(|_| nanos % NANOS_IN_ONE == 0);
     count
         .map(Into::into)
         .ok_or_else(|| ExecutionError::function_error("asInteger", "it is not one"))
 }
 
-fn as_approximate_float(Quantity(nanos): &Quantity) -> CelDouble {
+fn as_approximate_float(Quantity { nanos, .. }: &Quantity) -> CelDouble {
     (*nanos as f64 / NANOS_IN_ONE as f64).into()
 }
 
 fn sign(quantity: &Quantity) -> CelInt {
-    compare_to(quantity, &Quantity(0))
+    (quantity.nanos.signum() as i64).into()
 }
 
 fn add(left: &Quantity, right: &Quantity) -> Result<Quantity, ExecutionError> {
-    left.0.checked_add(right.0).map(Quantity).ok_or_else(too_large)
+    combined(left, right, i128::checked_add)
 }
 
 fn add_whole(left: &Quantity, right: &CelInt) -> Result<Quantity, ExecutionError> {
@@ -100,27 +112,33 @@ fn add_whole(left: &Quantity, right: &CelInt) -> Result<Quantity, ExecutionError
 }
 
 fn sub(left: &Quantity, right: &Quantity) -> Result<Quantity, ExecutionError> {
-    left.0.checked_sub(right.0).map(Quantity).ok_or_else(too_large)
+    combined(left, right, i128::checked_sub)
 }
 
 fn sub_whole(left: &Quantity, right: &CelInt) -> Result<Quantity, ExecutionError> {
     sub(left, &whole(right))
 }
 
-fn too_large() -> ExecutionError {
-    ExecutionError::function_error("quantity", "it is too large")
+fn combined(
+    left: &Quantity,
+    right: &Quantity,
+    operation: fn(i128, i128) -> Option<i128>,
+) -> Result<Quantity, ExecutionError> {
+    let too_large = || ExecutionError::function_error("quantity", "it is too large");
+    let nanos = operation(left.nanos, right.nanos).ok_or_else(too_large)?;
+    Ok(Quantity { nanos, is_plain: left.is_plain && right.is_plain })
 }
 
 fn is_less_than(left: &Quantity, right: &Quantity) -> CelBool {
-    (left.0 < right.0).into()
+    (left.nanos < right.nanos).into()
 }
 
 fn is_greater_than(left: &Quantity, right: &Quantity) -> CelBool {
-    (left.0 > right.0).into()
+    (left.nanos > right.nanos).into()
 }
 
 fn compare_to(left: &Quantity, right: &Quantity) -> CelInt {
-    (left.0.cmp(&right.0) as i64).into()
+    (left.nanos.cmp(&right.nanos) as i64).into()
 }
 
 fn other(value: &dyn Val) -> Result<Quantity, ExecutionError> {
@@ -147,7 +165,7 @@ impl Val for Quantity {
     }
 
     fn equals(&self, value: &dyn Val) -> bool {
-        other(value) == Ok(*self)
+        other(value).is_ok_and(|other| other.nanos == self.nanos)
     }
 }
 
@@ -162,6 +180,6 @@ impl Adder for Quantity {
 
 impl Comparer for Quantity {
     fn compare(&self, right: &dyn Val) -> Result<Ordering, ExecutionError> {
-        Ok(self.0.cmp(&other(right)?.0))
+        Ok(self.nanos.cmp(&other(right)?.nanos))
     }
 }

@@ -16,13 +16,15 @@ fn scope() -> Scope {
     clock::set(NOW.parse().unwrap());
     let object = json!({
         "metadata": {"name": "a", "namespace": "ns", "creationTimestamp": "2030-01-07T00:00:00Z",
-            "labels": {"app": "web"}},
+            "labels": {"app": "web"}, "lastWriteTime": "2030-01-09T00:00:00Z"},
         "spec": {"ports": [80, 443], "nothing": null, "ratio": 0.5},
     });
     let object = values::parse_object(&object.to_string(), &Default::default()).unwrap();
     let index = Index::new([("80".to_owned(), vec![object.clone()])].into());
     let mut resources = Resources::default();
-    resources.add(("v1".into(), "pods".into()), vec![("ns".into(), "a".into(), object.clone())]);
+    let objects = vec![("ns".into(), "a".into(), object.clone())];
+    resources.add(("v1".into(), "pods".into()), None, objects.clone());
+    resources.add(("v1".into(), "near".into()), Some("ns".into()), objects);
     let names = [("index", Shared::new(index)), ("resource", Shared::new(resources))];
     let variables = [("broken", "object.missing"), ("name", "object.metadata.name")];
     let globals = Globals::new(
@@ -54,6 +56,15 @@ fn these_are_true() {
         "'pr-12'.matches('^pr-\\\\d+$') && 'a1b22'.find('[0-9]+') == '1' && 'a1b22'.findAll('[0-9]+') == ['1', '22']",
         "'A,b'.lowerAscii().split(',').join('-') == 'a-b'",
         "size(index[80]) == 1 && index['81'] == [] && '80' in index && !('81' in index)",
+        "index[?80].hasValue() && !index[?81].hasValue() && !index.?a.hasValue() && !has(index.a)",
+        "index[?81].orValue([]) == [] && size(index[?80].value()) == 1",
+        "[object.spec.ports, [1]].flatten() == [80, 443, 1] && [object].map(o, o.spec.ports).flatten()[0] == 80",
+        "object.?spec.ports.value().reverse() == [443, 80] && object.spec.ports.sortBy(p, -p)[0] == 443",
+        "age(lastWrite(object)) == duration('1d')",
+        "object.metadata.creationTimestamp < '2031' && object.metadata.creationTimestamp > '2030-01-06'",
+        "cel.bind(p, object.spec.ports, p[0] < p[1]) && ['10.1'].all(ip, ip.startsWith('10.'))",
+        "resource.get('v1', 'near', 'a').spec.ratio == 0.5 && size(resource.list('v1', 'near').items) == 1",
+        "resource.list('v1', 'near', {'app': 'db'}).items == []",
         "variables.name == 'a' && (true || variables.broken)",
         "resource.Get('v1', 'pods', 'ns', 'a').spec.ports[0] == 80",
         "size(resource.List('v1', 'pods', '').items) == 1 && resource.List('v1', 'pods', 'x').items == []",
@@ -75,6 +86,11 @@ fn these_are_errors_rather_than_false() {
         ("object.status.phase == 'Failed'", "no such key: status"),
         ("object.metadata.name", "must be a boolean"),
         ("duration('1h7x') > duration('0')", "is not like"),
+        ("duration('5M') > duration('0')", "is not like"),
+        ("object.metadata.creationTimestamp < '30d'", "`30d` is not a date"),
+        ("'1m' < object.metadata.creationTimestamp", "`1m` is not a date"),
+        ("lastWrite(object.spec) < now", "it needs an object"),
+        ("resource.list('v1', 'near', 'ns').items == []", "must be a map"),
         ("age(object.spec) > duration('1h')", "no creation time"),
         ("age(object) > 5", "Duration with int"),
         ("index[object.?spec.nothing] == []", "a key must be"),

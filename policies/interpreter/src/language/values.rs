@@ -11,7 +11,7 @@ use cel::common::types::{
     CelBool, CelDouble, CelDuration, CelInt, CelList, CelMap, CelMapKey, CelNull, CelOptional,
     CelString, DYN_TYPE, Kind, Type,
 };
-use cel::common::value::{BuiltinRef, CowVal, Val};
+use cel::common::value::{Builtin, BuiltinRef, CowVal, Val};
 use kubectl_cleanup_sdk::anyhow::{Context, Result};
 use kubectl_cleanup_sdk::serde_json::{self, Value};
 use serde::Deserialize;
@@ -55,7 +55,29 @@ macro_rules! steal_by_copying {
     };
 }
 
-pub(super) use {steal_by_copying, value_basics};
+/// Makes a type a CEL value with no operator but `==`.
+macro_rules! opaque {
+    ($type:ty, $name:literal) => {
+        const _: () = {
+            use std::any::Any;
+
+            use cel::common::types::{Kind, Type};
+            use cel::common::value::{StaticVal, Val};
+
+            impl StaticVal for $type {}
+
+            impl Val for $type {
+                $crate::language::values::value_basics!(Type::simple_type(Kind::Opaque, $name));
+
+                fn equals(&self, other: &dyn Val) -> bool {
+                    other.downcast_ref::<Self>() == Some(self)
+                }
+            }
+        };
+    };
+}
+
+pub(super) use {opaque, steal_by_copying, value_basics};
 
 /// A value that costs nothing to copy. `cel` copies each item that a macro visits, and whatever
 /// an optional holds.
@@ -98,6 +120,11 @@ pub fn parameters(values: &Value, durations: &[String]) -> Result<Shared> {
         }
     }
     Ok(Shared::map(fields))
+}
+
+/// The error of a function that reads a text, such as `quantity`.
+pub fn is_not_one(function: &str, text: &CelString) -> ExecutionError {
+    ExecutionError::function_error(function, format!("`{}` is not one", text.inner()))
 }
 
 pub fn is_list(value: &dyn Val) -> bool {
@@ -214,6 +241,14 @@ impl Val for Shared {
         Self: 'v,
     {
         self.0.as_builtin()
+    }
+
+    /// `cel` panics unless this answers whenever `as_builtin` does.
+    fn into_builtin<'v>(self: Box<Self>) -> Option<Builtin<'v>>
+    where
+        Self: 'v,
+    {
+        self.0.clone_as_boxed().into_builtin()
     }
 }
 

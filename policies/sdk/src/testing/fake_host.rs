@@ -125,6 +125,11 @@ impl Host for FakeHost<'_> {
             .map(|(_, outcome)| *outcome)
     }
 
+    fn protect(&self, object: u32, reason: &str) {
+        let (_, object) = &self.scenario.objects[object as usize];
+        self.said.borrow_mut().protected.push((label(object), reason.to_owned()));
+    }
+
     fn keep(&self, object: u32, reason: &str) {
         let (_, object) = &self.scenario.objects[object as usize];
         self.said.borrow_mut().kept.push((label(object), reason.to_owned()));

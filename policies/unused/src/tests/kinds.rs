@@ -5,7 +5,10 @@ use super::*;
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
 fn everything(objects: impl IntoIterator<Item = Value>) -> Scenario {
-    Scenario::new().argument("kinds", ["all"]).objects(objects)
+    let mark = json!({"storageclass.kubernetes.io/is-default-class": "true"});
+    let class =
+        object("storage.k8s.io/v1 StorageClass usual", json!({"metadata": {"labels": mark}}));
+    Scenario::new().argument("kinds", ["all"]).object(class).objects(objects)
 }
 
 fn goes(candidate: Value, others: impl IntoIterator<Item = Value>) -> bool {
@@ -22,7 +25,12 @@ fn each_goes_unless_something_names_it() {
     let (role, cluster_role) = (format!("{RBAC} Role shop/"), format!("{RBAC} ClusterRole "));
     let cases = [
         ("v1 ServiceAccount shop/", "x", "v1 Pod shop/p", json!({"serviceAccountName": "x"})),
-        ("v1 ServiceAccount shop/", "x", &cluster_binding, json!([{"name": "x"}])),
+        (
+            "v1 ServiceAccount shop/",
+            "x",
+            &cluster_binding,
+            json!([{"name": "x", "namespace": "shop"}]),
+        ),
         (&role, "x", &binding, json!({"name": "x"})),
         (&role, "app:Leader_Election", &binding, json!({"name": "app:Leader_Election"})),
         (&role, "with a space", &binding, json!({"name": "with a space"})),

@@ -12,6 +12,11 @@ fn fleet() -> Value {
     json!({"app.kubernetes.io/part-of": "fleet"})
 }
 
+/// A label of the pilot's that names no install, and so counts only together with a right.
+fn release() -> Value {
+    json!({"a.io/release": "7"})
+}
+
 fn pilot() -> Value {
     let labels = json!({"app.kubernetes.io/part-of": "fleet", "app.kubernetes.io/version": "1"});
     let pod = json!({"metadata": {"labels": {"a.io/release": "7"}}, "spec": {"serviceAccountName": "sa"}});
@@ -103,7 +108,7 @@ fn the_right_to_read_is_followed_through_every_kind_of_binding() {
     ];
     for (rights, may_read) in cases {
         let cluster = rights.iter().cloned().chain([pilot()]);
-        let why = verdict(labelled("v1 ConfigMap shop/tuning", fleet()), cluster);
+        let why = verdict(labelled("v1 ConfigMap shop/tuning", release()), cluster);
         assert_eq!(why.is_some(), may_read, "{rights:?}");
     }
 }
@@ -145,7 +150,11 @@ fn an_operator_keeps_what_it_may_name_in_the_objects_that_it_creates() {
     for (header, group, resource) in cases {
         for (verb, steps) in [("create", 0), ("list", 1)] {
             let cluster = Scenario::new().objects(install(rule(verb, group, resource)));
-            let plan = cluster.object(labelled(header, fleet())).argument("kinds", ["all"]);
+            let usual = object("storage.k8s.io/v1 StorageClass usual", json!({}));
+            let user = object("v1 PersistentVolume v", json!({"class": "usual"}));
+            let plan = cluster
+                .objects([labelled(header, release()), usual, user])
+                .argument("kinds", ["all"]);
             assert_eq!(plan.evaluate::<Unused>().steps.len(), steps, "{header}: {verb}");
         }
     }

@@ -126,3 +126,22 @@ fn a_type_that_resource_leaves_out_keeps_the_tracker() {
     let plan = plan(scenario.argument("resource", ["pods"]));
     assert!(plan.steps.is_empty() && plan.errors[0].contains("configmaps, which --resource"));
 }
+
+#[test]
+fn what_a_staying_tracker_lists_is_protected_from_whatever_goes() {
+    let current = listing(versioned(3), [reference("kept")]);
+    let plan = plan(hub([app(), old(), current, config_map("web"), config_map("kept")]));
+    assert_eq!(plan.protected, [("ConfigMap/prod/kept".to_owned(), "v3 lists it".to_owned())]);
+}
+
+#[test]
+fn the_root_trackers_skip_gc_beats_an_older_entry_and_so_it_goes_last() {
+    let root = listing(typed("root", "root", 0), [with(reference("web"), ["skipGC"], true)]);
+    let all =
+        |root| hub([terminating(app()), old(), root, config_map("web")]).argument("all", true);
+    assert!(takes(all(root.clone())).is_empty());
+    let plan = plan(all(root.clone()));
+    let last = plan.steps.iter().find(|step| step.summary == delete("root")).unwrap();
+    assert_eq!(last.after, [delete("v1")]);
+    assert_eq!(takes(all(terminating(root))), [WEB]);
+}

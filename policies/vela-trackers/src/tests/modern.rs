@@ -163,3 +163,29 @@ fn another_controllers_finalizer_is_left_alone() {
     assert_eq!(plan.steps[0].json["body"]["metadata"]["finalizers"], json!(["example.com/audit"]));
     assert!(plan.steps[1].json["clearFinalizers"].is_null());
 }
+
+#[test]
+fn the_garbage_collect_policy_is_read_as_go_reads_it() {
+    for (properties, goes) in [
+        (json!({"keeplegacyresource": true}), false),
+        (json!({"KeepLegacyResource": true, "keepLegacyResource": false}), false),
+        (json!({"keepLegacyResource": "true"}), false),
+        (json!({"KEEPLEGACYRESOURCE": false, "rules": []}), true),
+        (Value::Null, true),
+    ] {
+        let policies = [json!({"type": "garbage-collect", "properties": properties})];
+        let plan =
+            plan(hub([with(app(), ["spec", "policies"], policies), versioned(1), versioned(3)]));
+        assert_eq!(plan.steps.len(), usize::from(goes), "{properties}");
+    }
+}
+
+#[test]
+fn the_tracker_of_a_namesake_is_named_though_the_rollout_is_stuck() {
+    let foreign = with(versioned(2), ["metadata", "labels", "app.oam.dev/uid"], "earlier");
+    let plan = plan(hub([with(app(), ["status", "status"], "starting"), foreign]));
+    assert!(
+        plan.steps.is_empty() && plan.notes[0].starts_with("v2 belongs to another"),
+        "{plan:?}"
+    );
+}

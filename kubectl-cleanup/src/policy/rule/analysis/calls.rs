@@ -11,15 +11,23 @@ use crate::model::ApiType;
 use crate::policy::rule::{suggestion, vocabulary};
 use crate::support::duration;
 use crate::support::failure::Failure;
+use crate::view::LAST_WRITE;
+
+const ORDERINGS: [&str; 4] =
+    [operators::LESS, operators::LESS_EQUALS, operators::GREATER, operators::GREATER_EQUALS];
+
+/// Go's, and days and weeks. The interpreter has the same list.
+const UNITS: [&str; 9] = ["ns", "us", "µs", "ms", "s", "m", "h", "d", "w"];
 
 impl Walk<'_> {
     pub(super) fn call(&mut self, node: &IdedExpr, call: &CallExpr) -> Result<Value> {
         let CallExpr { func_name: name, target, args } = call;
         let library = target.as_deref().and_then(|target| self.free_name(target));
         match (library, name.as_str(), &args[..]) {
-            (Some("resource"), "Get" | "List", _) if self.parts.is_kyverno() => {
+            (Some("resource"), "get" | "list" | "Get" | "List", _) if self.parts.is_kyverno() => {
                 self.lookup(node, name, args)
             }
+            (Some("cel"), "bind", _) => self.bind(node, args),
             (Some(library), _, _) if vocabulary::has(vocabulary::NETWORK, library) => {
                 bail!(self.needs_network(node, library))
             }
@@ -36,6 +44,9 @@ impl Walk<'_> {
             }
             (_, operators::EQUALS | operators::NOT_EQUALS, [left, right]) => {
                 self.equality(node, left, right)
+            }
+            (_, operator, [left, right]) if ORDERINGS.contains(&operator) => {
+                self.ordering(node, left, right)
             }
             (_, operators::IN, [item, container]) => self.membership(node, item, container),
             (_, operators::ADD, [left, right]) => self.sum(left, right),
@@ -83,6 +94,16 @@ impl Walk<'_> {
         }
         if !has_null {
             self.compare(node, &left, &right)?;
+        }
+        Ok(Value::of(Some(Kind::Bool)))
+    }
+
+    fn ordering(&mut self, node: &IdedExpr, left: &IdedExpr, right: &IdedExpr) -> Result<Value> {
+        let (left, right) = (self.visit_whole(left)?, self.visit_whole(right)?);
+        for (this, other) in [(&left, &right), (&right, &left)] {
+            for text in &other.texts {
+                self.mention(this, &Need::Ordered(text.clone()), node);
+            }
         }
         Ok(Value::of(Some(Kind::Bool)))
     }
@@ -142,27 +163,35 @@ impl Walk<'_> {
         Ok(Value { items, ..Value::of(kind) })
     }
 
-    /// `resource.Get(apiVersion, resource, namespace, name)`, or `List` with labels for the name.
+    /// `resource.get(apiVersion, resource, namespace, name)`, or `list` with perhaps labels for the
+    /// name. A namespaced policy leaves the namespace out.
     fn lookup(&mut self, node: &IdedExpr, name: &str, args: &[IdedExpr]) -> Result<Value> {
-        let (is_get, called) = (name == "Get", format!("`resource.{name}`"));
-        let api_type = match args {
-            [version, resource, _, rest @ ..]
-                if rest.len() == 1 || (rest.is_empty() && !is_get) =>
-            {
+        let is_get = name.eq_ignore_ascii_case("get");
+        let is_namespaced = self.parts.is_namespaced_kyverno();
+        let (place, last) = args.split_at(args.len().min(if is_namespaced { 2 } else { 3 }));
+        let is_complete = (is_namespaced || place.len() == 3)
+            && match last {
+                [] => !is_get,
+                [last] => is_get || (text(last).is_none() && namespace_of(last).is_none()),
+                _ => false,
+            };
+        let api_type = match place {
+            [version, resource, ..] if is_complete => {
                 text(version).zip(text(resource)).map(|(version, it)| ApiType::new(version, it))
             }
             _ => None,
         };
         let Some(api_type) = api_type.filter(|api_type| api_type.check().is_ok()) else {
-            let rest = if is_get { " and a name" } else { " and perhaps labels" };
-            let message =
-                format!("{called} needs a literal API version and resource, a namespace{rest}");
-            bail!(self.failure(node, "", message));
+            let namespace =
+                if is_namespaced { "no namespace in this policy" } else { "a namespace" };
+            let last = if is_get { "a name" } else { "perhaps labels" };
+            let needs = format!("a literal API version and resource, {namespace}, and {last}");
+            bail!(self.failure(node, "", format!("`resource.{name}` takes {needs}")));
         };
-        let within = match text(&args[2]) {
-            Some(name) if !name.is_empty() => Within::Namespace(name.to_owned()),
-            _ if self.is_own_namespace(&args[2]) => Within::Own,
-            _ => Within::Anywhere,
+        let within = match place.get(2).map(|namespace| (namespace, text(namespace))) {
+            Some((_, Some(name))) if !name.is_empty() => Within::Namespace(name.to_owned()),
+            Some((namespace, _)) if !self.is_own_namespace(namespace) => Within::Anywhere,
+            _ => Within::Own,
         };
         args.iter().try_for_each(|argument| self.visit_whole(argument).map(drop))?;
 
@@ -176,7 +205,7 @@ impl Walk<'_> {
         if is_get {
             return Ok(Value::at(Root::Lookup(number)));
         }
-        if args.len() == 4 {
+        if !last.is_empty() {
             self.uses.note(Path::to(Root::Lookup(number), &["metadata", "labels"]));
         }
         Ok(Value { listings: [number].into(), ..Value::default() })
@@ -215,12 +244,18 @@ impl Walk<'_> {
                 }
                 Value::of(kind)
             }
+            ("lastWrite", [object]) => {
+                for path in object.contents() {
+                    self.uses.note(Path::to(path.root, &["metadata", LAST_WRITE]));
+                }
+                Value::of(kind)
+            }
             _ => {
                 if let ("duration", [operand]) = (name, &operands[..])
-                    && let Some(text) = text(operand)
-                    && let Err(error) = duration::parse(text.trim_start_matches('-'))
+                    && text(operand).is_some_and(|text| !is_duration(text))
                 {
-                    bail!(self.failure(operand, "", error));
+                    let message = "expected a duration such as 90s, 1h30m, 7d or 2w";
+                    bail!(self.failure(operand, "", message));
                 }
                 values.iter().for_each(|value| self.take_whole(value));
                 match (name, values.first()) {
@@ -246,8 +281,7 @@ impl Walk<'_> {
             return Ok(kind);
         }
         match name {
-            LOGICAL_AND | LOGICAL_OR | LOGICAL_NOT | LESS | LESS_EQUALS | GREATER
-            | GREATER_EQUALS => Ok(Some(Kind::Bool)),
+            LOGICAL_AND | LOGICAL_OR | LOGICAL_NOT => Ok(Some(Kind::Bool)),
             SUBSTRACT | MULTIPLY | DIVIDE | MODULO | NEGATE => Ok(None),
             // Only a macro can write these.
             _ if name.contains('@') => Ok(None),
@@ -275,6 +309,12 @@ fn text(node: &IdedExpr) -> Option<&str> {
         Expr::Literal(LiteralValue::String(text)) => Some(text.inner()),
         _ => None,
     }
+}
+
+fn is_duration(text: &str) -> bool {
+    let text = text.strip_prefix('-').unwrap_or(text);
+    let mut units = text.split(|c: char| c.is_ascii_digit() || c == '.');
+    units.all(|unit| unit.is_empty() || UNITS.contains(&unit)) && duration::parse(text).is_ok()
 }
 
 fn is_named(node: &IdedExpr, name: &str) -> bool {

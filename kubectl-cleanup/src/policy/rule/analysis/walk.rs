@@ -236,7 +236,19 @@ impl<'a> Walk<'a> {
         self.failure(node, "", format!("`{name}` is not supported: a rule cannot use the network"))
     }
 
-    /// Every macro is one of these: `exists`, `filter`, `optMap` and the rest.
+    /// `cel.bind(name, value, result)`.
+    pub(super) fn bind(&mut self, node: &IdedExpr, args: &[IdedExpr]) -> Result<Value> {
+        let [IdedExpr { expr: Expr::Ident(name), .. }, value, result] = args else {
+            bail!(self.failure(node, "", "`cel.bind` needs a name, a value and an expression"));
+        };
+        let value = self.visit(value)?;
+        self.names.push((name.clone(), value));
+        let result = self.visit(result);
+        self.names.pop();
+        result
+    }
+
+    /// Every other macro is one of these: `exists`, `filter`, `optMap` and the rest.
     fn fold(&mut self, fold: &ComprehensionExpr) -> Result<Value> {
         let range = self.visit(&fold.iter_range)?;
         if !range.indexes.is_empty() || !range.listings.is_empty() {

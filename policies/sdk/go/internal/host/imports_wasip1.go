@@ -100,6 +100,9 @@ func OutcomeOf(step string) (uint8, bool) {
 //go:wasmimport kubectl-cleanup:policy/host@1.0.0 keep
 func Keep(object uint32, reason string)
 
+//go:wasmimport kubectl-cleanup:policy/host@1.0.0 protect
+func Protect(object uint32, reason string)
+
 //go:wasmimport kubectl-cleanup:policy/host@1.0.0 note
 func Note(text string)
 

@@ -12,6 +12,7 @@ func Discover(cluster string) (string, error)         { panic(absent) }
 func Propose(step string) uint32                      { panic(absent) }
 func OutcomeOf(step string) (uint8, bool)             { panic(absent) }
 func Keep(object uint32, reason string)               { panic(absent) }
+func Protect(object uint32, reason string)            { panic(absent) }
 func Note(text string)                                { panic(absent) }
 func Warn(text string)                                { panic(absent) }
 func Problem(text string)                             { panic(absent) }
