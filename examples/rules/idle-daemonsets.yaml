@@ -1,6 +1,5 @@
 rule: idle-daemonsets
-summary: Deletes DaemonSets that no Node fits, and that are over a month old
-help: A DaemonSet for a pool that is scaled to zero, such as one with GPUs, looks the same. Read the plan.
+summary: Deletes DaemonSets that no Node has fitted for a month
 delete: daemonsets
 when: object.status.desiredNumberScheduled == 0
 unless:
@@ -9,4 +8,6 @@ unless:
   - if: object.status.?observedGeneration.orValue(0) != object.metadata.generation
     because: its controller has yet to look at it
 reason: no Node fits it
+# Its status is written whenever a Node comes or goes, as in a pool that is scaled to zero at night.
+since: lastWrite(object)
 olderThan: 30d

@@ -53,6 +53,26 @@ fn an_included_object_brings_what_must_go_before_it_and_not_the_reverse() {
 }
 
 #[test]
+fn a_list_that_spares_is_understood_or_refused_with_its_line() {
+    let ns = config_maps(&["12", "15", "16"].map(|name| (name, json!({}))));
+    let rule = "rule: a\ndelete: cm\nparameters: {open: {type: list}}\n\
+        when: '!(object.metadata.name in params.open)'";
+    let cli = with_rule(rule);
+    let plan = |list: &str, flags: &str| {
+        cli.write("list", list);
+        cli.run(format!("./rule.yaml -n {ns} {flags} {PLAN}"))
+    };
+    for list in ["[12,15]", "\"12\"\r\n'15'\r\n", "12 #note\n15"] {
+        plan(list, "--open @list").succeeds().has_steps("planned", ["16"]);
+    }
+    for list in ["1\n12 15", "1\n12\tfix\n15\tfeature"] {
+        plan(list, "--open @list").exits(2).stderr_has("line 2");
+    }
+    plan("cm/15 #why", "--open 12 --exclude @list").succeeds().has_steps("planned", ["16"]);
+    plan("", "--open '12 15'").exits(2).stderr_has("may not be one item");
+}
+
+#[test]
 fn a_list_that_is_empty_or_wrong_is_refused() {
     let cli = Cluster::shared().cli();
     cli.write("empty", "# nothing\n");

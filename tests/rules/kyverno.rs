@@ -144,20 +144,42 @@ fn variables_are_lazy_and_resources_are_looked_up() {
 }
 
 #[test]
-fn a_wildcard_covers_every_type_that_is_not_excluded() {
-    let (cluster, ns) = (Cluster::shared(), config_maps(&[("map", json!({}))]));
-    cluster.create(&pod(&ns, "pod"));
+fn a_wildcard_may_only_exclude() {
+    let ns = config_maps(&[("map", json!({}))]);
     let all = json!({"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"]});
-    let cli = with_rule(
-        &policy(
-            json!({"resourceRules": [all], "excludeResourceRules": [resources(&["pods"])]}),
-            &[],
-        )
-        .to_string(),
-    );
-    let planned = cli.run(format!("./rule.yaml -n {ns} {PLAN}")).succeeds().names("planned");
-    assert!(
-        planned.contains(&"map".to_owned()) && !planned.contains(&"pod".to_owned()),
-        "{planned:?}"
-    );
+    let cli = with_rule(&policy(json!({"resourceRules": [all]}), &[]).to_string());
+    cli.run(format!("./rule.yaml -n {ns} --yes")).exits(2).stderr_has("Kyverno deletes nothing");
+    assert!(exists(&ns, "map"));
+
+    let by_name = merged(all, json!({"resourceNames": ["map"]}));
+    cli.write("rule.yaml", policy(json!({"excludeResourceRules": [by_name]}), &[]).to_string());
+    cli.run(format!("./rule.yaml -n {ns} {PLAN}")).succeeds().has_no_steps();
+}
+
+#[test]
+fn a_namespace_is_its_own_namespace_object() {
+    let (cluster, mark) = (Cluster::shared(), json!({"preview": unique("mark")}));
+    let [scratch, _] = [json!({}), json!({"protected": "true"})].map(|labels| {
+        cluster.create(&labelled(namespace(&unique("preview")), merged(labels, mark.clone())))
+    });
+    let constraints = json!({"resourceRules": [resources(&["namespaces"])], "objectSelector": {"matchLabels": mark}});
+    let condition = "namespaceObject.?metadata.?labels.?protected.orValue('') != 'true'";
+    let cli = with_rule(&policy(constraints, &[condition]).to_string());
+    cli.run(format!("./rule.yaml {PLAN}")).succeeds().has_steps("planned", [name(&scratch)]);
+}
+
+#[test]
+fn a_namespaced_policy_looks_in_its_own_namespace() {
+    let maps = [("switch", json!({"on": "yes"})), ("used", json!({})), ("unused", json!({}))];
+    let (cluster, ns, other) = (Cluster::shared(), config_maps(&maps), config_maps(&[]));
+    cluster.create(&labelled(pod(&ns, "near"), json!({"uses": "used"})));
+    cluster.create(&labelled(pod(&other, "far"), json!({"uses": "unused"})));
+    let conditions = [
+        "resource.get('v1', 'configmaps', 'switch').data.on == 'yes'",
+        "resource.list('v1', 'pods', {'uses': object.metadata.name}).items.size() == 0",
+        "resource.List('v1', 'pods').items.size() == 1",
+    ];
+    let namespaced = json!({"kind": "NamespacedDeletingPolicy", "metadata": {"namespace": ns}});
+    let cli = with_rule(&merged(policy(json!({}), &conditions), namespaced).to_string());
+    cli.run(format!("./rule.yaml {PLAN}")).succeeds().has_steps("planned", ["switch", "unused"]);
 }

@@ -2,8 +2,10 @@
 
 mod adhoc;
 mod cookbook;
+mod evidence;
 mod files;
 mod filters;
 mod kyverno;
+mod oracle;
 mod support;
 mod typos;

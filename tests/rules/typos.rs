@@ -25,6 +25,8 @@ fn what_the_schema_rules_out_is_refused_before_any_list() {
         ("pods,jobs", "!has(object.status.startTme)", "did you mean `startTime`?"),
         ("deploy", r#"object.spec.replicas != "0""#, "a number, which never equals a string"),
         ("secrets", "!has(object.data.token)", "Secret's data"),
+        ("pods", r#"object.metadata.creationTimestamp < "30d""#, "is not a date"),
+        ("pods", r#""1m" <= object.?status.startTime.orValue("")"#, "is not a date"),
     ];
     for (types, expression, said) in cases {
         proxy
@@ -140,4 +142,12 @@ fn a_runaway_expression_is_stopped() {
     let out = Cluster::shared().cli().run(format!("where cm '{endless}' -n {ns} --yes"));
     out.exits(1).says("time limit");
     assert!(exists(&ns, "a"));
+}
+
+#[test]
+fn a_selector_under_read_that_matches_nothing_gets_a_warning() {
+    let ns = config_maps(&[("a", json!({}))]);
+    let read = "read: {users: {type: pods, selector: no-such-label=web}}";
+    let cli = with_rule(&format!("rule: a\ndelete: cm\n{read}\nwhen: size(users) == 0"));
+    cli.run(format!("./rule.yaml -n {ns} {PLAN}")).says("no pods match `no-such-label=web`");
 }

@@ -1,4 +1,4 @@
-name: only a Pod of the same namespace keeps a claim
+name: only a Pod or a workload of the same namespace keeps a claim
 arguments: -A
 now: 2030-01-01T00:00:00Z
 objects:
@@ -26,8 +26,17 @@ objects:
     kind: Pod
     metadata: {name: web, namespace: shop, creationTimestamp: 2029-01-01T00:00:00Z}
     spec: {}
+  - apiVersion: v1
+    kind: PersistentVolumeClaim
+    metadata: {name: yearly, namespace: shop, creationTimestamp: 2029-01-01T00:00:00Z}
+    status: {phase: Pending}
+  - apiVersion: batch/v1
+    kind: CronJob
+    metadata: {name: report, namespace: shop}
+    spec: {jobTemplate: {spec: {template: {spec: {volumes: [{persistentVolumeClaim: {claimName: yearly}}]}}}}}
 expect:
   steps:
     - {name: forgotten}
   kept:
     - {name: awaited, reason: a Pod waits for it}
+    - {name: yearly, reason: the next Pod of a workload will ask for it}

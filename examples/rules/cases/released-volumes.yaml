@@ -16,8 +16,14 @@ objects:
     metadata: {name: bound, creationTimestamp: 2029-01-01T00:00:00Z}
     spec: {claimRef: {namespace: shop, name: data}}
     status: {phase: Bound, lastPhaseTransitionTime: 2029-01-01T00:00:00Z}
+  - apiVersion: v1
+    kind: PersistentVolume
+    metadata: {name: awaiting, creationTimestamp: 2029-01-01T00:00:00Z}
+    spec: {claimRef: {namespace: shop, name: data}, persistentVolumeReclaimPolicy: Delete}
+    status: {phase: Released, lastPhaseTransitionTime: 2029-01-01T00:00:00Z}
 expect:
   steps:
     - {name: long-released, reason: its claim shop/data is gone}
   kept:
     - {name: just-released}
+    - {name: awaiting}
