@@ -3,6 +3,7 @@
 mod apply;
 mod authoring;
 mod completion;
+mod connect;
 mod contexts;
 mod flags;
 mod found;
@@ -21,7 +22,6 @@ mod run_file;
 mod scan;
 mod sharing;
 mod signals;
-mod site;
 mod values;
 
 use anyhow::Result;
@@ -158,7 +158,7 @@ mod tests {
     #[test]
     fn the_commands_and_the_built_in_policies_are_well_formed() {
         completion::whole_command().debug_assert();
-        for entry in crate::policy::catalog::built_in() {
+        for entry in crate::catalog::built_in() {
             names::check_collisions(&entry.manifest).unwrap();
         }
     }

@@ -11,13 +11,13 @@ mod events;
 mod hook;
 mod kubeconfig;
 mod list;
-mod notices;
 mod pool;
 mod proxy;
 mod read;
 mod schemas;
 mod splitter;
 mod url;
+mod warnings;
 mod watch;
 mod write;
 

@@ -7,14 +7,14 @@ mod company;
 mod dispatch;
 mod ending;
 mod evaluation;
+mod failed_evaluations;
 mod judging;
 mod ledger;
 mod mode;
 mod namespaces;
 mod observer;
 mod parts;
-mod recreation;
-mod restless;
+mod recreation_backoff;
 mod results;
 mod review;
 #[cfg(test)]
@@ -22,7 +22,7 @@ mod simulation;
 mod tasks;
 mod throttle;
 mod timers;
-mod voids;
+mod unstable_targets;
 mod waiting;
 
 use std::sync::Arc;
@@ -39,16 +39,16 @@ pub use company::Company;
 pub use evaluation::Job;
 use ledger::Ledger;
 pub use mode::Mode;
-use observer::Voice;
-pub use observer::{Event, Held, Observer, Problem, Remark, Report, Status, StepReport};
+use observer::Reporter;
+pub use observer::{Event, KeptObjects, Observer, Problem, Remark, Report, Status, StepReport};
 use parts::Parts;
-use restless::Restless;
 use tasks::{Finished, Tasks};
 pub use throttle::Throttle;
 use timers::Timers;
+use unstable_targets::UnstableTargets;
 
 /// All that stands between a guarded step and the cluster.
-pub struct Outlet {
+pub struct WritePath {
     pub approvals: Approvals,
     pub backup: Backup,
     pub throttle: Throttle,
@@ -63,11 +63,11 @@ pub struct Engine<'a> {
     job: Arc<Job>,
     view: Subscription,
     mode: Mode,
-    outlet: Outlet,
-    voice: Voice<'a>,
+    write_path: WritePath,
+    reporter: Reporter<'a>,
     parts: Parts,
     ledger: Ledger,
-    restless: Restless,
+    unstable: UnstableTargets,
     tasks: Tasks,
     timers: Timers,
 }
@@ -77,7 +77,7 @@ impl<'a> Engine<'a> {
         job: Job,
         view: Subscription,
         mode: Mode,
-        outlet: Outlet,
+        write_path: WritePath,
         observer: &'a mut dyn Observer,
         interruption: Interruption,
     ) -> Self {
@@ -86,17 +86,17 @@ impl<'a> Engine<'a> {
             timers: Timers::new(view.source().local_time()),
             view,
             mode,
-            outlet,
-            voice: Voice::new(observer, interruption, mode),
+            write_path,
+            reporter: Reporter::new(observer, interruption, mode),
             parts: Parts::new(mode),
             ledger: Ledger::new(mode),
-            restless: Restless::default(),
+            unstable: UnstableTargets::default(),
             tasks: Tasks::default(),
         }
     }
 
     pub async fn run(mut self, warnings: Vec<String>) -> Report {
-        warnings.into_iter().for_each(|warning| self.voice.remark(Remark::Warning(warning)));
+        warnings.into_iter().for_each(|warning| self.reporter.remark(Remark::Warning(warning)));
         loop {
             self.advance().await;
             self.relay_news();
@@ -143,7 +143,7 @@ impl<'a> Engine<'a> {
         }
         let mut finished = tokio::select! {
             biased;
-            Ok(()) = self.voice.interruption.changed() => None,
+            Ok(()) = self.reporter.interruption.changed() => None,
             Some(finished) = self.tasks.next() => Some(finished),
             () = self.view.news() => {
                 self.timers.sweep_soon(self.ledger.leaving().len());
@@ -160,7 +160,7 @@ impl<'a> Engine<'a> {
                 Finished::Guard(all) => all.into_iter().for_each(|(id, it)| self.absorb(id, it)),
                 Finished::Backup(batch) => self.saved(batch),
                 Finished::Write(flight, result) => self.written(flight, result),
-                Finished::Wire(_) => {}
+                Finished::WriteSlot(_) => {}
             }
             finished = self.tasks.try_next();
         }
@@ -174,12 +174,12 @@ impl<'a> Engine<'a> {
     }
 
     fn should_stop(&mut self) -> bool {
-        self.voice.is_stopping(!self.outlet.throttle.is_idle())
+        self.reporter.is_stopping(!self.write_path.throttle.is_idle())
     }
 
     /// False for a dry run of either kind.
     fn carries_out(&self) -> bool {
-        self.outlet.approvals.consent().dry_run().is_none()
+        self.write_path.approvals.consent().dry_run().is_none()
     }
 
     fn is_acting(&self) -> bool {
@@ -194,7 +194,7 @@ impl<'a> Engine<'a> {
     fn publish_status(&mut self) {
         let status = Status {
             planned: self.ledger.is_planned(),
-            stopping: self.voice.has_stopped(),
+            stopping: self.reporter.has_stopped(),
             objects_listed: self.view.objects_listed(),
             steps: self.ledger.len(),
             pending: self.ledger.open(),
@@ -203,6 +203,6 @@ impl<'a> Engine<'a> {
             settling: self.ledger.queues().filter_map(|(_, queue)| queue.settles_at).min(),
             blind: self.parts.is_blind(),
         };
-        self.voice.event(Event::Status(&status));
+        self.reporter.event(Event::Status(&status));
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod documents;
 pub mod lists;
+pub mod yaml;
 
 use std::collections::BTreeMap;
 use std::time::Duration;

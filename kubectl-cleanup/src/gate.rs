@@ -3,13 +3,13 @@
 
 pub mod approval;
 pub mod backup;
-pub mod bulletin;
 pub mod cascade;
-pub mod census;
+pub mod cascade_check;
 mod disks;
+pub mod events;
 #[cfg(test)]
 pub mod fixtures;
 pub mod guard;
 pub mod order;
 pub mod quota;
-pub mod survey;
+pub mod whole_types;

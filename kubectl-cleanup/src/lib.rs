@@ -2,6 +2,7 @@
 //! writes, waits and reports. `docs/architecture.md` has the map.
 
 mod authoring;
+mod catalog;
 mod cli;
 mod cluster;
 mod engine;
@@ -11,6 +12,7 @@ mod model;
 mod policy;
 mod record;
 mod report;
+mod rule;
 mod run;
 mod support;
 mod undo;
@@ -21,7 +23,7 @@ pub use cli::main;
 #[cfg(test)]
 mod tests {
     /// A module may use only those before it.
-    const LAYERS: &str = "support model record files view policy gate cluster engine undo run \
+    const LAYERS: &str = "support model record files view policy rule catalog gate cluster engine undo run \
         report authoring cli lib main";
 
     #[test]

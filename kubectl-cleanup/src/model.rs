@@ -3,10 +3,11 @@
 mod address;
 mod discovery;
 mod metadata;
+mod names;
 mod notice;
 mod object;
 mod query;
-mod revival;
+mod restoration;
 mod selector;
 pub mod source;
 mod step;
@@ -15,12 +16,13 @@ mod volume;
 pub use address::{ApiType, Cluster, MAIN, check_name};
 pub use discovery::{Discovery, ServedType, UnavailableGroup};
 pub use metadata::{Metadata, metadata_of, parse_object};
+pub use names::{Globs, NameFilter, Objects};
 pub use notice::{Given, Notices};
 #[cfg(test)]
 pub use object::Owner;
 pub use object::{Object, Origin, Target, Tick};
 pub use query::{Fields, Query};
-pub use revival::{Revival, Revive};
+pub use restoration::{Restoration, RestoreRequest};
 pub use selector::parse_selector;
 pub use step::{
     Action, Identity, Outcome, Propagation, Protected, Step, StepId, Verb, invites_deletion,

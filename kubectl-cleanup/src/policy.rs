@@ -1,13 +1,12 @@
 //! What a policy is to the host: a manifest, and something that can be evaluated.
 
 mod arguments;
-pub mod catalog;
+
 mod grants;
 pub mod manifest;
 mod proposal;
 pub mod rbac;
-pub mod registry;
-pub mod rule;
+
 #[cfg(test)]
 mod schemas;
 mod session;
@@ -21,7 +20,7 @@ use crate::support::failure::Failure;
 pub use arguments::{Arguments, Resolved};
 pub use grants::Grants;
 pub use manifest::Manifest;
-pub use session::{Kept, Outcomes, Said, Session, Split, shortened};
+pub use session::{Kept, Outcomes, PolicyOutput, Session, Split, shortened};
 
 #[async_trait]
 pub trait Policy: Send + Sync {

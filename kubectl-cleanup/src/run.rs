@@ -1,13 +1,13 @@
-//! Planning and executing as a library call: a [`Spec`] and a [`Site`] go in, and a [`Report`]
+//! Planning and executing as a library call: a [`Spec`] and a [`ClusterAccess`] go in, and a [`Report`]
 //! comes out. Nothing here reads a command line or prints.
 
+mod access;
 mod events;
 pub mod filters;
 pub mod group;
 pub mod names;
-mod site;
-pub mod slips;
 mod spec;
+pub mod typos;
 mod work;
 
 use std::collections::HashSet;
@@ -16,10 +16,10 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use crate::engine::{Engine, Interruption, Job, Mode, Observer, Outlet, Report, Throttle};
+use crate::engine::{Engine, Interruption, Job, Mode, Observer, Report, Throttle, WritePath};
 use crate::gate::approval::{Approvals, Consent};
 use crate::gate::backup::Backup;
-use crate::gate::bulletin::Herald;
+use crate::gate::events::EventBuilder;
 use crate::gate::guard::Guard;
 use crate::model::StepId;
 use crate::policy::Policy;
@@ -27,8 +27,8 @@ use crate::record::{DeleteLimit, PolicyRecord, RunRecord};
 use crate::undo::history::RETENTION;
 use crate::undo::journal::JournalFile;
 use crate::view::{Subscription, View};
-use events::Recorder;
-pub use site::Site;
+pub use access::ClusterAccess;
+use events::EventRecorder;
 pub use spec::{Scope, Spec, Wish};
 pub use work::Work;
 
@@ -40,9 +40,9 @@ pub struct Run {
     pub only: Option<HashSet<StepId>>,
     /// What the policy keeps is its result, and is always shown.
     pub diagnoses: bool,
-    /// Said before the plan.
+    /// PolicyOutput before the plan.
     pub warnings: Vec<String>,
-    site: Site,
+    access: ClusterAccess,
     job: Job,
     view: Subscription,
     /// With the other policies of its group on this cluster.
@@ -51,19 +51,19 @@ pub struct Run {
 
 /// How a run acts on its plan.
 #[derive(Clone)]
-pub struct Conduct {
+pub struct RunOptions {
     pub consent: Consent,
     pub mode: Mode,
     /// The folder of the journals.
     pub journal: Option<PathBuf>,
-    pub copies: Copies,
+    pub copies: BackupScope,
     /// Whether to record Kubernetes Events.
     pub events: bool,
 }
 
 /// Which objects the journal may hold.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Copies {
+pub enum BackupScope {
     None,
     /// Secrets too only if the user agrees at a prompt.
     Usual,
@@ -72,18 +72,22 @@ pub enum Copies {
 
 impl Run {
     /// Reads through a view of its own, unless it is given a place in a shared one.
-    pub async fn new(spec: Spec, site: &Site, view: Option<Subscription>) -> Result<Self> {
+    pub async fn new(
+        spec: Spec,
+        access: &ClusterAccess,
+        view: Option<Subscription>,
+    ) -> Result<Self> {
         let namespace =
-            spec.scope.namespace(&spec.entry.manifest, site.default_namespace.as_deref());
+            spec.scope.namespace(&spec.entry.manifest, access.default_namespace.as_deref());
         let guard = filters::guard(&spec, namespace.clone())?;
         let record = RunRecord {
             arguments: spec.arguments.given().clone(),
             namespace: namespace.clone(),
             filters: serde_json::to_value(&spec.filters)?,
-            ..site.record(spec.entry.record())
+            ..access.record(spec.entry.record())
         };
         let Spec { entry, policy, arguments, filters, .. } = spec;
-        let mut run = Self::assemble(policy, guard, record, site, view);
+        let mut run = Self::assemble(policy, guard, record, access, view);
         run.diagnoses = entry.manifest.diagnoses;
         (run.job.grants, run.job.arguments) = (entry.manifest.grants, arguments);
         (run.job.namespace, run.max_deletes) = (namespace, filters.max_deletes);
@@ -91,29 +95,31 @@ impl Run {
     }
 
     /// For a policy of the host's own, which has no manifest and needs no guarding.
-    pub fn native(name: &str, policy: Arc<dyn Policy>, site: &Site) -> Self {
-        let record = site.record(PolicyRecord { name: name.to_owned(), ..PolicyRecord::default() });
-        Self::assemble(policy, Guard::default(), record, site, None)
+    pub fn native(name: &str, policy: Arc<dyn Policy>, access: &ClusterAccess) -> Self {
+        let record =
+            access.record(PolicyRecord { name: name.to_owned(), ..PolicyRecord::default() });
+        Self::assemble(policy, Guard::default(), record, access, None)
     }
 
     fn assemble(
         policy: Arc<dyn Policy>,
         guard: Guard,
         record: RunRecord,
-        site: &Site,
+        access: &ClusterAccess,
         view: Option<Subscription>,
     ) -> Self {
-        let view = view.unwrap_or_else(|| View::new(site.source.clone(), guard.keys()).subscribe());
+        let view =
+            view.unwrap_or_else(|| View::new(access.source.clone(), guard.keys()).subscribe());
         let (max_deletes, only, warnings) = Default::default();
         let job =
-            Job { run: site.run.clone(), roles: site.roles.clone(), ..Job::new(policy, guard) };
+            Job { run: access.run.clone(), roles: access.roles.clone(), ..Job::new(policy, guard) };
         Self {
             record,
             max_deletes,
             only,
             diagnoses: false,
             warnings,
-            site: site.clone(),
+            access: access.clone(),
             job,
             view,
             turns: None,
@@ -121,37 +127,40 @@ impl Run {
     }
 
     pub fn is_live(&self) -> bool {
-        self.site.live.is_some()
+        self.access.live.is_some()
     }
 
     /// A dry run.
     pub async fn plan(self, observer: &mut dyn Observer) -> (RunRecord, Report) {
         let (consent, mode) = (Consent::DryRun, Mode::Once { wait: false, timeout: None });
-        let conduct = Conduct { consent, mode, journal: None, copies: Copies::None, events: false };
+        let conduct =
+            RunOptions { consent, mode, journal: None, copies: BackupScope::None, events: false };
         let record = RunRecord { dry_run: consent.dry_run(), ..self.record.clone() };
         (record, self.execute(conduct, observer, tokio::sync::watch::channel(None).1).await)
     }
 
     pub async fn execute(
         self,
-        Conduct { consent, mode, journal, copies, events }: Conduct,
+        RunOptions { consent, mode, journal, copies, events }: RunOptions,
         observer: &mut dyn Observer,
         interruption: Interruption,
     ) -> Report {
         let (in_all, each_minute) = mode.delete_limits(self.max_deletes);
         let approvals = Approvals::new(consent)
             .limited_to(self.only, in_all)
-            .with_secrets_settled(copies != Copies::Usual);
-        let herald =
-            Herald::new(consent, &self.record).filter(|_| events).zip(self.site.live.clone());
+            .with_secrets_settled(copies != BackupScope::Usual);
+        let builder = EventBuilder::new(consent, &self.record)
+            .filter(|_| events)
+            .zip(self.access.live.clone());
         // A restore must not remove the journal that it reads, or one that the next may need.
         let retention = (!self.job.guard.is_for_a_restore()).then_some(RETENTION);
         let journal = journal.map(|folder| {
-            Arc::new(JournalFile::new(folder, retention, self.record, self.site.source.clone()))
+            Arc::new(JournalFile::new(folder, retention, self.record, self.access.source.clone()))
                 as _
         });
-        let backup = Backup::new(journal, (copies != Copies::None).then_some(self.site.source));
-        let (sink, traffic) = self.site.live.unzip();
+        let backup =
+            Backup::new(journal, (copies != BackupScope::None).then_some(self.access.source));
+        let (sink, traffic) = self.access.live.unzip();
         let throttle = match traffic {
             Some(traffic) => Throttle::new(traffic.concurrency, traffic.rate, each_minute),
             None => Throttle::new(1, Arc::default(), None),
@@ -160,13 +169,13 @@ impl Run {
             Some(turns) => turns.before(sink),
             None => sink as _,
         });
-        let outlet = Outlet { approvals, backup, throttle, sink };
+        let write_path = WritePath { approvals, backup, throttle, sink };
         let run = async |observer: &mut dyn Observer| {
-            let engine = Engine::new(self.job, self.view, mode, outlet, observer, interruption);
+            let engine = Engine::new(self.job, self.view, mode, write_path, observer, interruption);
             engine.run(self.warnings).await
         };
-        let Some((herald, live)) = herald else { return run(observer).await };
-        let mut recorder = Recorder::start(herald, live, mode, self.turns, observer);
+        let Some((builder, live)) = builder else { return run(observer).await };
+        let mut recorder = EventRecorder::start(builder, live, mode, self.turns, observer);
         let report = run(&mut recorder).await;
         recorder.finish(report).await
     }

@@ -13,5 +13,5 @@ mod races;
 mod reads;
 mod restore;
 mod scene;
-mod slips;
+mod typos;
 mod writes;

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::project::run;
-use crate::policy::{catalog, wasm};
+use crate::catalog;
+use crate::policy::wasm;
 use crate::support::failure::Failure;
 
 const TARGET: &str = "wasm32-unknown-unknown";

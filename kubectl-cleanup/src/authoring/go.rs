@@ -12,7 +12,7 @@ use wasi_preview1_component_adapter_provider::{
 use wit_component::{ComponentEncoder, StringEncoding};
 
 use super::project::{WIT, WORLD, run};
-use crate::policy::catalog;
+use crate::catalog;
 
 pub fn build(project: &Path) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir()?;

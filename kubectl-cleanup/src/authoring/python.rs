@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use super::project::{WIT, WORLD, run};
-use crate::policy::catalog;
+use crate::catalog;
 
 pub fn build(project: &Path) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir()?;

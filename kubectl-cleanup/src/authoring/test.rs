@@ -7,10 +7,10 @@ use console::style;
 
 use super::case::Case;
 use super::expectation::Findings;
-use crate::engine::{Held, Problem, Remark, Report};
+use crate::engine::{KeptObjects, Problem, Remark, Report};
 use crate::record::ObjectRecord;
 use crate::report::{Silent, terminal};
-use crate::run::{Run, Site, Spec};
+use crate::run::{ClusterAccess, Run, Spec};
 use crate::support::failure::Failure;
 
 /// Fixed, since a policy may write it into a body.
@@ -19,17 +19,17 @@ const RUN_ID: &str = "0123abcd";
 /// Gives the exit code. `spec_of` reads a case's arguments, and checks its roles.
 pub async fn run(
     cases: Vec<Case>,
-    spec_of: impl AsyncFn(&[String], &Site) -> Result<Spec>,
+    spec_of: impl AsyncFn(&[String], &ClusterAccess) -> Result<Spec>,
 ) -> Result<u8> {
     let (mut passed, mut failed) = (0, 0);
     for Case { title, folder, words, roles, world, expect } in cases {
         // For `@FILE`. Nothing else is running that could mind.
         std::env::set_current_dir(folder)?;
-        let site = Site {
+        let access = ClusterAccess {
             default_namespace: Some("default".to_owned()),
-            ..Site::offline(RUN_ID.to_owned(), Arc::new(world), roles)
+            ..ClusterAccess::offline(RUN_ID.to_owned(), Arc::new(world), roles)
         };
-        let run = async { Run::new(spec_of(&words, &site).await?, &site, None).await };
+        let run = async { Run::new(spec_of(&words, &access).await?, &access, None).await };
         let findings = match run.await {
             Ok(run) => findings(run.plan(&mut Silent).await.1)?,
             Err(error) => Findings { errors: vec![refusal(error)], ..Findings::default() },
@@ -55,7 +55,7 @@ fn findings(report: Report) -> Result<Findings> {
     for step in &report.steps {
         found.steps.push(serde_json::from_value(serde_json::to_value(step.record())?)?);
     }
-    let Held { protected, filtered, by_policy } = report.held;
+    let KeptObjects { protected, filtered, by_policy } = report.held;
     for kept in [protected, filtered, by_policy].into_iter().flatten() {
         let mut record = serde_json::to_value(ObjectRecord::of(&kept.target))?;
         record["reason"] = kept.reason.into();

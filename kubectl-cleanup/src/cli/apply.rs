@@ -13,10 +13,10 @@ use super::contexts::{self, Place};
 use super::flags::{ActionFlags, ClusterFlags, ContextsFlag, OutputFlags, WatchFlags};
 use super::group::{self, Candidate};
 use super::launch::launch;
-use super::{Found, Invocation, found, site};
+use super::{Found, Invocation, connect, found};
+use crate::catalog::{self, Home};
 use crate::files::documents;
 use crate::model::Outcome;
-use crate::policy::catalog::{self, Home};
 use crate::policy::{Arguments, manifest};
 use crate::record::{
     DeleteLimit, FilterRecord, Member, PolicyRecord, RunRecord, SavedPlan, StepRecord,
@@ -65,11 +65,11 @@ async fn prepare(args: &Args) -> Result<(Work<'_>, Vec<StepRecord>)> {
     let offered = try_join_all(args.policy.iter().map(|path| PolicyFile::read(path))).await?;
     let made_with = |policy: &PolicyRecord| offered.iter().find(|it| it.digest == policy.digest);
     let Some(mut members) = members else {
-        let site = site::reopen(&run.run, &args.clusters, &run.clusters, false).await?;
+        let access = connect::reopen(&run.run, &args.clusters, &run.clusters, false).await?;
         let moved_to = made_with(&run.policy).or(offered.first());
         let (policy, warning) = same_policy(&run.policy, moved_to).await?;
-        let spec = invocation(run, policy, args)?.compile(&site).await?;
-        let mut run = Run::new(spec, &site, None).await?;
+        let spec = invocation(run, policy, args)?.compile(&access).await?;
+        let mut run = Run::new(spec, &access, None).await?;
         run.warnings.extend(warning);
         return Ok((run.into(), steps));
     };
@@ -96,8 +96,8 @@ async fn prepare(args: &Args) -> Result<(Work<'_>, Vec<StepRecord>)> {
     }
     let venues = by_context.into_iter().map(|(context, (clusters, candidates))| {
         let id = run.run.clone();
-        let site = async move { site::reopen(&id, &args.clusters, &clusters, false).await };
-        group::venue(Place { context, site: stream::once(site).boxed_local() }, candidates)
+        let access = async move { connect::reopen(&id, &args.clusters, &clusters, false).await };
+        group::venue(Place { context, access: stream::once(access).boxed_local() }, candidates)
     });
     let venues = venues.collect();
     let record = RunRecord { time: Timestamp::now(), ..run };

@@ -8,10 +8,10 @@ use super::found::{as_address, load_bytes, load_file};
 use super::{Found, Invocation};
 use crate::authoring::project::Project;
 use crate::authoring::{case, rules, scaffold, test};
-use crate::policy::catalog;
+use crate::catalog;
 use crate::policy::manifest::check_word;
 use crate::report::terminal;
-use crate::run::{Site, Spec};
+use crate::run::{ClusterAccess, Spec};
 use crate::support::failure::Failure;
 
 const CASES: &str = "cases";
@@ -111,10 +111,10 @@ async fn test(mut paths: Vec<PathBuf>) -> Result<u8> {
     for path in &paths {
         cases.extend(case::read(path)?);
     }
-    test::run(cases, async |words, site| spec_of_case(&policy, words, site).await).await
+    test::run(cases, async |words, access| spec_of_case(&policy, words, access).await).await
 }
 
-async fn spec_of_case(policy: &Found, words: &[String], site: &Site) -> Result<Spec> {
+async fn spec_of_case(policy: &Found, words: &[String], access: &ClusterAccess) -> Result<Spec> {
     let (invocation, flags) = Invocation::parse(policy.clone(), words)?;
     let reads_elsewhere = flags.unattended.watch
         || !flags.files.filename.is_empty()
@@ -123,6 +123,6 @@ async fn spec_of_case(policy: &Found, words: &[String], site: &Site) -> Result<S
         !reads_elsewhere,
         "a case is judged once, on its own objects: drop `--watch`, `-f` and `--bind`"
     );
-    invocation.check_roles(&site.roles, |role| format!("clusters: {{{role}: []}}"))?;
-    invocation.compile(site).await
+    invocation.check_roles(&access.roles, |role| format!("clusters: {{{role}: []}}"))?;
+    invocation.compile(access).await
 }

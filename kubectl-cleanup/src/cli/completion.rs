@@ -11,8 +11,8 @@ use clap_complete::env::Shells;
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
 
 use super::{Cli, parameters};
+use crate::catalog::{self, Home};
 use crate::cluster::ConnectionFlags;
-use crate::policy::catalog::{self, Home};
 use crate::report::terminal::{self, safe};
 
 const BINARY: &str = "kubectl-cleanup";

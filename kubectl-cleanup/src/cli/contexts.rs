@@ -9,12 +9,12 @@ use futures::{StreamExt, stream};
 use globset::GlobBuilder;
 use tokio::sync::watch;
 
+use super::connect;
 use super::flags::{ClusterFlags, ContextsFlag, FileFlags};
-use super::site;
 use crate::cluster::ConnectionFlags;
 use crate::model::MAIN;
 use crate::record::{Endpoint, RunRecord, new_run_id};
-use crate::run::Site;
+use crate::run::ClusterAccess;
 use crate::run::group::{Attempts, Skipped};
 use crate::support::failure::Failure;
 use crate::undo::identity::cluster_id;
@@ -22,10 +22,10 @@ use crate::undo::identity::cluster_id;
 /// Of two contexts of one cluster the first by name is used, unless it is this much slower.
 const COURTESY: Duration = Duration::from_millis(500);
 
-/// A site of a group, which may not have been opened yet.
+/// A access of a group, which may not have been opened yet.
 pub struct Place<'a> {
     pub context: Option<String>,
-    pub site: Attempts<'a, Site>,
+    pub access: Attempts<'a, ClusterAccess>,
 }
 
 /// The clusters that have been reached so far.
@@ -44,10 +44,10 @@ pub async fn open<'a>(
     files: &FileFlags,
 ) -> Result<(RunRecord, Vec<Place<'a>>)> {
     if chosen.contexts.is_empty() {
-        let site = site::open(flags, files).await?;
-        let record = site.record(Default::default());
-        let site = stream::repeat(site).map(Ok).boxed_local();
-        return Ok((record, vec![Place { context: None, site }]));
+        let access = connect::open(flags, files).await?;
+        let record = access.record(Default::default());
+        let access = stream::repeat(access).map(Ok).boxed_local();
+        return Ok((record, vec![Place { context: None, access }]));
     }
     if !files.filename.is_empty() {
         bail!(Failure::new("`--contexts` needs clusters, not files").usage());
@@ -63,13 +63,13 @@ pub async fn open<'a>(
         let connection = flags.connection.in_context(&context);
         let attempts =
             stream::repeat((run.clone(), connection, bindings.clone(), register.clone()));
-        let site = attempts.then(move |(run, connection, bindings, register)| async move {
-            let connecting = site::connect(&run, flags, &connection, &bindings);
-            let site = register.enter(at, connecting).await;
+        let access = attempts.then(move |(run, connection, bindings, register)| async move {
+            let connecting = connect::connect(&run, flags, &connection, &bindings);
+            let access = register.enter(at, connecting).await;
             register.settled.send_modify(|settled| settled[at] = true);
-            site
+            access
         });
-        Place { context: Some(context), site: site.boxed_local() }
+        Place { context: Some(context), access: access.boxed_local() }
     });
     let places = places.collect();
     Ok((RunRecord::begun(run), places))
@@ -129,10 +129,14 @@ fn matching(chosen: &ContextsFlag, mut known: Vec<String>, whose: &str) -> Resul
 }
 
 impl Register {
-    async fn enter(&self, at: usize, site: impl Future<Output = Result<Site>>) -> Result<Site> {
-        let site = site.await?;
-        let id = cluster_id(&*site.source, MAIN).await.map_err(|error| error.failure)?;
-        let endpoint = Endpoint { id, ..site.endpoints[0].clone() };
+    async fn enter(
+        &self,
+        at: usize,
+        access: impl Future<Output = Result<ClusterAccess>>,
+    ) -> Result<ClusterAccess> {
+        let access = access.await?;
+        let id = cluster_id(&*access.source, MAIN).await.map_err(|error| error.failure)?;
+        let endpoint = Endpoint { id, ..access.endpoints[0].clone() };
         let mut settled = self.settled.subscribe();
         let earlier = settled.wait_for(|settled| !settled[..at].contains(&false));
         drop(tokio::time::timeout(COURTESY, earlier).await);
@@ -145,7 +149,7 @@ impl Register {
             bail!(Skipped(format!("left out: it is the same cluster as the context {twin}")));
         }
         taken.push(endpoint);
-        Ok(site)
+        Ok(access)
     }
 
     /// A slow login must not decide which of two namespaces is cleaned.

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::{names, run_file};
+use crate::catalog::registry::{self, Address, Transport};
+use crate::catalog::{self, Form, Home, LoadedPolicy};
 use crate::files::documents;
-use crate::policy::catalog::{self, Entry, Form, Home};
-use crate::policy::registry::{self, Address, Transport};
-use crate::policy::rule::Rule;
 use crate::policy::wasm::Sandbox;
 use crate::report::with_spinner;
+use crate::rule::Rule;
 use crate::support::failure::Failure;
 
 /// Words that people try for a command, whose nearest spelling would be one that deletes.
@@ -24,7 +24,7 @@ const SYNONYMS: [(&[&str], &str); 3] = [
 /// A policy, which may not have been compiled yet.
 #[derive(Clone)]
 pub struct Found {
-    pub entry: Entry,
+    pub entry: LoadedPolicy,
     sandbox: Option<Arc<Sandbox>>,
 }
 
@@ -90,7 +90,7 @@ pub async fn read(path: &Path) -> Result<Vec<u8>> {
 pub async fn load_bytes(path: &Path, bytes: Vec<u8>) -> Result<Found> {
     let found = load_recorded(path, bytes).await?;
     let name = &found.entry.manifest.name;
-    let is_itself = |built_in: Entry| built_in.digest() == found.entry.digest();
+    let is_itself = |built_in: LoadedPolicy| built_in.digest() == found.entry.digest();
     if names::is_original_policy(name) && !catalog::built_in().any(is_itself) {
         bail!(
             "cannot load the policy {}: its name, `{name}`, is a built-in policy's",
@@ -119,7 +119,7 @@ pub async fn load_recorded(path: &Path, bytes: Vec<u8>) -> Result<Found> {
             Some(origin) => Home::Registry { origin: origin.to_owned(), bytes },
             None => Home::File { path: std::path::absolute(path)?, bytes },
         };
-        anyhow::Ok(Found { entry: Entry { manifest, home, form }, sandbox })
+        anyhow::Ok(Found { entry: LoadedPolicy { manifest, home, form }, sandbox })
     };
     load.await.with_context(|| format!("cannot load the policy {}", path.display()))
 }
@@ -148,8 +148,8 @@ fn unknown(name: &str) -> Failure {
     Failure::new(format!("there is no policy or command called `{name}`")).hint(hint)
 }
 
-impl From<Entry> for Found {
-    fn from(entry: Entry) -> Self {
+impl From<LoadedPolicy> for Found {
+    fn from(entry: LoadedPolicy) -> Self {
         Self { entry, sandbox: None }
     }
 }

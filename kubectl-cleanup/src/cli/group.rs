@@ -12,7 +12,7 @@ use super::contexts::{self, Place};
 use super::flags::RunFlags;
 use crate::record::PolicyRecord;
 use crate::run::group::{Entrant, Group, Venue};
-use crate::run::{Run, Site, filters, slips};
+use crate::run::{ClusterAccess, Run, filters, typos};
 use crate::view::{Subscription, View};
 
 /// A policy of a group.
@@ -43,12 +43,12 @@ pub async fn assemble<'a>(
     })
 }
 
-pub fn venue(Place { context, site }: Place<'_>, candidates: Vec<Candidate>) -> Venue<'_> {
-    let opening = site.map(move |site| {
-        let site = site?;
+pub fn venue(Place { context, access }: Place<'_>, candidates: Vec<Candidate>) -> Venue<'_> {
+    let opening = access.map(move |access| {
+        let access = access?;
         let filters: Vec<_> = candidates.iter().map(|it| it.invocation.filters.clone()).collect();
-        let view = filters::shared_view(&site, &filters)?;
-        Ok(candidates.iter().map(|candidate| candidate.enter(&site, &view)).collect())
+        let view = filters::shared_view(&access, &filters)?;
+        Ok(candidates.iter().map(|candidate| candidate.enter(&access, &view)).collect())
     });
     Venue { context, opening: opening.boxed_local() }
 }
@@ -58,27 +58,27 @@ impl Candidate {
         Self { label, invocation, warnings: Vec::new() }
     }
 
-    fn enter<'a>(&self, site: &Site, view: &Arc<View>) -> Entrant<'a> {
+    fn enter<'a>(&self, access: &ClusterAccess, view: &Arc<View>) -> Entrant<'a> {
         // The first attempts share their lists, and so all subscribe before any starts.
         let (first, view) = (view.subscribe(), view.clone());
         let views = iter::once(first).chain(iter::repeat_with(move || view.subscribe()));
-        let (candidate, site) = (self.clone(), site.clone());
+        let (candidate, access) = (self.clone(), access.clone());
         let run =
-            stream::iter(views).then(move |view| candidate.clone().prepare(site.clone(), view));
+            stream::iter(views).then(move |view| candidate.clone().prepare(access.clone(), view));
         Entrant { policy: self.label.clone(), run: run.boxed_local() }
     }
 
-    async fn prepare(self, mut site: Site, view: Subscription) -> Result<Run> {
+    async fn prepare(self, mut access: ClusterAccess, view: Subscription) -> Result<Run> {
         let Self { invocation, mut warnings, .. } = self;
         // Another policy's roles are none of its business.
-        site.roles.retain(|role| invocation.manifest().has_role(role));
-        slips::refuse_names_among_types(&invocation.further_types, &site).await?;
+        access.roles.retain(|role| invocation.manifest().has_role(role));
+        typos::refuse_names_among_types(&invocation.further_types, &access).await?;
         let (scope, filters) = (invocation.scope.clone(), invocation.filters.clone());
         let (unmatched, spec) = tokio::join!(
-            slips::unmatched_names(&scope, &filters, &site),
-            invocation.compile(&site)
+            typos::unmatched_names(&scope, &filters, &access),
+            invocation.compile(&access)
         );
-        let mut run = Run::new(spec?, &site, Some(view)).await?;
+        let mut run = Run::new(spec?, &access, Some(view)).await?;
         warnings.extend(unmatched);
         run.warnings = warnings;
         Ok(run)

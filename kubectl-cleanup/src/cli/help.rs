@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use super::{Cli, NAME};
-use crate::policy::catalog::{self, Form};
+use crate::catalog::{self, Form};
 use crate::report::terminal::{self, safe};
 
 /// For a command line that names no policy and no subcommand.

@@ -5,12 +5,12 @@ use clap::{ArgMatches, FromArgMatches};
 
 use super::flags::{RunFlags, ScopeFlags};
 use super::{Found, parameters};
-use crate::policy::catalog::Form;
+use crate::catalog::Form;
 use crate::policy::manifest::NamespaceUse;
-use crate::policy::rule::adhoc;
 use crate::policy::{Arguments, Manifest};
 use crate::record::FilterRecord;
-use crate::run::{Scope, Site, Spec, Wish};
+use crate::rule::adhoc;
+use crate::run::{ClusterAccess, Scope, Spec, Wish};
 use crate::support::failure::Failure;
 
 /// A [`Spec`] whose policy may not have been compiled yet.
@@ -81,23 +81,23 @@ impl Invocation {
         Wish { entry, arguments, scope: scope.clone(), filters: filters.clone() }
     }
 
-    pub async fn compile(self, site: &Site) -> Result<Spec> {
-        Ok(self.compile_while(async { Ok(site.clone()) }).await?.0)
+    pub async fn compile(self, access: &ClusterAccess) -> Result<Spec> {
+        Ok(self.compile_while(async { Ok(access.clone()) }).await?.0)
     }
 
     pub async fn compile_while(
         mut self,
-        opening: impl Future<Output = Result<Site>>,
-    ) -> Result<(Spec, Site)> {
+        opening: impl Future<Output = Result<ClusterAccess>>,
+    ) -> Result<(Spec, ClusterAccess)> {
         let wish = self.wish();
-        let (spec, site) =
+        let (spec, access) =
             wish.settle(opening, async { Ok(self.policy.compile().await? as _) }).await?;
         if self.is_scope_inherited && spec.names_cluster_scoped {
             let failure =
                 Failure::new("the default `namespace` cannot limit a type that no namespace holds");
             bail!(failure.hint("give this policy a `namespace` of its own, or `all-namespaces`"));
         }
-        Ok((spec, site))
+        Ok((spec, access))
     }
 }
 

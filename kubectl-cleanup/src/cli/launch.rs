@@ -11,7 +11,7 @@ use crate::gate::approval::Consent;
 use crate::model::Outcome;
 use crate::record::StepRecord;
 use crate::report::{Console, Metrics, Presentation, Webhook, terminal};
-use crate::run::{Conduct, Copies, Work};
+use crate::run::{BackupScope, RunOptions, Work};
 use crate::undo::restore::Restore;
 
 /// With a saved plan, only its steps may be approved.
@@ -42,7 +42,7 @@ pub async fn launch<'a>(
         restores: record.policy.name == Restore::NAME,
         consent: conduct.consent,
         watch,
-        undo: (conduct.copies != Copies::None).then(|| undo_command(&record.run, action)),
+        undo: (conduct.copies != BackupScope::None).then(|| undo_command(&record.run, action)),
     };
     let mut console = Console::new(record, presentation, metrics, interrupt.clone());
     console.webhook = webhook;
@@ -58,10 +58,10 @@ pub async fn launch<'a>(
     })
 }
 
-fn conduct(work: &Work, action: &ActionFlags, watch: bool) -> Result<Conduct> {
+fn conduct(work: &Work, action: &ActionFlags, watch: bool) -> Result<RunOptions> {
     let consent = match action.dry_run() {
         _ if !work.is_live() => Consent::DryRun,
-        Some(DryRun::Server) => Consent::Rehearsal,
+        Some(DryRun::Server) => Consent::ServerDryRun,
         Some(_) => Consent::DryRun,
         None if watch => Consent::Standing,
         None if action.yes => Consent::Given,
@@ -69,16 +69,16 @@ fn conduct(work: &Work, action: &ActionFlags, watch: bool) -> Result<Conduct> {
         None => Consent::Missing,
     };
     let (journal, copies) = match action {
-        _ if consent.dry_run().is_some() => (None, Copies::None),
-        ActionFlags { no_backup: true, .. } => (action.journal.folder().ok(), Copies::None),
+        _ if consent.dry_run().is_some() => (None, BackupScope::None),
+        ActionFlags { no_backup: true, .. } => (action.journal.folder().ok(), BackupScope::None),
         ActionFlags { backup_secrets: true, .. } => {
-            (Some(action.journal.folder()?), Copies::WithSecrets)
+            (Some(action.journal.folder()?), BackupScope::WithSecrets)
         }
-        _ => (Some(action.journal.folder()?), Copies::Usual),
+        _ => (Some(action.journal.folder()?), BackupScope::Usual),
     };
     let timeout = Some(action.timeout).filter(|timeout| !timeout.is_zero());
     let mode = if watch { Mode::Watch } else { Mode::Once { wait: action.wait, timeout } };
-    Ok(Conduct { consent, mode, journal, copies, events: action.events })
+    Ok(RunOptions { consent, mode, journal, copies, events: action.events })
 }
 
 fn undo_command(run: &str, action: &ActionFlags) -> String {

@@ -5,7 +5,8 @@
 
 use anyhow::{Result, ensure};
 
-use crate::policy::{Manifest, catalog};
+use crate::catalog;
+use crate::policy::Manifest;
 
 const SUBCOMMANDS: &str = "apply completion help history policy restore scan";
 const POLICIES: &str =

@@ -12,12 +12,12 @@ use serde_json::Value;
 
 use super::flags::RunFlags;
 use super::{NAME, names};
+use crate::catalog::{Form, LoadedPolicy};
 use crate::files::lists;
 use crate::policy::Manifest;
-use crate::policy::catalog::{Entry, Form};
 use crate::policy::manifest::{ANY, Grant, NamespaceUse, Parameter, ParameterKind};
-use crate::policy::rule::adhoc;
 use crate::report::terminal::{safe, safe_lines};
+use crate::rule::adhoc;
 use crate::support::duration;
 use crate::support::failure::Failure;
 
@@ -121,7 +121,10 @@ pub fn further_types(manifest: &Manifest, matches: &ArgMatches) -> Vec<String> {
 }
 
 /// In `--exclude a b`, the `b` would be taken for one more target.
-pub fn refuse_stray_word(Entry { manifest, form, .. }: &Entry, matches: &ArgMatches) -> Result<()> {
+pub fn refuse_stray_word(
+    LoadedPolicy { manifest, form, .. }: &LoadedPolicy,
+    matches: &ArgMatches,
+) -> Result<()> {
     let mut flag_before = HashMap::new();
     for flag in ["exclude", "exclude_namespace", "include", "include_namespace"] {
         flag_before.extend(matches.indices_of(flag).into_iter().flatten().map(|at| (at + 1, flag)));

@@ -6,8 +6,8 @@ use anyhow::{Result, bail, ensure};
 
 use super::flags::FormatFlag;
 use super::{authoring, found, names, rbac, sharing};
-use crate::policy::catalog::{self, Entry};
-use crate::policy::registry::Address;
+use crate::catalog::registry::Address;
+use crate::catalog::{self, LoadedPolicy};
 use crate::report::{policies, terminal};
 use crate::support::failure::Failure;
 
@@ -98,7 +98,8 @@ async fn install(Install { path, sha256, yes, registry }: Install) -> Result<u8>
     ensure!(!names::is_original_policy(name), "its name, `{name}`, is a built-in policy's");
 
     let earlier = catalog::installed(name).ok().flatten();
-    let scope = |entry: &Entry| entry.rule_file().ok().flatten().map(|rule| rule.describe_scope());
+    let scope =
+        |entry: &LoadedPolicy| entry.rule_file().ok().flatten().map(|rule| rule.describe_scope());
     let has_same_scope = earlier.as_ref().is_some_and(|earlier| scope(earlier) == scope(&entry));
     // An artifact chooses its own name, so one from elsewhere is no upgrade.
     let other_source = earlier.as_ref().filter(|it| repository(it) != repository(&entry));
@@ -143,7 +144,7 @@ async fn install(Install { path, sha256, yes, registry }: Install) -> Result<u8>
     terminal::print(&format!("installed {name}@sha256:{digest}\n")).map(|()| 0)
 }
 
-fn repository(entry: &Entry) -> Option<String> {
+fn repository(entry: &LoadedPolicy) -> Option<String> {
     Address::parse(entry.origin()?).ok().map(|address| address.repository())
 }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::flags::RunFlags;
 use super::run_file::{self, RunFile};
-use super::{Invocation, NAME, found, parameters, site};
+use super::{Invocation, NAME, connect, found, parameters};
 use crate::model::{Cluster, Discovery, MAIN};
 use crate::policy::Manifest;
 use crate::policy::manifest::NamespaceUse;
@@ -81,14 +81,15 @@ pub async fn run(words: &[String]) -> Result<()> {
         manifest.namespace != NamespaceUse::None
             || manifest.grants.iter().any(|grant| grant.narrowed_by.is_some())
     });
-    let opened = if narrows { Some(site::open(&flags.clusters, &flags.files).await) } else { None };
-    let site = match flags.clusters.connection.context() {
+    let opened =
+        if narrows { Some(connect::open(&flags.clusters, &flags.files).await) } else { None };
+    let access = match flags.clusters.connection.context() {
         Some(_) => opened.transpose()?,
         None => opened.and_then(Result::ok),
     };
     let mut types = Discovery::well_known();
-    if let Some(site) = &site {
-        match site.source.discover(&Cluster::default()).await {
+    if let Some(access) = &access {
+        match access.source.discover(&Cluster::default()).await {
             Ok(served) => types.types.splice(..0, served.types).for_each(drop),
             Err(error) => terminal::warn(format!(
                 "{}; types that are not well known are allowed in every namespace",
@@ -97,7 +98,7 @@ pub async fn run(words: &[String]) -> Result<()> {
         }
     }
     let of_context =
-        site.as_ref().and_then(|it| it.default_namespace.as_deref()).or(Some("default"));
+        access.as_ref().and_then(|it| it.default_namespace.as_deref()).or(Some("default"));
     let default_name = format!("kubectl-cleanup-{default_name}");
     let name = matches.try_get_one::<String>("name").ok().flatten().unwrap_or(&default_name);
     let read_only = matches.try_get_one("read-only").ok().flatten() == Some(&true)

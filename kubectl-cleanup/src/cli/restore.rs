@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 
 use super::flags::{ActionFlags, ClusterFlags, ContextsFlag, OutputFlags, WatchFlags};
 use super::launch::launch;
-use super::{contexts, site};
+use super::{connect, contexts};
 use crate::record::{RunRecord, new_run_id};
 use crate::run::group::{Entrant, Group, Venue};
 use crate::run::{Run, Work};
@@ -68,15 +68,15 @@ async fn prepare(run: &str, past: PastRun, names: Vec<String>, args: &Args) -> R
     if let Some(damage) = past.damage.as_ref().filter(|_| recorded.is_empty()) {
         return Err(anyhow!("{damage}").context(failed()));
     }
-    let site = site::reopen(run, &args.clusters, recorded, args.rebuilt_cluster).await;
-    let mut site = site.with_context(failed)?;
+    let access = connect::reopen(run, &args.clusters, recorded, args.rebuilt_cluster).await;
+    let mut access = access.with_context(failed)?;
 
     let options = Options { names, keep: args.keep, finished: args.include_finished };
-    let restore = Restore::new(past, options, site.source.clone())?;
-    if let Some((_, traffic)) = &mut site.live {
+    let restore = Restore::new(past, options, access.source.clone())?;
+    if let Some((_, traffic)) = &mut access.live {
         traffic.concurrency = traffic.concurrency.min(restore.concurrency());
     }
-    let mut run = Run::native(Restore::NAME, Arc::new(restore), &site);
+    let mut run = Run::native(Restore::NAME, Arc::new(restore), &access);
     run.record.arguments.insert("run".to_owned(), id.into());
     Ok(run)
 }

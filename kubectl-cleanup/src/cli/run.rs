@@ -5,8 +5,8 @@ use anyhow::{Result, bail};
 use super::flags::{DryRun, RunFlags};
 use super::group::{self, Candidate};
 use super::launch::launch;
-use super::{Invocation, found, site};
-use crate::run::{Run, slips};
+use super::{Invocation, connect, found};
+use crate::run::{Run, typos};
 use crate::support::failure::Failure;
 
 type Example = fn(&str) -> String;
@@ -29,13 +29,13 @@ pub async fn run(name: &str, words: &[String]) -> Result<u8> {
     let (scope, filters) = (invocation.scope.clone(), invocation.filters.clone());
     let mut warnings = Vec::new();
     let open = async {
-        let site = site::open(clusters, files).await?;
-        slips::refuse_names_among_types(&further_types, &site).await?;
-        warnings = slips::unmatched_names(&scope, &filters, &site).await;
-        Ok(site)
+        let access = connect::open(clusters, files).await?;
+        typos::refuse_names_among_types(&further_types, &access).await?;
+        warnings = typos::unmatched_names(&scope, &filters, &access).await;
+        Ok(access)
     };
-    let (spec, site) = invocation.compile_while(open).await?;
-    let mut run = Run::new(spec, &site, None).await?;
+    let (spec, access) = invocation.compile_while(open).await?;
+    let mut run = Run::new(spec, &access, None).await?;
     run.warnings = warnings;
     launch(run, None, action, unattended, output).await
 }

@@ -15,7 +15,7 @@ use super::flags::RunFlags;
 use super::group::{self, Candidate};
 use super::launch::launch;
 use super::{Invocation, NAME, run};
-use crate::policy::catalog;
+use crate::catalog;
 use crate::record::PolicyRecord;
 use crate::support::failure::Failure;
 use keys::Reach;

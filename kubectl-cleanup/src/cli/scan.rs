@@ -10,15 +10,15 @@ use futures::{StreamExt, stream};
 use super::contexts::{self, Place};
 use super::flags::{ClusterFlags, ContextsFlag, FileFlags, FilterFlags, OutputFlags, ScopeFlags};
 use super::{Invocation, NAME, names};
+use crate::catalog::{self, Form, LoadedPolicy};
 use crate::engine::{Problem, Remark, Report};
-use crate::policy::catalog::{self, Entry, Form};
 use crate::policy::manifest::NamespaceUse;
-use crate::policy::rule::OutOfScope;
 use crate::record::{Member, PolicyRecord, RunRecord};
 use crate::report::scan::{Section, print};
 use crate::report::{Silent, terminal, with_spinner};
+use crate::rule::OutOfScope;
 use crate::run::group::{self, CLUSTERS_AT_ONCE, Share};
-use crate::run::{Run, Scope, Site, filters, slips};
+use crate::run::{ClusterAccess, Run, Scope, filters, typos};
 use crate::support::failure::Usage;
 use crate::view::Subscription;
 
@@ -64,10 +64,10 @@ pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
         .collect();
     let flags = repeated_flags(matches);
     let (_, places) = contexts::open(&args.contexts, &args.clusters, &args.files).await?;
-    let scans = places.into_iter().enumerate().map(async |(at, Place { context, site })| {
+    let scans = places.into_iter().enumerate().map(async |(at, Place { context, access })| {
         let member = Arc::new(Member { context, policy: None });
         let scan = async {
-            scan(&site.fuse().select_next_some().await?, &member, &entries, &flags, &args).await
+            scan(&access.fuse().select_next_some().await?, &member, &entries, &flags, &args).await
         };
         (at, scan.await, member)
     });
@@ -109,18 +109,18 @@ pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
 
 /// One cluster's sections.
 async fn scan(
-    site: &Site,
+    access: &ClusterAccess,
     member: &Member,
-    entries: &[Entry],
+    entries: &[LoadedPolicy],
     flags: &[String],
     args: &Args,
 ) -> Result<Vec<Section>> {
     let filters = args.filters.clone().into();
-    let unmatched = slips::unmatched_names(&args.scope.chosen(), &filters, site).await;
+    let unmatched = typos::unmatched_names(&args.scope.chosen(), &filters, access).await;
     unmatched.iter().for_each(|warning| terminal::warn(member.prefix() + warning));
-    let view = filters::shared_view(site, &[filters])?;
+    let view = filters::shared_view(access, &[filters])?;
 
-    let scope = match (args.scope.chosen(), &site.default_namespace) {
+    let scope = match (args.scope.chosen(), &access.default_namespace) {
         // The one command that is offered must suit each context's namespace.
         (Scope::Default, _) if member.context.is_some() => Vec::new(),
         (Scope::Named(name), _) => vec!["-n".to_owned(), name],
@@ -142,7 +142,7 @@ async fn scan(
             .cloned()
             .chain(flags.iter().map(|flag| names::host_word(&entry.manifest, flag)))
             .collect();
-        Some(section(entry, words, site, view.subscribe()))
+        Some(section(entry, words, access, view.subscribe()))
     });
     Ok(futures::future::try_join_all(sections).await?.into_iter().flatten().collect())
 }
@@ -169,7 +169,7 @@ fn across_clusters(found: Vec<(Arc<Member>, Section)>) -> Vec<Section> {
 }
 
 /// What this scan does not look for.
-fn omissions(entries: &[Entry], in_one_namespace: bool) -> Vec<String> {
+fn omissions(entries: &[LoadedPolicy], in_one_namespace: bool) -> Vec<String> {
     let manifests = || entries.iter().map(|entry| &entry.manifest);
     let mut omitted = Vec::new();
     if in_one_namespace {
@@ -187,9 +187,9 @@ fn omissions(entries: &[Entry], in_one_namespace: bool) -> Vec<String> {
 
 /// Judges exactly the command that the section will offer. A rule that does not apply has none.
 async fn section(
-    entry: Entry,
+    entry: LoadedPolicy,
     words: Vec<String>,
-    site: &Site,
+    access: &ClusterAccess,
     view: Subscription,
 ) -> Result<Option<Section>> {
     let (name, summary) = (entry.manifest.name.clone(), entry.manifest.summary.clone());
@@ -202,7 +202,7 @@ async fn section(
         format!("{NAME} {name} {}", quoted.collect::<Vec<_>>().join(" ")).trim_end().to_owned();
     let is_rule = entry.form == Form::Rule;
     let judged = match Invocation::parse(entry.into(), &words) {
-        Ok((invocation, _)) => match plan(invocation, site, view).await {
+        Ok((invocation, _)) => match plan(invocation, access, view).await {
             Err(error) if error.is::<OutOfScope>() => return Ok(None),
             Err(error) if error.is::<Usage>() && !is_rule => return Err(error),
             judged => judged,
@@ -212,7 +212,7 @@ async fn section(
     // One policy that cannot start does not hide what the others find.
     let (run, mut report) = judged.unwrap_or_else(|error| {
         let report = Report { remarks: vec![Remark::error(error.into())], ..Report::default() };
-        (site.record(PolicyRecord { name, ..PolicyRecord::default() }), report)
+        (access.record(PolicyRecord { name, ..PolicyRecord::default() }), report)
     });
     let failed = report.exit_code() != 0;
     for remark in report.remarks.iter_mut().filter(|_| is_optional) {
@@ -225,10 +225,13 @@ async fn section(
 
 async fn plan(
     invocation: Invocation,
-    site: &Site,
+    access: &ClusterAccess,
     view: Subscription,
 ) -> Result<(RunRecord, Report)> {
-    Ok(Run::new(invocation.compile(site).await?, site, Some(view)).await?.plan(&mut Silent).await)
+    Ok(Run::new(invocation.compile(access).await?, access, Some(view))
+        .await?
+        .plan(&mut Silent)
+        .await)
 }
 
 fn is_plain(word: &str) -> bool {

@@ -3,8 +3,8 @@
 use anyhow::{Result, bail};
 
 use super::found;
-use crate::policy::catalog::Home;
-use crate::policy::registry::{self, Address, Transport};
+use crate::catalog::Home;
+use crate::catalog::registry::{self, Address, Transport};
 use crate::report::{policies, terminal, with_spinner};
 use crate::support::failure::Failure;
 

@@ -17,8 +17,8 @@ use tokio::time::{Instant, timeout};
 use super::body::Body;
 use super::credentials::{self, Credentials, Identity};
 use super::error::{HttpError, Refusal};
-use super::notices::Notices;
-use super::pool::{Place, Purpose};
+use super::pool::{Purpose, Slot};
+use super::warnings::Warnings;
 use super::{ConnectionFlags, Traffic};
 use crate::model::{ApiType, Cluster};
 use crate::record::Endpoint;
@@ -38,7 +38,7 @@ pub struct Connection {
     /// What discovery has told of each type; a list of metadata does not say its kind.
     pub(super) kinds: Mutex<HashMap<(Cluster, ApiType), String>>,
     pub(super) traffic: Traffic,
-    pub(super) notices: Arc<Notices>,
+    pub(super) warnings: Arc<Warnings>,
     pub(super) credentials: Arc<Credentials>,
     pub(super) uses_oidc: bool,
     pub(super) compresses: bool,
@@ -50,22 +50,22 @@ pub struct Connection {
 /// All that a request needs to go on the wire at once.
 pub struct Ticket {
     pub identity: Identity,
-    pub place: Place,
+    pub slot: Slot,
 }
 
 impl Connection {
     pub async fn open(role: &str, flags: ConnectionFlags, traffic: Traffic) -> Result<Self> {
         let (config, endpoint) = flags.resolve(role)?;
-        let notices = Arc::new(Notices::new(traffic.warn));
+        let warnings = Arc::new(Warnings::new(traffic.warn));
         let namespace = Some(&*config.default_namespace).filter(|name| !name.is_empty());
         Ok(Self {
             namespace: namespace.unwrap_or("default").to_owned(),
             uses_oidc: credentials::uses_oidc(&config.auth_info),
             compresses: !config.disable_compression,
-            credentials: Credentials::obtain(config, &flags, &endpoint, notices.clone()).await?,
+            credentials: Credentials::obtain(config, &flags, &endpoint, warnings.clone()).await?,
             endpoint,
             kinds: Mutex::default(),
-            notices,
+            warnings,
             reads: Semaphore::new(traffic.concurrency),
             traffic,
             request_timeout: flags.request_timeout,
@@ -82,9 +82,9 @@ impl Connection {
     pub(super) async fn ticket(&self, purpose: Purpose) -> Result<Ticket, HttpError> {
         loop {
             self.credentials.identity().await;
-            let place = self.credentials.pool.place(purpose).await?;
+            let slot = self.credentials.pool.slot(purpose).await?;
             if let Some(identity) = self.credentials.in_hand() {
-                return Ok(Ticket { identity, place });
+                return Ok(Ticket { identity, slot });
             }
         }
     }
@@ -93,8 +93,8 @@ impl Connection {
     pub(super) fn try_ticket(&self) -> Result<Option<Ticket>, HttpError> {
         let Some(identity) = self.credentials.in_hand() else { return Ok(None) };
         let since = Instant::now().checked_sub(RECENT).unwrap_or_else(Instant::now);
-        let place = self.credentials.pool.try_place(Purpose::Request, since)?;
-        Ok(place.map(|place| Ticket { identity, place }))
+        let slot = self.credentials.pool.try_slot(Purpose::Request, since)?;
+        Ok(slot.map(|slot| Ticket { identity, slot }))
     }
 
     pub(super) fn request(&self, method: Method, path: &str) -> Builder {
@@ -117,14 +117,14 @@ impl Connection {
         request.headers_mut().extend(HeaderMap::clone(&ticket.identity));
         let (method, uri) = (request.method().clone(), request.uri().clone());
         let (wait, began) = (self.limit(wait), Instant::now());
-        let response = timeout(wait, ticket.place.send(request)).await;
+        let response = timeout(wait, ticket.slot.send(request)).await;
         let response = response.map_err(|_| HttpError::TimedOut(wait))??;
         let (status, headers) = (response.status(), response.headers());
         tracing::info!("{method} {uri} {status} in {:.0?}", began.elapsed());
         self.note_skew(headers);
         // Those on reads are about types that the user never asked for.
         if method != Method::GET {
-            self.notices.relay(headers);
+            self.warnings.relay(headers);
         }
         if status == StatusCode::UNAUTHORIZED {
             self.credentials.refuse(&ticket.identity);

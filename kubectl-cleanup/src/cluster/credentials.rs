@@ -14,8 +14,8 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::ConnectionFlags;
-use super::notices::Notices;
 use super::pool::Pool;
+use super::warnings::Warnings;
 use crate::record::Endpoint;
 use login::Login;
 pub use login::{OIDC_HINT, uses_oidc};
@@ -32,7 +32,7 @@ pub struct Credentials {
     pub pool: Arc<Pool>,
     flags: ConnectionFlags,
     endpoint: Endpoint,
-    notices: Arc<Notices>,
+    warnings: Arc<Warnings>,
 }
 
 struct State {
@@ -52,7 +52,7 @@ impl Credentials {
         config: Config,
         flags: &ConnectionFlags,
         endpoint: &Endpoint,
-        notices: Arc<Notices>,
+        warnings: Arc<Warnings>,
     ) -> Result<Arc<Self>> {
         let Login { headers, dialer, expires } = Login::with(config.clone())
             .await
@@ -67,7 +67,7 @@ impl Credentials {
             renewals_took: Duration::ZERO,
         });
         let (flags, endpoint) = (flags.clone(), endpoint.clone());
-        Ok(Arc::new(Self { state, pool: Pool::new(dialer), flags, endpoint, notices }))
+        Ok(Arc::new(Self { state, pool: Pool::new(dialer), flags, endpoint, warnings }))
     }
 
     /// `None` while they are being renewed.
@@ -125,7 +125,7 @@ impl Credentials {
                 (Arc::new(headers), good_until(expires))
             }
             Err(error) => {
-                self.notices.once(format!("cannot renew the credentials: {error:#}"));
+                self.warnings.once(format!("cannot renew the credentials: {error:#}"));
                 (self.state.borrow().identity.clone(), rests_until)
             }
         };

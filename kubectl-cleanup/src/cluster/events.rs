@@ -1,4 +1,4 @@
-//! Creates the Event of a [`Bulletin`].
+//! Creates the Event of a [`KubernetesEvent`].
 
 use std::time::Duration;
 
@@ -9,15 +9,15 @@ use super::connection::JSON;
 use super::error::HttpError;
 use super::pool::Purpose;
 use super::{Clusters, url};
-use crate::gate::bulletin::Bulletin;
+use crate::gate::events::KubernetesEvent;
 use crate::model::ApiType;
 use crate::support::failure::Failure;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
 impl Clusters {
-    pub async fn publish(&self, bulletin: &Bulletin) -> Result<(), Failure> {
-        let ((cluster, namespace), events) = (bulletin.place(), ApiType::new("v1", "events"));
+    pub async fn publish(&self, event: &KubernetesEvent) -> Result<(), Failure> {
+        let ((cluster, namespace), events) = (event.place(), ApiType::new("v1", "events"));
         let connection = self.to(cluster).map_err(|error| error.failure)?;
         let path = url::collection(cluster, &events, Some(namespace));
         let attempt = || async {
@@ -25,7 +25,7 @@ impl Clusters {
             let mut ticket = connection.ticket(Purpose::Request).await?;
             let head = connection.request(Method::POST, &path);
             let head = head.header(CONTENT_TYPE, JSON).header(ACCEPT, JSON);
-            let body = bulletin.event().to_string().into();
+            let body = event.event().to_string().into();
             connection.send(&mut ticket, head, body, PATIENCE).await?.whole().await.map(drop)
         };
         match HttpError::persist(attempt).await {

@@ -50,7 +50,7 @@ pub enum Purpose {
 }
 
 /// Room for one request at a time, which goes on the wire at once.
-pub struct Place {
+pub struct Slot {
     pool: Arc<Pool>,
     dialer: Arc<Dialer>,
     purpose: Purpose,
@@ -88,12 +88,12 @@ impl Pool {
         state.sockets >= self.max_sockets && state.idle.is_empty()
     }
 
-    pub async fn place(self: &Arc<Self>, purpose: Purpose) -> Result<Place, HttpError> {
+    pub async fn slot(self: &Arc<Self>, purpose: Purpose) -> Result<Slot, HttpError> {
         let since = Instant::now();
         loop {
             let changed = self.changed.notified();
-            match self.try_place(purpose, since)? {
-                Some(place) => return Ok(place),
+            match self.try_slot(purpose, since)? {
+                Some(slot) => return Ok(slot),
                 None => changed.await,
             }
         }
@@ -101,11 +101,11 @@ impl Pool {
 
     /// A place that is free now. If there is none, a socket is dialled in the background, unless
     /// that has failed `since`.
-    pub fn try_place(
+    pub fn try_slot(
         self: &Arc<Self>,
         purpose: Purpose,
         since: Instant,
-    ) -> Result<Option<Place>, HttpError> {
+    ) -> Result<Option<Slot>, HttpError> {
         let mut state = self.state.lock();
         // A third of the room stays free for lists and writes.
         let room = self.max_sockets.saturating_mul(state.places_on_a_socket());
@@ -115,7 +115,7 @@ impl Pool {
         if let Some(link) = state.free_link() {
             *state.taken(purpose) += 1;
             let (pool, dialer) = (self.clone(), state.dialer.clone());
-            return Ok(Some(Place { pool, dialer, purpose, link: Some(link) }));
+            return Ok(Some(Slot { pool, dialer, purpose, link: Some(link) }));
         }
         match &state.failure {
             // A request under way will soon leave its place.
@@ -193,7 +193,7 @@ impl State {
     }
 }
 
-impl Place {
+impl Slot {
     pub async fn send(
         &mut self,
         mut request: Request<Payload>,
@@ -223,7 +223,7 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for Slot {
     fn drop(&mut self) {
         let (pool, dialer, purpose) = (self.pool.clone(), self.dialer.clone(), self.purpose);
         let leave = move |link: Option<Link>| {

@@ -105,7 +105,7 @@ impl<'a> Read<'a> {
 
     /// Gives the error back if another attempt is not worth it.
     pub async fn pause_after(&mut self, error: HttpError) -> Result<(), HttpError> {
-        let Connection { notices, endpoint, .. } = self.connection;
+        let Connection { warnings, endpoint, .. } = self.connection;
         let is_invited = error.code() == Some(429) || error.retry_after().is_some();
         let (retries, most) = match error.code() {
             // The next attempt waits for new credentials.
@@ -121,7 +121,7 @@ impl<'a> Read<'a> {
         let pause = backoff::pause(*retries, Duration::from_millis(120), Duration::from_secs(2))
             .max(error.retry_after().unwrap_or_default());
         if is_invited && (*retries > 2 || pause >= SLOW) {
-            notices.once(format!("{} is too busy, and asks us to wait", endpoint.server));
+            warnings.once(format!("{} is too busy, and asks us to wait", endpoint.server));
         }
         tracing::info!("GET {}: {error}; trying again in {pause:?}", self.path);
         sleep(pause).await;
@@ -129,14 +129,14 @@ impl<'a> Read<'a> {
     }
 
     async fn turn(&self) -> Option<SemaphorePermit<'a>> {
-        let Connection { reads, traffic, notices, .. } = self.connection;
+        let Connection { reads, traffic, warnings, .. } = self.connection;
         if self.purpose == Purpose::Watch {
             traffic.rate.take_spare().await;
             return None;
         }
         let in_flight = reads.acquire().await.ok();
         if traffic.rate.take().await > STALE_IN_QUEUE {
-            notices.once(
+            warnings.once(
                 "`--qps` is too low to keep the lists fresh, so changes are noticed late and \
                  writes are slow; raise it, or narrow the run"
                     .to_owned(),
@@ -160,7 +160,7 @@ impl<'a> Read<'a> {
                 Ok(body) => body,
                 Err(_) => {
                     let server = &connection.endpoint.server;
-                    connection.notices.once(format!("{server} is slow to answer; still waiting"));
+                    connection.warnings.once(format!("{server} is slow to answer; still waiting"));
                     sent.await
                 }
             }

@@ -53,7 +53,7 @@ impl Connection {
         let answer = self.open_watch(url::list(query, &parameters), accept).await;
         let Answer { body, ticket, .. } = answer.map_err(|error| {
             if matches!(error, HttpError::Crowded) {
-                self.notices.once(CROWDED.to_owned());
+                self.warnings.once(CROWDED.to_owned());
             }
             self.read_error(&error, "watch", &query.describe(), Some(&query.api_type))
         })?;

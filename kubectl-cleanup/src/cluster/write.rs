@@ -17,8 +17,10 @@ use super::connection::{Connection, JSON, LONG_WAIT, Ticket};
 use super::error::HttpError;
 use super::pool::Purpose;
 use super::{Clusters, url};
-use crate::gate::order::{Order, Readiness, Setback, Sink, Wire, WriteError, Written};
-use crate::model::{Action, Cluster, Metadata, Propagation, Revival, Revive, Target, Verb};
+use crate::gate::order::{Order, Readiness, Setback, Sink, WriteError, WriteSlot, Written};
+use crate::model::{
+    Action, Cluster, Metadata, Propagation, Restoration, RestoreRequest, Target, Verb,
+};
 
 const MERGE_PATCH: &str = "application/merge-patch+json";
 /// No request leaves later than this after its step's last check.
@@ -63,18 +65,18 @@ impl Sink for Clusters {
 }
 
 #[async_trait]
-impl Wire for Cut {
+impl WriteSlot for Cut {
     async fn write(self: Box<Self>, _: &Order) -> Result<Written, WriteError> {
         Err(self.0)
     }
 }
 
 #[async_trait]
-impl Wire for Open {
+impl WriteSlot for Open {
     async fn write(self: Box<Self>, order: &Order) -> Result<Written, WriteError> {
         let step = order.step();
         let mut writer =
-            Writer { wire: *self, target: &step.target, rehearsal: order.is_rehearsal() };
+            Writer { wire: *self, target: &step.target, server_dry_run: order.is_server_dry_run() };
         let (judged, verb) = (&step.target.object, step.action.verb());
         let written = match &step.action {
             Action::Delete { propagation, clear_finalizers: true }
@@ -92,7 +94,7 @@ impl Wire for Open {
                 writer.patch((**patch).clone()).await.map(Reply::stored)
             }
             Action::Create(object) => writer.create(object).await.map(Reply::stored),
-            Action::Recreate(revival) => return writer.revive(&**revival).await,
+            Action::Recreate(restoration) => return writer.revive(&**restoration).await,
             Action::Await => unreachable!("an await is never ordered"),
         };
         written.or_else(|error| writer.classify(error, verb))
@@ -102,7 +104,7 @@ impl Wire for Open {
 struct Writer<'a> {
     wire: Open,
     target: &'a Target,
-    rehearsal: bool,
+    server_dry_run: bool,
 }
 
 impl Writer<'_> {
@@ -110,7 +112,7 @@ impl Writer<'_> {
         let uid = &*self.target.object.uid;
         let options = DeleteParams {
             // The server ignores the query of a DELETE that has a body.
-            dry_run: self.rehearsal,
+            dry_run: self.server_dry_run,
             propagation_policy: Some(match how {
                 Propagation::Background => PropagationPolicy::Background,
                 Propagation::Foreground => PropagationPolicy::Foreground,
@@ -141,30 +143,31 @@ impl Writer<'_> {
         }
         // The new version is the judged one, but for the change just made.
         let version =
-            if self.rehearsal { &*judged.version } else { &cleared.metadata.resource_version };
+            if self.server_dry_run { &*judged.version } else { &cleared.metadata.resource_version };
         let deleted = async {
             self.go_on().await?;
             self.delete(propagation, version).await
         };
         let deleted = deleted.await.or_else(|error| self.classify(error, Verb::Delete));
-        deleted.map_err(|error| WriteError { finalizers_cleared: !self.rehearsal, ..error })
+        deleted.map_err(|error| WriteError { finalizers_cleared: !self.server_dry_run, ..error })
     }
 
-    async fn revive(&mut self, revival: &dyn Revival) -> Result<Written, WriteError> {
-        let object = match revival.request().map_err(|failure| Setback::Refused.with(failure))? {
-            Revive::Create(object) => object,
-            Revive::Amend(patch) => {
-                let amended = self.merge(self.target, &patch).await.map(Reply::stored);
-                return amended.or_else(|error| self.classify(error, Verb::Patch));
-            }
-        };
+    async fn revive(&mut self, restoration: &dyn Restoration) -> Result<Written, WriteError> {
+        let object =
+            match restoration.request().map_err(|failure| Setback::Refused.with(failure))? {
+                RestoreRequest::Create(object) => object,
+                RestoreRequest::Amend(patch) => {
+                    let amended = self.merge(self.target, &patch).await.map(Reply::stored);
+                    return amended.or_else(|error| self.classify(error, Verb::Patch));
+                }
+            };
         let mut reply = match self.create(object).await {
-            Ok(created) if self.rehearsal => return Ok(created.stored()),
+            Ok(created) if self.server_dry_run => return Ok(created.stored()),
             Ok(created) => created,
             Err(error) => {
                 return self.classify(error.clone(), Verb::Create).map_err(|mut failed| {
                     let message = error.to_string();
-                    if failed.setback == Setback::Refused && revival.concede(&message) {
+                    if failed.setback == Setback::Refused && restoration.concede(&message) {
                         failed.setback = Setback::Unsent;
                     } else if error.code() == Some(403) && !message.contains(" cannot ") {
                         // Admission, whose caches may not hold what has only just come back.
@@ -174,7 +177,7 @@ impl Writer<'_> {
                 });
             }
         };
-        for (target, patch, purpose) in revival.afterwards(&reply.metadata.uid) {
+        for (target, patch, purpose) in restoration.afterwards(&reply.metadata.uid) {
             // These finish a create that has happened, so they cannot come too late.
             self.wire.checked = Instant::now();
             let patched = async {
@@ -197,7 +200,7 @@ impl Writer<'_> {
 
     /// Readies the wire for one more request of the same step.
     async fn go_on(&mut self) -> Result<(), HttpError> {
-        if !self.wire.ticket.place.is_reusable().await {
+        if !self.wire.ticket.slot.is_reusable().await {
             return Err(HttpError::Unsent);
         }
         self.wire.connection.traffic.rate.take_on_credit();
@@ -226,7 +229,7 @@ impl Writer<'_> {
         body: impl Display,
     ) -> Result<Reply, HttpError> {
         let Open { connection, ticket, checked } = &mut self.wire;
-        if self.rehearsal {
+        if self.server_dry_run {
             path.push_str("?dryRun=All");
         } else if checked.elapsed() > PROMPT {
             return Err(HttpError::Unsent);

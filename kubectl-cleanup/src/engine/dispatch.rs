@@ -2,7 +2,7 @@
 
 use tokio::time::Instant;
 
-use super::ledger::{Entry, Outrun, Seq, State};
+use super::ledger::{Entry, NewerTarget, Seq, State};
 use super::parts::PartId;
 use super::{Engine, Finished};
 use crate::gate::order::{Order, Readiness};
@@ -93,10 +93,12 @@ impl Engine<'_> {
         let Some(mut pending) = self.ledger.pending(seq) else { return };
         let (id, step) = (pending.part, pending.step.clone());
         match pending.outran_evidence(self.parts.has_moved_on(id, &step.target)) {
-            Outrun::Steady if self.parts.renew_evidence(id, &step.target) => pending.sort_by(now),
-            Outrun::Steady | Outrun::Changed => {}
-            Outrun::Restless => {
-                self.restless.keep(step.id, self.view.source().now(), self.mode.retries_restless());
+            NewerTarget::Steady if self.parts.renew_evidence(id, &step.target) => {
+                pending.sort_by(now)
+            }
+            NewerTarget::Steady | NewerTarget::Changed => {}
+            NewerTarget::KeepsChanging => {
+                self.unstable.keep(step.id, self.view.source().now(), self.mode.retries_unstable());
             }
         }
     }
@@ -132,7 +134,8 @@ impl Engine<'_> {
         }
         // A follower is judged on a world that shows the patches and creates before it.
         let follows = entry.earlier_steps().next().is_some();
-        let pause = entry.setbacks.not_before.max(self.outlet.throttle.recreation.hold_until(step));
+        let pause =
+            entry.setbacks.not_before.max(self.write_path.throttle.recreation.hold_until(step));
         if follows && !has_seen_its_writes {
             Some(Obstacle::Judgement)
         } else if let Some(until) = pause.filter(|until| now < *until) {
@@ -153,17 +156,17 @@ impl Engine<'_> {
         }
         let approved = seqs.into_iter().filter_map(|seq| {
             let pending = self.ledger.pending(seq)?;
-            self.outlet.approvals.release(&pending.step).inspect(|_| pending.expect_receipt())
+            self.write_path.approvals.release(&pending.step).inspect(|_| pending.expect_receipt())
         });
-        self.tasks.save(self.outlet.backup.save(approved.collect()));
+        self.tasks.save(self.write_path.backup.save(approved.collect()));
     }
 
     /// Follows the last check at once. Whatever is not free now is waited for before another check.
     fn send_ready(&mut self, id: PartId) {
-        let Some(sink) = &self.outlet.sink else { return };
+        let Some(sink) = &self.write_path.sink else { return };
         while let Some(&seq) = self.ledger[id].ready.front() {
             if let Some(mut pending) = self.ledger.pending(seq)
-                && let Some(approved) = self.outlet.approvals.release(&pending.step)
+                && let Some(approved) = self.write_path.approvals.release(&pending.step)
             {
                 let Some(order) = pending.receipt.as_ref().and_then(|it| Order::new(approved, it))
                 else {
@@ -176,10 +179,10 @@ impl Engine<'_> {
                 let wire = match sink.wire(cluster) {
                     Readiness::Now(wire) => wire,
                     Readiness::Later(ready) => {
-                        return self.tasks.await_wire(cluster.clone(), ready);
+                        return self.tasks.await_slot(cluster.clone(), ready);
                     }
                 };
-                if let Err(wait) = self.outlet.throttle.admit(&pending.step) {
+                if let Err(wait) = self.write_path.throttle.admit(&pending.step) {
                     return wait.into_iter().for_each(|until| self.timers.wake_by(until));
                 }
                 let flight = pending.send();

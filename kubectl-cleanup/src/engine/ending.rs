@@ -15,8 +15,8 @@ const MAX_NAMED: usize = 10;
 
 impl Engine<'_> {
     pub(super) fn is_over(&self) -> bool {
-        if self.voice.has_stopped() {
-            return self.outlet.throttle.is_idle();
+        if self.reporter.has_stopped() {
+            return self.write_path.throttle.is_idle();
         }
         let is_through = || !self.carries_out() || self.has_timed_out() || !self.has_more_to_do();
         self.mode.ends() && self.ledger.is_planned() && is_through()
@@ -25,7 +25,7 @@ impl Engine<'_> {
     /// While this holds, the clock of `--timeout` runs.
     pub(super) fn is_only_waiting(&self) -> bool {
         self.ledger.is_planned()
-            && self.outlet.throttle.is_idle()
+            && self.write_path.throttle.is_idle()
             && self.parts.all_answered()
             && self.ledger.queues().all(|(_, queue)| queue.open.len() <= queue.blocked)
     }
@@ -36,7 +36,7 @@ impl Engine<'_> {
     }
 
     fn has_more_to_do(&self) -> bool {
-        let has_work = !self.outlet.throttle.is_idle()
+        let has_work = !self.write_path.throttle.is_idle()
             || self.ledger.has_unreviewed()
             || self.ledger.open() > 0
             || self.parts.iter().any(|(_, part)| part.has_more_to_say());
@@ -51,7 +51,8 @@ impl Engine<'_> {
 
     pub(super) async fn conclude(mut self) -> Report {
         self.tasks = Default::default();
-        let mut timed_out = !self.voice.has_stopped() && self.carries_out() && self.has_timed_out();
+        let mut timed_out =
+            !self.reporter.has_stopped() && self.carries_out() && self.has_timed_out();
         if timed_out {
             drop(tokio::time::timeout(LAST_LOOK, self.look_once_more()).await);
         }
@@ -78,31 +79,33 @@ impl Engine<'_> {
             if let Some(detail) = report.detail.as_ref().filter(|_| lingers) {
                 left.push(format!("{} ({detail})", entry.step.target));
             }
-            self.voice.report.steps.push(report);
+            self.reporter.report.steps.push(report);
         }
         self.announce(untold);
         if timed_out {
-            self.voice.remark(Remark::error(self.timeout_failure(left)));
+            self.reporter.remark(Remark::error(self.timeout_failure(left)));
         }
-        Report { held: self.parts.held(), ..self.voice.report }
+        Report { held: self.parts.held(), ..self.reporter.report }
     }
 
     fn report_unjudged_parts(&mut self) {
         for (_, part) in self.parts.iter().filter(|(_, part)| !part.is_closed()) {
-            part.void().into_iter().for_each(|it| self.voice.remark(part.remark_on(it.failure())));
+            part.failure()
+                .into_iter()
+                .for_each(|it| self.reporter.remark(part.remark_on(it.failure())));
         }
         if self.parts.has_lost_every_option() {
             let why = "none of the policy's optional parts could read anything";
-            self.voice.remark(Remark::error(Failure::new(why)));
+            self.reporter.remark(Remark::error(Failure::new(why)));
         }
     }
 
     /// A watch may be behind, and the reason for a wait may have changed since it began.
     async fn look_once_more(&mut self) {
         let (tick, mut parts, mut lists) = (Tick::next(), BTreeSet::new(), Vec::new());
-        for (entry, departure) in self.ledger.departures() {
-            departure.list.refresh_after(tick);
-            lists.push(departure.list.clone());
+        for (entry, deletion) in self.ledger.awaited_deletions() {
+            deletion.list.refresh_after(tick);
+            lists.push(deletion.list.clone());
             parts.extend(Some(entry.part).filter(|_| !entry.step.is_delete()));
         }
         for list in lists {
@@ -129,7 +132,7 @@ impl Engine<'_> {
 
 fn last_report(entry: &Entry, timed_out: bool) -> StepReport {
     let why = match &entry.state {
-        State::Leaving(departure) => return waiting::lingering(entry, departure, timed_out),
+        State::Leaving(deletion) => return waiting::lingering(entry, deletion, timed_out),
         State::Done => return StepReport::new(&entry.step, Outcome::Done, None),
         State::Skipped(why) | State::Failed(why) => {
             return StepReport::new(&entry.step, entry.outcome(), Some((**why).clone()));

@@ -10,13 +10,13 @@ use tokio::time::Instant;
 
 use super::Company;
 use super::parts::PartId;
-use crate::gate::census;
-use crate::gate::guard::{Docket, Guard, Verdict};
-use crate::gate::survey::Surveyor;
+use crate::gate::cascade_check::CascadeChecker;
+use crate::gate::guard::{EarlierNotices, Guard, Verdict};
+use crate::gate::whole_types;
 use crate::model::source::{Cause, ReadError, Stopwatch};
 use crate::model::{Target, Tick};
 use crate::policy::manifest::Grant;
-use crate::policy::{Answer, Arguments, Grants, Outcomes, Policy, Request, Said, Session};
+use crate::policy::{Answer, Arguments, Grants, Outcomes, Policy, PolicyOutput, Request, Session};
 use crate::support::failure::Failure;
 use crate::view::{Read, View};
 
@@ -34,7 +34,7 @@ pub struct Job {
     pub run: String,
     pub roles: Vec<String>,
     pub guard: Guard,
-    pub surveyor: Surveyor,
+    pub cascade_checker: CascadeChecker,
     /// `None` for a run that has its cluster to itself.
     pub company: Option<Company>,
 }
@@ -42,8 +42,18 @@ pub struct Job {
 impl Job {
     /// With no grants and no arguments, for the whole of the main cluster.
     pub fn new(policy: Arc<dyn Policy>, guard: Guard) -> Self {
-        let (grants, arguments, namespace, run, roles, surveyor) = Default::default();
-        Self { policy, grants, arguments, namespace, run, roles, guard, surveyor, company: None }
+        let (grants, arguments, namespace, run, roles, cascade_checker) = Default::default();
+        Self {
+            policy,
+            grants,
+            arguments,
+            namespace,
+            run,
+            roles,
+            guard,
+            cascade_checker,
+            company: None,
+        }
     }
 }
 
@@ -56,7 +66,7 @@ pub struct Evaluation {
     /// The policy's reads and the guard's.
     pub evidence: Vec<Evidence>,
     pub printed: Vec<String>,
-    pub result: Result<Judgement, Void>,
+    pub result: Result<Judgement, EvaluationFailure>,
 }
 
 /// An evaluation whose steps are still the policy's own.
@@ -67,20 +77,20 @@ pub struct Evidence {
     /// Whether the part's own writes are likely to change this list.
     pub is_in_flux: bool,
     /// Whether it was read in the search for dependents.
-    pub is_of_search: bool,
+    pub is_of_cascade_check: bool,
 }
 
 pub struct Judgement {
     pub waits_for: Option<String>,
     pub verdict: Verdict,
-    docket: Docket,
+    earlier_notices: EarlierNotices,
     /// Without the steps, which are in the verdict.
-    pub said: Said,
+    pub said: PolicyOutput,
 }
 
 /// Why none of an evaluation's steps count.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Void {
+pub enum EvaluationFailure {
     Unread(ReadError),
     /// The policy answered that it cannot judge.
     Declined(Failure),
@@ -93,7 +103,7 @@ impl Unguarded {
     pub fn unless_it_has_steps(self) -> Result<Evaluation, Box<Self>> {
         match &self.0.result {
             Ok(judgement) if !judgement.said.steps.is_empty() => Err(Box::new(self)),
-            Ok(judgement) if !judgement.docket.noticed.is_empty() => Err(Box::new(self)),
+            Ok(judgement) if !judgement.earlier_notices.noticed.is_empty() => Err(Box::new(self)),
             _ => Ok(self.0),
         }
     }
@@ -137,7 +147,10 @@ impl Job {
         let (began, stopwatch) = (Tick::next(), Stopwatch::start(&**view.source()));
         let (mut evidence, mut printed, mut cost) = Default::default();
         let propose = async {
-            let arguments = self.arguments.resolve().map_err(|error| Void::Broken(error.into()))?;
+            let arguments = self
+                .arguments
+                .resolve()
+                .map_err(|error| EvaluationFailure::Broken(error.into()))?;
             let session =
                 Session::new(view.clone(), Grants::new(&self.grants, &arguments), outcomes);
             let (namespace, run, roles) =
@@ -154,19 +167,25 @@ impl Job {
             let (mut reads, mut said) = session.finish().await;
             printed = std::mem::take(&mut said.printed);
             let waits_for = check(answer, &reads);
-            let mut docket = Docket::default();
+            let mut earlier_notices = EarlierNotices::default();
             if let Some(notice) = &self.guard.notice {
-                docket.author = notice.author(request.part.as_deref());
+                earlier_notices.author = notice.author(request.part.as_deref());
                 if waits_for == Ok(None) && said.problems.is_empty() {
                     let grants = Grants::new(&self.grants, &request.arguments);
-                    docket.noticed = census::objects(view, &grants, &mut reads, |target| {
-                        notice.was_given_by(&docket.author, target)
-                    })
-                    .await;
+                    earlier_notices.noticed =
+                        whole_types::objects(view, &grants, &mut reads, |target| {
+                            notice.was_given_by(&earlier_notices.author, target)
+                        })
+                        .await;
                 }
             }
             evidence = evidence_for(&said, reads);
-            Ok(Judgement { waits_for: waits_for?, verdict: Verdict::default(), docket, said })
+            Ok(Judgement {
+                waits_for: waits_for?,
+                verdict: Verdict::default(),
+                earlier_notices,
+                said,
+            })
         };
         let result = propose.await;
         Evaluation { began, took: stopwatch.read(), cost, evidence, printed, result }
@@ -186,19 +205,20 @@ impl Job {
         let mut judgements: Vec<_> = parts.iter_mut().flat_map(|(_, it)| &mut it.result).collect();
         let plans: Vec<_> =
             judgements.iter_mut().map(|it| std::mem::take(&mut it.said.steps)).collect();
-        let mut survey = self.surveyor.survey(view, &self.guard, &plans, now).await;
+        let mut findings = self.cascade_checker.check(view, &self.guard, &plans, now).await;
         if self.guard.counts_peers {
             let counts =
-                census::count(view, &self.guard.filters, self.namespace.as_deref(), &plans);
-            counts.await.into_iter().for_each(|count| survey.count(count));
+                whole_types::count(view, &self.guard.filters, self.namespace.as_deref(), &plans);
+            counts.await.into_iter().for_each(|count| findings.count(count));
         }
-        let readings: Vec<_> = plans.iter().map(|steps| survey.reading_for(steps)).collect();
+        let readings: Vec<_> = plans.iter().map(|steps| findings.reading_for(steps)).collect();
         if let Some(first) = judgements.first_mut() {
-            first.said.warnings.append(&mut survey.warnings);
+            first.said.warnings.append(&mut findings.warnings);
         }
 
         let computing = Instant::now();
-        let judge = |elsewhere: &[Target]| self.guard.judge(plans, &survey.around, elsewhere, now);
+        let judge =
+            |elsewhere: &[Target]| self.guard.judge(plans, &findings.around, elsewhere, now);
         let verdicts = match &self.company {
             Some(company) => company.judge(&judged, |others| judge(&[elsewhere, &others].concat())),
             None => judge(elsewhere),
@@ -207,18 +227,23 @@ impl Job {
         for ((evaluation, verdict), reading) in proposers.zip(verdicts).zip(readings) {
             evaluation.took += stopwatch.read();
             evaluation.cost += computing.elapsed();
-            let evidence = |is_of_search| {
-                move |read| Evidence { read, is_in_flux: is_of_search, is_of_search }
+            let evidence = |is_of_cascade_check| {
+                move |read| Evidence { read, is_in_flux: is_of_cascade_check, is_of_cascade_check }
             };
             evaluation.evidence.extend(reading.marks.into_iter().map(evidence(false)));
             evaluation.evidence.extend(reading.dependents.into_iter().map(evidence(true)));
             match (reading.failure, &mut evaluation.result) {
                 (None, Ok(judgement)) => {
-                    let docket = std::mem::take(&mut judgement.docket);
+                    let earlier_notices = std::mem::take(&mut judgement.earlier_notices);
                     judgement.verdict = verdict;
-                    self.guard.give_notice(&mut judgement.verdict, docket, &survey.around, now);
+                    self.guard.give_notice(
+                        &mut judgement.verdict,
+                        earlier_notices,
+                        &findings.around,
+                        now,
+                    );
                 }
-                (Some(error), result) => *result = Err(Void::Unread(error)),
+                (Some(error), result) => *result = Err(EvaluationFailure::Unread(error)),
                 (None, Err(_)) => {}
             }
         }
@@ -226,39 +251,42 @@ impl Job {
     }
 }
 
-fn evidence_for(said: &Said, reads: Vec<Read>) -> Vec<Evidence> {
+fn evidence_for(said: &PolicyOutput, reads: Vec<Read>) -> Vec<Evidence> {
     let mut origins = HashSet::new();
     let targets = said.steps.iter().map(|step| &step.target);
     let samples: Vec<_> = targets.filter(|it| origins.insert(Arc::as_ptr(&it.origin))).collect();
     let evidence = reads.into_iter().map(|read| {
         let is_in_flux = samples.iter().any(|target| read.collection.is_origin_of(target));
-        Evidence { read, is_in_flux, is_of_search: false }
+        Evidence { read, is_in_flux, is_of_cascade_check: false }
     });
     evidence.collect()
 }
 
-/// Unknown is never absent: a failed read voids the evaluation, whatever the policy answered.
-fn check(answer: Result<Answer, Failure>, reads: &[Read]) -> Result<Option<String>, Void> {
+/// Unknown is never absent: a failed read failed_evaluations the evaluation, whatever the policy answered.
+fn check(
+    answer: Result<Answer, Failure>,
+    reads: &[Read],
+) -> Result<Option<String>, EvaluationFailure> {
     let mut errors = reads.iter().filter_map(|read| read.result.as_ref().err());
     let Some(first) = errors.clone().next() else {
-        return match answer.map_err(Void::Broken)? {
+        return match answer.map_err(EvaluationFailure::Broken)? {
             Answer::Done => Ok(None),
             Answer::Waiting(reason) => Ok(Some(reason)),
-            Answer::Failed(reason) => Err(Void::Declined(Failure::new(reason))),
+            Answer::Failed(reason) => Err(EvaluationFailure::Declined(Failure::new(reason))),
         };
     };
     // A policy that passes an error on may have added advice of its own.
     if let Ok(Answer::Failed(reason)) = answer
         && let Some(passed_on) = errors.find(|error| reason.contains(&error.failure.message))
     {
-        return Err(Void::Unread(
+        return Err(EvaluationFailure::Unread(
             passed_on.cause.with(Failure { message: reason, ..passed_on.failure.clone() }),
         ));
     }
-    Err(Void::Unread(first.clone()))
+    Err(EvaluationFailure::Unread(first.clone()))
 }
 
-impl Void {
+impl EvaluationFailure {
     pub fn failure(&self) -> &Failure {
         match self {
             Self::Unread(ReadError { failure, .. })

@@ -10,11 +10,11 @@ use tokio::time::Instant;
 
 use super::evaluation::{Evaluation, Judgement, Unguarded};
 use super::ledger::Seq;
-use super::parts::{Judged, MAX_PARTS, PartId, Standing};
-use super::{Engine, Event, Finished, Held, Problem, Remark};
+use super::parts::{Conclusion, Judged, MAX_PARTS, PartId};
+use super::{Engine, Event, Finished, KeptObjects, Problem, Remark};
 use crate::gate::guard::Guarded;
 use crate::model::Tick;
-use crate::policy::{Said, Split};
+use crate::policy::{PolicyOutput, Split};
 use crate::support::duration;
 use crate::support::failure::Failure;
 use crate::support::timing::Timing;
@@ -60,35 +60,36 @@ impl Engine<'_> {
 
     pub(super) fn absorb(&mut self, id: PartId, evaluation: Evaluation) {
         let Evaluation { began, took, cost, evidence, printed, mut result } = evaluation;
-        printed.iter().for_each(|line| self.voice.event(Event::Printed(line)));
-        self.voice.event(Event::Evaluated { took, succeeded: result.is_ok() });
+        printed.iter().for_each(|line| self.reporter.event(Event::Printed(line)));
+        self.reporter.event(Event::Evaluated { took, succeeded: result.is_ok() });
         let still_needed = self.parts.needed(&self.ledger).contains(&id);
         let Some(part) = self.parts.get_mut(id) else { return };
         part.end_evaluation();
-        if !still_needed || self.voice.has_stopped() {
+        if !still_needed || self.reporter.has_stopped() {
             return;
         }
 
-        let (standing, held) = match &mut result {
+        let (conclusion, held) = match &mut result {
             Ok(Judgement { waits_for, verdict, said, .. }) => {
                 use std::mem::take;
-                self.restless.hold_back(verdict, self.view.source().now());
+                self.unstable.hold_back(verdict, self.view.source().now());
                 let (protected, filtered) =
                     (take(&mut verdict.protected), take(&mut verdict.filtered));
                 said.kept.retain(|kept| self.job.guard.filters.shows(&kept.target));
-                let held = Held { protected, filtered, by_policy: take(&mut said.kept) };
-                (waits_for.clone().map_or(Standing::Done, Standing::Waiting), held)
+                let held = KeptObjects { protected, filtered, by_policy: take(&mut said.kept) };
+                (waits_for.clone().map_or(Conclusion::Done, Conclusion::Waiting), held)
             }
-            Err(void) => (Standing::Void(void.clone()), Held::default()),
+            Err(error) => (Conclusion::Failed(error.clone()), KeptObjects::default()),
         };
         let took = part.judged().map_or(Timing::of(cost), |before| before.took).then(took);
-        let judged = Judged { standing, held, evidence, began, ended: Instant::now(), took, cost };
+        let judged =
+            Judged { conclusion, held, evidence, began, ended: Instant::now(), took, cost };
         // The old lists are let go only at the end, once withdrawn steps have been looked up there.
         let before = part.replace(judged);
-        let before = before.as_ref().map(|before| &before.standing);
+        let before = before.as_ref().map(|before| &before.conclusion);
         match result {
             Ok(judgement) => self.take_judgement(id, began, judgement, before),
-            Err(void) => self.take_void(id, began, &void, before),
+            Err(error) => self.take_failure(id, began, &error, before),
         }
         self.parts.below(id, &[]).into_iter().chain([id]).for_each(|it| self.ledger.unready(it));
     }
@@ -98,7 +99,7 @@ impl Engine<'_> {
         id: PartId,
         began: Tick,
         Judgement { waits_for, verdict, mut said, .. }: Judgement,
-        before: Option<&Standing>,
+        before: Option<&Conclusion>,
     ) {
         said.problems.extend(verdict.problems);
         self.pass_on(id, &mut said, before.is_none());
@@ -125,9 +126,10 @@ impl Engine<'_> {
         if self.mode.ends() && waits_for.is_none() && !may_have_missed_a_write {
             part.close();
         }
-        if matches!(before, Some(Standing::Void(_))) && !part.optional && !self.parts.is_blind() {
+        if matches!(before, Some(Conclusion::Failed(_))) && !part.optional && !self.parts.is_blind()
+        {
             let note = Remark::Note("everything can be judged again".to_owned());
-            self.voice.event(Event::Remark(&note));
+            self.reporter.event(Event::Remark(&note));
         }
     }
 
@@ -139,7 +141,7 @@ impl Engine<'_> {
         }
     }
 
-    fn pass_on(&mut self, id: PartId, said: &mut Said, is_first: bool) {
+    fn pass_on(&mut self, id: PartId, said: &mut PolicyOutput, is_first: bool) {
         let part = &self.parts[id];
         // What a closed part notes would be about a plan that is already under way.
         let notes = said.notes.drain(..).filter(|_| !part.is_closed()).map(Remark::Note);
@@ -147,10 +149,10 @@ impl Engine<'_> {
         notes
             .chain(said.warnings.drain(..).map(Remark::Warning))
             .chain(said.problems.drain(..).map(problem).map(Remark::Error))
-            .for_each(|remark| self.voice.remark(remark));
+            .for_each(|remark| self.reporter.remark(remark));
         if is_first && !self.ledger.is_planned() {
             for (_, (list, count)) in said.looked_at.drain() {
-                let most = self.voice.report.looked_at.entry(list).or_default();
+                let most = self.reporter.report.looked_at.entry(list).or_default();
                 *most = count.max(*most);
             }
         }
@@ -160,7 +162,7 @@ impl Engine<'_> {
         self.remove_parts_below(id, splits, "its part of the policy no longer applies");
         if !self.parts[id].is_closed() && !self.parts.add(id, splits) {
             let why = format!("the policy splits into more than {MAX_PARTS} parts");
-            self.voice.give_up(Failure::new(why));
+            self.reporter.give_up(Failure::new(why));
         }
     }
 

@@ -19,8 +19,8 @@ use crate::gate::backup::Receipt;
 use crate::gate::guard::Guarded;
 use crate::model::{Outcome, StepId, Target, Tick};
 use crate::policy::Outcomes;
-pub use entry::{Departure, Doubt, Entry, State};
-pub use transitions::{Flight, Outrun, Pending};
+pub use entry::{AwaitedDeletion, Entry, State, UnansweredDelete};
+pub use transitions::{InFlight, NewerTarget, Pending};
 
 /// A step's place in the order of proposal.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -117,9 +117,9 @@ impl Ledger {
     }
 
     /// The steps that are leaving, each with what will tell that it has gone.
-    pub fn departures(&self) -> impl Iterator<Item = (&Entry, &Departure)> {
+    pub fn awaited_deletions(&self) -> impl Iterator<Item = (&Entry, &AwaitedDeletion)> {
         self.leaving.iter().map(|seq| &self[*seq]).filter_map(|entry| match &entry.state {
-            State::Leaving(departure) => Some((entry, departure)),
+            State::Leaving(deletion) => Some((entry, deletion)),
             _ => None,
         })
     }

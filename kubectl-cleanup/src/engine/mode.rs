@@ -31,7 +31,7 @@ impl Mode {
     }
 
     /// How long a target that keeps changing is left alone, unless that is for good.
-    pub(super) fn retries_restless(self) -> Option<Duration> {
+    pub(super) fn retries_unstable(self) -> Option<Duration> {
         (!self.gives_up()).then_some(Duration::from_mins(1))
     }
 

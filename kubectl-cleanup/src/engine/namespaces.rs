@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::model::{ApiType, Object, Query, Target};
 
-pub struct Hold {
+pub struct Blockage {
     pub text: String,
     /// It is more than the objects that are on their way out.
     pub may_last: bool,
@@ -25,11 +25,11 @@ pub fn query_for(target: &Target) -> Option<Query> {
     })
 }
 
-pub fn hold(namespace: &Object) -> Option<Hold> {
+pub fn blockage(namespace: &Object) -> Option<Blockage> {
     let Conditions { status } = serde_json::from_str(&namespace.fields.read()).ok()?;
     let mut conditions = status.conditions?;
     conditions.retain(|condition| condition.status == "True");
     let may_last = conditions.iter().any(|it| it.type_ != "NamespaceContentRemaining");
     let messages = conditions.into_iter().filter_map(|condition| condition.message);
-    Some(Hold { text: messages.reduce(|all, next| format!("{all}; {next}"))?, may_last })
+    Some(Blockage { text: messages.reduce(|all, next| format!("{all}; {next}"))?, may_last })
 }

@@ -33,7 +33,7 @@ pub enum Event<'a> {
     /// Steps that are new to the plan and, with the first ones, what is held back.
     Plan {
         steps: &'a [Arc<Guarded>],
-        held: &'a Held,
+        held: &'a KeptObjects,
     },
     Finished(&'a StepReport),
     Remark(&'a Remark),
@@ -89,7 +89,7 @@ pub struct StepReport {
 
 /// The objects that stay, by who said so.
 #[derive(Debug, Clone, Default)]
-pub struct Held {
+pub struct KeptObjects {
     pub protected: Vec<Kept>,
     pub filtered: Vec<Kept>,
     pub by_policy: Vec<Kept>,
@@ -98,7 +98,7 @@ pub struct Held {
 #[derive(Debug, Default)]
 pub struct Report {
     pub steps: Vec<StepReport>,
-    pub held: Held,
+    pub held: KeptObjects,
     pub remarks: Vec<Remark>,
     /// How many objects each list gave at first.
     pub looked_at: BTreeMap<String, usize>,
@@ -109,7 +109,7 @@ pub struct Report {
 }
 
 /// The engine's line to its user: what it says, and whether it was told to stop.
-pub(super) struct Voice<'a> {
+pub(super) struct Reporter<'a> {
     pub observer: &'a mut dyn Observer,
     pub interruption: Interruption,
     pub report: Report,
@@ -119,7 +119,7 @@ pub(super) struct Voice<'a> {
     stopped: bool,
 }
 
-impl<'a> Voice<'a> {
+impl<'a> Reporter<'a> {
     pub fn new(observer: &'a mut dyn Observer, interruption: Interruption, mode: Mode) -> Self {
         let (report, said) = (Report::default(), LruCache::new(REMEMBERED_REMARKS));
         Self { observer, interruption, report, said, mode, stopped: false }
@@ -182,7 +182,7 @@ impl Report {
     }
 }
 
-impl Held {
+impl KeptObjects {
     pub fn append(&mut self, other: Self) {
         self.protected.extend(other.protected);
         self.filtered.extend(other.filtered);

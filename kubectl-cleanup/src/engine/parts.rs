@@ -9,16 +9,16 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::evaluation::{Evidence, Void};
+use super::evaluation::{EvaluationFailure, Evidence};
 use super::ledger::Ledger;
 use super::timers::keep_earliest;
-use super::{Held, Mode, Problem, Remark};
+use super::{KeptObjects, Mode, Problem, Remark};
 use crate::model::Tick;
 use crate::model::source::Cause;
 use crate::policy::Split;
 use crate::support::failure::Failure;
 use crate::support::timing::Timing;
-use schedule::Stage;
+use schedule::Activity;
 
 pub const MAX_PARTS: usize = 10_000;
 
@@ -41,7 +41,7 @@ pub struct Part {
     parent: Option<PartId>,
     /// Its latest evaluation.
     judged: Option<Judged>,
-    stage: Stage,
+    activity: Activity,
     /// It may only confirm or drop steps, so that a run cannot chase a controller.
     closed: bool,
     /// When to evaluate it, even if nothing that it read changes.
@@ -50,13 +50,13 @@ pub struct Part {
     distrusted_at: Tick,
     /// When its latest patch or create ended.
     written_at: Tick,
-    /// Void evaluations in a row.
+    /// EvaluationFailure evaluations in a row.
     failures: u32,
 }
 
 pub struct Judged {
-    pub standing: Standing,
-    pub held: Held,
+    pub conclusion: Conclusion,
+    pub held: KeptObjects,
     pub evidence: Vec<Evidence>,
     pub began: Tick,
     pub ended: Instant,
@@ -65,10 +65,10 @@ pub struct Judged {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Conclusion {
     Done,
     Waiting(String),
-    Void(Void),
+    Failed(EvaluationFailure),
 }
 
 impl Part {
@@ -84,16 +84,16 @@ impl Part {
         self.failures
     }
 
-    pub fn void(&self) -> Option<&Void> {
-        match &self.judged.as_ref()?.standing {
-            Standing::Void(void) => Some(void),
+    pub fn failure(&self) -> Option<&EvaluationFailure> {
+        match &self.judged.as_ref()?.conclusion {
+            Conclusion::Failed(error) => Some(error),
             _ => None,
         }
     }
 
     pub fn waits_for(&self) -> Option<&str> {
-        match &self.judged.as_ref().filter(|_| !self.closed)?.standing {
-            Standing::Waiting(reason) => Some(reason),
+        match &self.judged.as_ref().filter(|_| !self.closed)?.conclusion {
+            Conclusion::Waiting(reason) => Some(reason),
             _ => None,
         }
     }
@@ -105,8 +105,8 @@ impl Part {
 
     /// Takes a new evaluation, and gives the one before it.
     pub fn replace(&mut self, judged: Judged) -> Option<Judged> {
-        let is_void = matches!(judged.standing, Standing::Void(_));
-        self.failures = if is_void { self.failures + 1 } else { 0 };
+        let has_failed = matches!(judged.conclusion, Conclusion::Failed(_));
+        self.failures = if has_failed { self.failures + 1 } else { 0 };
         self.judged.replace(judged)
     }
 
@@ -123,7 +123,7 @@ impl Part {
     fn is_excused(&self) -> bool {
         let is_passing = |cause| !matches!(cause, Cause::Forbidden | Cause::NotServed);
         self.optional
-            && !matches!(self.void(), Some(Void::Unread(error)) if is_passing(error.cause))
+            && !matches!(self.failure(), Some(EvaluationFailure::Unread(error)) if is_passing(error.cause))
     }
 
     /// An error under the part's name or, if it is excused, a warning.
@@ -147,8 +147,8 @@ impl Parts {
     }
 
     /// What stays, by the latest evaluations.
-    pub fn held(&self) -> Held {
-        let mut all = Held::default();
+    pub fn held(&self) -> KeptObjects {
+        let mut all = KeptObjects::default();
         for Judged { held, .. } in self.all.values().filter_map(Part::judged) {
             all.protected.extend_from_slice(&held.protected);
             all.filtered.extend_from_slice(&held.filtered);
@@ -175,7 +175,7 @@ impl Parts {
 
     /// Whether a part cannot be judged and has no excuse, or none of the optional ones.
     pub fn is_blind(&self) -> bool {
-        self.all.values().any(|part| !part.is_excused() && part.void().is_some())
+        self.all.values().any(|part| !part.is_excused() && part.failure().is_some())
             || self.has_lost_every_option()
     }
 
@@ -183,7 +183,7 @@ impl Parts {
     pub fn has_lost_every_option(&self) -> bool {
         let optional = || self.all.values().filter(|part| part.optional);
         optional().count() > 1
-            && optional().all(|part| matches!(part.void(), Some(Void::Unread(_))))
+            && optional().all(|part| matches!(part.failure(), Some(EvaluationFailure::Unread(_))))
     }
 
     /// A part and those that split it off. Their reads are all its evidence.

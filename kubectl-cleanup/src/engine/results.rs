@@ -3,7 +3,7 @@
 use tokio::time::Instant;
 
 use super::judging::NO_LONGER_PROPOSED;
-use super::ledger::{Announcement, Flight, News, Pending};
+use super::ledger::{Announcement, InFlight, News, Pending};
 use super::parts::Parts;
 use super::{Engine, Event, Problem, Remark};
 use crate::gate::backup::{Batch, Batches, SaveError};
@@ -34,15 +34,15 @@ impl Engine<'_> {
         }
     }
 
-    pub(super) fn written(&mut self, flight: Flight, result: Result<Written, WriteError>) {
+    pub(super) fn written(&mut self, flight: InFlight, result: Result<Written, WriteError>) {
         let throttled = match &result {
             Err(WriteError { setback: Setback::Throttled(retry_after), .. }) => Some(*retry_after),
             _ => None,
         };
-        if !self.outlet.throttle.release(throttled) && self.mode.gives_up() {
+        if !self.write_path.throttle.release(throttled) && self.mode.gives_up() {
             let why = "the server keeps answering that it is too busy (429 Too Many Requests)";
             let hint = "try again later, or with a lower `--concurrency`";
-            self.voice.give_up(Failure::new(why).hint(hint));
+            self.reporter.give_up(Failure::new(why).hint(hint));
         }
         let seq = flight.seq();
         let was_unanswered = self.ledger[seq].unanswered;
@@ -96,13 +96,13 @@ impl Engine<'_> {
 
     fn remark_on(&mut self, done: &Step) {
         if self.mode.minds_recreation()
-            && let Some(warning) = self.outlet.throttle.recreation.record(done)
+            && let Some(warning) = self.write_path.throttle.recreation.record(done)
         {
-            self.voice.remark(Remark::Warning(warning));
+            self.reporter.remark(Remark::Warning(warning));
         }
-        let Action::Recreate(revival) = &done.action else { return };
-        for (message, was_chosen) in revival.concessions() {
-            self.voice.remark(match was_chosen {
+        let Action::Recreate(restoration) = &done.action else { return };
+        for (message, was_chosen) in restoration.concessions() {
+            self.reporter.remark(match was_chosen {
                 true => Remark::Error(Problem { failure: Failure::new(message), part: None }),
                 false => Remark::Note(message),
             });
@@ -118,10 +118,10 @@ impl Engine<'_> {
             resource_version: it.version.clone(),
             uncertain: it.uncertain,
         });
-        if let Err(failure) = self.outlet.backup.record(endings) {
-            self.voice.remark(Remark::Warning(failure.message));
+        if let Err(failure) = self.write_path.backup.record(endings) {
+            self.reporter.remark(Remark::Warning(failure.message));
         }
-        outcomes.iter().for_each(|it| self.voice.event(Event::Finished(&it.report)));
+        outcomes.iter().for_each(|it| self.reporter.event(Event::Finished(&it.report)));
     }
 }
 

@@ -3,7 +3,7 @@
 use futures::StreamExt;
 
 use super::ledger::Seq;
-use super::{Engine, Event, Held, Remark};
+use super::{Engine, Event, KeptObjects, Remark};
 use crate::gate::approval::{Consent, Decision, Question, Reply};
 use crate::gate::order::{Order, Readiness, Setback, Sink, WriteError};
 
@@ -18,18 +18,18 @@ impl Engine<'_> {
         let is_first = !self.ledger.is_planned();
         let new = self.ledger.take_unreviewed();
         let steps: Vec<_> = new.iter().map(|seq| self.ledger[*seq].step.clone()).collect();
-        let held = if is_first { self.parts.held() } else { Held::default() };
-        self.voice.event(Event::Plan { steps: &steps, held: &held });
+        let held = if is_first { self.parts.held() } else { KeptObjects::default() };
+        self.reporter.event(Event::Plan { steps: &steps, held: &held });
         drop(held);
         if self.should_stop() {
             return;
         }
-        if let Some(warning) = self.outlet.approvals.warning_for(&steps) {
-            self.voice.remark(Remark::Warning(warning));
+        if let Some(warning) = self.write_path.approvals.warning_for(&steps) {
+            self.reporter.remark(Remark::Warning(warning));
         }
 
         let (observer, mut interruption) =
-            (&mut *self.voice.observer, self.voice.interruption.clone());
+            (&mut *self.reporter.observer, self.reporter.interruption.clone());
         let mut asked = false;
         let ask = async |question: Question<'_>| {
             asked = true;
@@ -39,19 +39,22 @@ impl Engine<'_> {
                 Ok(_) = interruption.wait_for(Option::is_some) => Reply::No,
             }
         };
-        match (self.outlet.approvals.decide(&steps, ask).await, self.outlet.approvals.consent()) {
+        match (
+            self.write_path.approvals.decide(&steps, ask).await,
+            self.write_path.approvals.consent(),
+        ) {
             (Decision::Refused(failure), _) => {
-                self.voice.remark(Remark::error(failure));
-                self.voice.stop();
+                self.reporter.remark(Remark::error(failure));
+                self.reporter.stop();
             }
             (_, Consent::DryRun) => self.drop_ineligible(&new),
-            (_, Consent::Rehearsal) => {
+            (_, Consent::ServerDryRun) => {
                 self.drop_ineligible(&new);
-                self.rehearse(&new).await;
+                self.try_on_server(&new).await;
             }
             (Decision::NotApproved, _) if is_first => {
-                self.voice.report.unapproved = true;
-                self.voice.stop();
+                self.reporter.report.unapproved = true;
+                self.reporter.stop();
             }
             (Decision::Approved | Decision::NotApproved, _) => {
                 if asked {
@@ -68,10 +71,10 @@ impl Engine<'_> {
         let step = &pending.step;
         if step.only_waits() && step.after.is_empty() {
             self.await_gone(seq, None);
-        } else if step.only_waits() || self.outlet.approvals.release(step).is_some() {
+        } else if step.only_waits() || self.write_path.approvals.release(step).is_some() {
             pending.admit();
         } else {
-            self.voice.report.unapproved |= !self.outlet.approvals.was_struck(step);
+            self.reporter.report.unapproved |= !self.write_path.approvals.was_struck(step);
             pending.withhold();
         }
     }
@@ -80,7 +83,7 @@ impl Engine<'_> {
     fn drop_ineligible(&mut self, new: &[Seq]) {
         for seq in new {
             match self.ledger.pending(*seq) {
-                Some(it) if !self.outlet.approvals.is_eligible(&it.step) => {
+                Some(it) if !self.write_path.approvals.is_eligible(&it.step) => {
                     it.skip("it is not in the saved plan")
                 }
                 _ => {}
@@ -89,17 +92,17 @@ impl Engine<'_> {
     }
 
     /// `--dry-run=server`: one pass, without the steps whose turn would depend on others.
-    async fn rehearse(&mut self, new: &[Seq]) {
-        let Some(sink) = self.outlet.sink.clone() else { return };
+    async fn try_on_server(&mut self, new: &[Seq]) {
+        let Some(sink) = self.write_path.sink.clone() else { return };
         let independent =
             new.iter().map(|seq| &self.ledger[*seq].step).filter(|it| it.after.is_empty());
-        let approved = independent.filter_map(|step| self.outlet.approvals.release(step));
-        let saved = self.outlet.backup.save(approved.collect()).concat().await;
+        let approved = independent.filter_map(|step| self.write_path.approvals.release(step));
+        let saved = self.write_path.backup.save(approved.collect()).concat().await;
         let orders = saved.into_iter().filter_map(|(step, receipt)| {
             Some((self.ledger.seq_of(&step.step().id)?, Order::new(step, &receipt.ok()?)?))
         });
-        let (concurrency, rate) = self.outlet.throttle.limits();
-        let mut interruption = self.voice.interruption.clone();
+        let (concurrency, rate) = self.write_path.throttle.limits();
+        let mut interruption = self.reporter.interruption.clone();
         let answers = futures::stream::iter(orders)
             .take_until(async move { drop(interruption.wait_for(Option::is_some).await) })
             .map(async |(seq, order)| {
@@ -117,7 +120,7 @@ impl Engine<'_> {
     }
 }
 
-/// A rehearsal changes nothing, so it may wait for its wire.
+/// A server_dry_run changes nothing, so it may wait for its wire.
 async fn refusal_of(sink: &dyn Sink, order: &Order) -> Option<WriteError> {
     loop {
         match sink.wire(order.step().target.cluster()) {

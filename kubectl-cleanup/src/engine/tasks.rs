@@ -7,7 +7,7 @@ use futures::future::BoxFuture;
 use tokio::task::{JoinError, JoinSet};
 
 use super::evaluation::{Evaluation, Unguarded};
-use super::ledger::Flight;
+use super::ledger::InFlight;
 use super::parts::PartId;
 use crate::gate::backup::{Batch, Batches};
 use crate::gate::order::{WriteError, Written};
@@ -18,9 +18,9 @@ pub enum Finished {
     Guard(Vec<(PartId, Evaluation)>),
     /// One batch and those to come, or `None` after the last.
     Backup(Option<(Batch, Batches)>),
-    Write(Flight, Result<Written, WriteError>),
+    Write(InFlight, Result<Written, WriteError>),
     /// It is worth asking this cluster for a wire again.
-    Wire(Cluster),
+    WriteSlot(Cluster),
 }
 
 #[derive(Default)]
@@ -30,7 +30,7 @@ pub struct Tasks {
     pub unguarded: Vec<(PartId, Unguarded)>,
     guarding: bool,
     saving: bool,
-    awaited_wires: HashSet<Cluster>,
+    awaited_slots: HashSet<Cluster>,
 }
 
 impl Tasks {
@@ -58,11 +58,11 @@ impl Tasks {
         self.spawn(async { Finished::Backup(batches.next().await.map(|batch| (batch, batches))) });
     }
 
-    pub fn await_wire(&mut self, cluster: Cluster, ready: BoxFuture<'static, ()>) {
-        if self.awaited_wires.insert(cluster.clone()) {
+    pub fn await_slot(&mut self, cluster: Cluster, ready: BoxFuture<'static, ()>) {
+        if self.awaited_slots.insert(cluster.clone()) {
             self.spawn(async {
                 ready.await;
-                Finished::Wire(cluster)
+                Finished::WriteSlot(cluster)
             });
         }
     }
@@ -81,7 +81,7 @@ impl Tasks {
         match &finished {
             Finished::Guard(_) => self.guarding = false,
             Finished::Backup(_) => self.saving = false,
-            Finished::Wire(cluster) => _ = self.awaited_wires.remove(cluster),
+            Finished::WriteSlot(cluster) => _ = self.awaited_slots.remove(cluster),
             Finished::Evaluation(..) | Finished::Write(..) => {}
         }
         finished

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::recreation::Recreation;
+use super::recreation_backoff::RecreationBackoff;
 use crate::gate::guard::Guarded;
 use crate::gate::quota::MinuteQuota;
 use crate::record::DeleteLimit;
@@ -15,7 +15,7 @@ const DEFAULT_PAUSE: Duration = Duration::from_secs(1);
 const MAX_PAUSES_IN_A_ROW: u32 = 12;
 
 pub struct Throttle {
-    pub(super) recreation: Recreation,
+    pub(super) recreation: RecreationBackoff,
     ceiling: usize,
     /// Halves on a 429, and grows by one for each round of writes that has none.
     window: f64,
@@ -33,7 +33,7 @@ impl Throttle {
         deletes_per_minute: Option<DeleteLimit>,
     ) -> Self {
         Self {
-            recreation: Recreation::default(),
+            recreation: RecreationBackoff::default(),
             ceiling: concurrency,
             window: concurrency as f64,
             in_flight: 0,

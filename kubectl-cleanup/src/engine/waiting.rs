@@ -1,13 +1,13 @@
 //! What the view says of a step's target: that it is gone, or that it is still there.
 
-use super::ledger::{Departure, Doubt, Entry, Seq, State};
+use super::ledger::{AwaitedDeletion, Entry, Seq, State, UnansweredDelete};
 use super::{Engine, Remark, StepReport, namespaces};
 use crate::model::{ApiType, Outcome, Query, Target, Tick, Verb};
 use crate::support::failure::Failure;
 use crate::view::{Presence, Subject, View};
 
 impl Engine<'_> {
-    pub(super) fn await_gone(&mut self, seq: Seq, doubt: Option<Doubt>) {
+    pub(super) fn await_gone(&mut self, seq: Seq, doubt: Option<UnansweredDelete>) {
         let Some(pending) = self.ledger.pending(seq) else { return };
         let target = &pending.step.target;
         let query = &target.origin.query;
@@ -25,7 +25,7 @@ impl Engine<'_> {
             None if !list.is_origin_of(target) => list.refresh_after(target.object.seen),
             None => {}
         }
-        pending.await_gone(Departure { list, doubt: doubt.map(Box::new) });
+        pending.await_gone(AwaitedDeletion { list, doubt: doubt.map(Box::new) });
         self.timers.sweep_soon(self.ledger.leaving().len());
     }
 
@@ -38,7 +38,8 @@ impl Engine<'_> {
             let is_gone = matches!(presence, Some(Presence::Gone));
             // Only a list that is newer than a lost answer can tell what became of that delete.
             if step.is_delete() && pending.unanswered {
-                let doubt = Doubt { since: Tick::next(), withdrawn_because: reason.to_owned() };
+                let doubt =
+                    UnansweredDelete { since: Tick::next(), withdrawn_because: reason.to_owned() };
                 self.await_gone(seq, Some(doubt));
             } else if is_gone && step.target.origin.query.labels.is_empty() {
                 pending.skip("it no longer exists");
@@ -58,19 +59,19 @@ impl Engine<'_> {
 
     /// Whether a list is about to tell what became of a delete whose answer was lost.
     pub(super) fn is_clearing_a_doubt(&self) -> bool {
-        self.ledger.departures().any(|(entry, Departure { list, doubt })| {
+        self.ledger.awaited_deletions().any(|(entry, AwaitedDeletion { list, doubt })| {
             doubt.is_some() && (list.is_refreshing() || fate(entry).is_some())
         })
     }
 
     fn say_what_holds_namespaces(&mut self) {
-        for (entry, departure) in self.ledger.departures() {
+        for (entry, deletion) in self.ledger.awaited_deletions() {
             let target = &entry.step.target;
             if target.api_type().is(ApiType::NAMESPACES)
-                && let Presence::Present(object) = departure.list.presence_of(target)
-                && let Some(hold) = namespaces::hold(&object).filter(|hold| hold.may_last)
+                && let Presence::Present(object) = deletion.list.presence_of(target)
+                && let Some(hold) = namespaces::blockage(&object).filter(|hold| hold.may_last)
             {
-                self.voice.remark(Remark::Note(format!("waiting for {target}: {}", hold.text)));
+                self.reporter.remark(Remark::Note(format!("waiting for {target}: {}", hold.text)));
             }
         }
     }
@@ -104,7 +105,7 @@ enum Fate {
 }
 
 fn fate(entry: &Entry) -> Option<Fate> {
-    let State::Leaving(Departure { list, doubt }) = &entry.state else { return None };
+    let State::Leaving(AwaitedDeletion { list, doubt }) = &entry.state else { return None };
     let doubt = doubt.as_ref().filter(|doubt| list.listed_from() > doubt.since);
     match list.presence_of(&entry.step.target) {
         Presence::Gone => Some(Fate::Gone),
@@ -121,25 +122,25 @@ fn presence(view: &View, target: &Target) -> Option<Presence> {
 }
 
 /// Reports an object that is still there at the end of the run, with what holds it.
-pub fn lingering(entry: &Entry, departure: &Departure, timed_out: bool) -> StepReport {
-    let presence = departure.list.presence_of(&entry.step.target);
+pub fn lingering(entry: &Entry, deletion: &AwaitedDeletion, timed_out: bool) -> StepReport {
+    let presence = deletion.list.presence_of(&entry.step.target);
     // Only the last look after a timeout gives a list that must show the delete.
-    let is_fresh = timed_out && !departure.list.is_refreshing();
+    let is_fresh = timed_out && !deletion.list.is_refreshing();
     let seen_to_stay = is_fresh && matches!(presence, Presence::Present(_));
     let (object, doubt) = match presence {
         Presence::Present(object) => (object, None),
         Presence::Unknown(error) => (entry.step.target.object.clone(), error),
         Presence::Gone => (entry.step.target.object.clone(), None),
     };
-    let is_in_doubt = departure.doubt.is_some();
+    let is_in_doubt = deletion.doubt.is_some();
     let is_going = object.terminating || (entry.step.is_delete() && !is_in_doubt && !seen_to_stay);
     let (outcome, finalizers) = match (is_going, timed_out || is_in_doubt) {
         (true, _) => (Outcome::Terminating, object.finalizers.clone()),
         (false, true) => (Outcome::Failed, Box::default()),
         (false, false) => (Outcome::Planned, Box::default()),
     };
-    let hold =
-        namespaces::hold(&object).filter(|_| entry.step.target.api_type().is(ApiType::NAMESPACES));
+    let hold = namespaces::blockage(&object)
+        .filter(|_| entry.step.target.api_type().is(ApiType::NAMESPACES));
     let detail = match doubt {
         Some(error) => error.failure.during("it has not been seen gone"),
         None if !is_going && is_in_doubt => Failure::new("it is not known whether it took effect"),

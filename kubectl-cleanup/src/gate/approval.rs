@@ -15,7 +15,7 @@ pub enum Consent {
     /// None is sought, and nothing is sent.
     DryRun,
     /// Writes are sent for the server to check, not to carry out.
-    Rehearsal,
+    ServerDryRun,
     /// `--yes`.
     Given,
     /// `--watch --yes`: for every step, now and later.
@@ -31,7 +31,7 @@ impl Consent {
     pub fn dry_run(self) -> Option<String> {
         match self {
             Self::DryRun => Some("client".to_owned()),
-            Self::Rehearsal => Some("server".to_owned()),
+            Self::ServerDryRun => Some("server".to_owned()),
             _ => None,
         }
     }
@@ -53,7 +53,7 @@ pub struct Approvals {
 #[derive(Clone)]
 pub struct Approved {
     step: Arc<Guarded>,
-    rehearsal: bool,
+    server_dry_run: bool,
     secrets_settled: bool,
 }
 
@@ -137,7 +137,7 @@ impl Approvals {
         match self.consent {
             Consent::DryRun | Consent::Missing => return Decision::NotApproved,
             Consent::Given if needs_secrets => return Decision::Refused(secrets_need_consent()),
-            Consent::Given | Consent::Standing | Consent::Rehearsal => {}
+            Consent::Given | Consent::Standing | Consent::ServerDryRun => {}
             Consent::Asked => {
                 match ask(Question { steps: &steps, saves_secrets }).await {
                     Reply::No => return Decision::NotApproved,
@@ -163,7 +163,7 @@ impl Approvals {
         let approved = self.consent == Consent::Standing || self.granted.contains(&step.id);
         (approved && !step.only_waits()).then(|| Approved {
             step: step.clone(),
-            rehearsal: self.consent == Consent::Rehearsal,
+            server_dry_run: self.consent == Consent::ServerDryRun,
             secrets_settled: self.secrets_settled,
         })
     }
@@ -179,8 +179,8 @@ impl Approved {
         &self.step
     }
 
-    pub fn is_rehearsal(&self) -> bool {
-        self.rehearsal
+    pub fn is_server_dry_run(&self) -> bool {
+        self.server_dry_run
     }
 
     pub fn may_save_secrets(&self) -> bool {

@@ -1,5 +1,5 @@
 //! What goes with a deleted object: its dependents, what a Namespace or a CRD holds, a claim's
-//! volume, and what its policy has declared. This is pure; the [survey](super::survey) does the
+//! volume, and what its policy has declared. This is pure; the [cascade check](super::cascade_check) does the
 //! reading.
 
 #[cfg(test)]
@@ -28,7 +28,7 @@ pub struct Cascade {
     pub volumes: Vec<VolumeRecord>,
 }
 
-/// The objects that were surveyed, by how they depend on each other.
+/// The objects that were listed, by how they depend on each other.
 #[derive(Default)]
 pub struct Graph<'a> {
     /// One UID under two types is one object.
@@ -58,16 +58,16 @@ impl Step {
 }
 
 impl<'a> Graph<'a> {
-    /// `others` are known to exist, and may be surveyed objects under another type.
-    pub fn new(surveyed: &'a [Target], others: impl Iterator<Item = &'a Target>) -> Self {
+    /// `others` are known to exist, and may be listed objects under another type.
+    pub fn new(listed: &'a [Target], others: impl Iterator<Item = &'a Target>) -> Self {
         let mut graph = Self::default();
-        surveyed.iter().for_each(|it| graph.add(it));
+        listed.iter().for_each(|it| graph.add(it));
         others.for_each(|target| graph.name(target));
         let containers = graph.by_uid.values().flatten().filter(|it| it.api_type().is_container());
         let containers =
             containers.map(|it| ((it.cluster(), it.object.name.to_string()), Vec::new()));
         graph.held = containers.collect();
-        for run in surveyed
+        for run in listed
             .chunk_by(|a, b| Arc::ptr_eq(&a.origin, &b.origin) && a.namespace() == b.namespace())
         {
             let (cluster, api_type) = (run[0].cluster(), run[0].api_type());

@@ -39,10 +39,10 @@ fn volume(target: &Target) -> Option<&Volume> {
 }
 
 impl<'a> DisksInUse<'a> {
-    /// Of the `surveyed` objects, once these steps have run.
+    /// Of the `listed` objects, once these steps have run.
     pub fn after<'s>(
         steps: impl Iterator<Item = (&'s Step, &'s Cascade)> + Clone,
-        surveyed: &'a [Target],
+        listed: &'a [Target],
     ) -> Self {
         let mut disks = Self::default();
         if steps.clone().all(|(step, cascade)| destroyed(step, cascade).next().is_none()) {
@@ -55,7 +55,7 @@ impl<'a> DisksInUse<'a> {
             let goes = volume(&step.target).is_some_and(|it| !it.is_bound);
             going.extend(goes.then(|| key(&step.target)));
         }
-        for (target, volume) in surveyed.iter().filter_map(|it| Some((it, volume(it)?))) {
+        for (target, volume) in listed.iter().filter_map(|it| Some((it, volume(it)?))) {
             let is_being_reclaimed = volume.is_released && volume.destroys_disk;
             if !is_being_reclaimed && !going.contains(&key(target)) {
                 for address in &volume.disk.addresses {

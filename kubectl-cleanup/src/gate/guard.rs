@@ -3,7 +3,6 @@
 mod filters;
 mod guarded;
 mod marks;
-mod names;
 mod notice;
 mod ties;
 
@@ -14,16 +13,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::cascade::{Cascade, Graph, TOKEN_ACCOUNT_UID, key};
+use super::cascade_check::{REFUSAL_STANDS, Surroundings};
 use super::disks::DisksInUse;
-use super::survey::{REFUSAL_STANDS, Surroundings};
 use crate::model::{ApiType, Notices, Object, Step, StepId, Target, Verb};
 use crate::policy::{Kept, shortened};
 use crate::record::CascadeCheck;
 pub use filters::Filters;
 pub use guarded::Guarded;
 pub use marks::{KEEP_MARK, Protection, foreign_marks};
-pub use names::{Globs, Names, Objects};
-pub use notice::{Docket, Notice};
+pub use notice::{EarlierNotices, Notice};
 
 #[derive(Debug, Default)]
 pub struct Guard {
@@ -126,12 +124,12 @@ impl Guard {
     pub fn give_notice(
         &self,
         verdict: &mut Verdict,
-        docket: Docket,
+        earlier_notices: EarlierNotices,
         around: &Surroundings,
         now: Timestamp,
     ) {
         if let Some(notice) = &self.notice {
-            notice.serve(verdict, docket, |target| self.owner_of(target, around), now);
+            notice.serve(verdict, earlier_notices, |target| self.owner_of(target, around), now);
         }
     }
 

@@ -25,8 +25,8 @@ impl Order {
     }
 
     /// Whether the server is only to say what it would do.
-    pub fn is_rehearsal(&self) -> bool {
-        self.0.is_rehearsal()
+    pub fn is_server_dry_run(&self) -> bool {
+        self.0.is_server_dry_run()
     }
 }
 
@@ -37,14 +37,14 @@ pub trait Sink: Send + Sync {
 }
 
 pub enum Readiness {
-    Now(Box<dyn Wire>),
+    Now(Box<dyn WriteSlot>),
     /// Ask again, after a new check, when this has ended. It may be dropped.
     Later(BoxFuture<'static, ()>),
 }
 
 /// A place for one write that can leave at once.
 #[async_trait]
-pub trait Wire: Send {
+pub trait WriteSlot: Send {
     /// One attempt, conditional on the target's UID and version. Whether to try again is the
     /// engine's decision, since the step may no longer hold by then.
     async fn write(self: Box<Self>, order: &Order) -> Result<Written, WriteError>;

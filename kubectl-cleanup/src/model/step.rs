@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{ApiType, Cluster, Revival, Target};
+use super::{ApiType, Cluster, Restoration, Target};
 
 #[derive(Debug, Clone)]
 pub struct Step {
@@ -43,7 +43,7 @@ pub enum Action {
     Create(Box<Value>),
     /// Creates an object from the journal. Its body is no part of its identity, since it changes
     /// as the object's owners come back, and is never shown, since it may be a Secret's.
-    Recreate(Arc<dyn Revival>),
+    Recreate(Arc<dyn Restoration>),
     /// A patch from the journal, whose body is never shown either.
     Revert(Box<Value>),
     Await,

@@ -43,14 +43,14 @@ pub struct Session {
     objects: Vec<Target>,
     step_numbers: HashMap<StepId, u32>,
     protected: Protected,
-    said: Said,
+    said: PolicyOutput,
     statements: usize,
     bytes_said: usize,
     waited: Duration,
 }
 
 #[derive(Debug, Default)]
-pub struct Said {
+pub struct PolicyOutput {
     pub steps: Vec<Step>,
     pub kept: Vec<Kept>,
     pub notes: Vec<String>,
@@ -205,14 +205,18 @@ impl Session {
     }
 
     /// Adds a line to the notes, the warnings or the problems.
-    pub fn say(&mut self, lines: fn(&mut Said) -> &mut Vec<String>, text: String) -> Result<()> {
+    pub fn say(
+        &mut self,
+        lines: fn(&mut PolicyOutput) -> &mut Vec<String>,
+        text: String,
+    ) -> Result<()> {
         let text = self.accept(text)?;
         lines(&mut self.said).push(text);
         Ok(())
     }
 
     /// For the host's own additions, which no limit applies to.
-    pub fn said(&mut self) -> &mut Said {
+    pub fn said(&mut self) -> &mut PolicyOutput {
         &mut self.said
     }
 
@@ -244,7 +248,7 @@ impl Session {
 
     /// Waits for every list that was opened, so that no failure goes unnoticed. The only one
     /// that does not count is the lasting refusal of an optional list.
-    pub async fn finish(mut self) -> (Vec<Read>, Said) {
+    pub async fn finish(mut self) -> (Vec<Read>, PolicyOutput) {
         let protected = (!self.protected.is_empty()).then(|| Arc::new(self.protected));
         self.said.steps.iter_mut().for_each(|step| step.protected.clone_from(&protected));
         let reads = futures::future::join_all(self.readers.into_iter().map(Reader::finish)).await;

@@ -16,7 +16,7 @@ use super::progress::Progress;
 use super::summary::summarise;
 use super::terminal::{self, Screen, safe};
 use super::{Metrics, Webhook, lines, log, plan, prompt};
-use crate::engine::{Event, Held, Observer, Remark, Report, Status, StepReport};
+use crate::engine::{Event, KeptObjects, Observer, Remark, Report, Status, StepReport};
 use crate::gate::approval::{Consent, Question, Reply};
 use crate::gate::guard::Guarded;
 use crate::model::Outcome;
@@ -161,7 +161,7 @@ impl Console {
         }
     }
 
-    fn show_plan(&mut self, steps: &[Arc<Guarded>], held: &Held) {
+    fn show_plan(&mut self, steps: &[Arc<Guarded>], held: &KeptObjects) {
         self.progress.clear();
         self.release_complaints();
         let is_first = !std::mem::replace(&mut self.has_shown_plan, true);
@@ -193,7 +193,7 @@ impl Console {
         }
     }
 
-    fn tables(&self, steps: &[Arc<Guarded>], held: &Held, stream: &Term) -> String {
+    fn tables(&self, steps: &[Arc<Guarded>], held: &KeptObjects, stream: &Term) -> String {
         let counts = plan::counts(steps);
         let tables =
             [counts.clone(), plan::steps(steps, Timestamp::now()), self.kept_table(held), counts];
@@ -201,7 +201,7 @@ impl Console {
         tables.map(|table| terminal::fit(table, Screen::of(stream))).collect::<Vec<_>>().join("\n")
     }
 
-    fn log_plan(&mut self, steps: &[Arc<Guarded>], held: &Held, is_first: bool) {
+    fn log_plan(&mut self, steps: &[Arc<Guarded>], held: &KeptObjects, is_first: bool) {
         self.tell(&self.kept_table(held));
         if is_first {
             let clusters = Some(lines::whereabouts(&self.run, &[])).filter(|it| !it.is_empty());
@@ -214,7 +214,7 @@ impl Console {
         }
     }
 
-    fn kept_table(&self, held: &Held) -> String {
+    fn kept_table(&self, held: &KeptObjects) -> String {
         let on_request = held.filtered.iter().chain(&held.by_policy).filter(|_| self.how.show_kept);
         plan::kept(held.protected.iter().chain(on_request))
     }
@@ -299,6 +299,6 @@ impl Console {
     }
 
     fn is_dry(&self) -> bool {
-        matches!(self.how.consent, Consent::DryRun | Consent::Rehearsal)
+        matches!(self.how.consent, Consent::DryRun | Consent::ServerDryRun)
     }
 }

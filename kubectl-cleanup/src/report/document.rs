@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::ser::Serializer;
 
 use super::{lines, markdown, plan, terminal};
-use crate::engine::{Held, Problem, Remark, Report, StepReport};
+use crate::engine::{KeptObjects, Problem, Remark, Report, StepReport};
 use crate::record::{Member, ObjectRecord, RunRecord, StepRecord};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -39,7 +39,7 @@ pub struct Document<'a> {
 struct Steps<'a>(&'a [StepReport], &'a [StepRecord]);
 
 struct KeptList<'a> {
-    held: &'a Held,
+    held: &'a KeptObjects,
     by_policy_too: bool,
 }
 
@@ -89,9 +89,9 @@ impl<'a> Document<'a> {
 
     pub(super) fn to_markdown(&self) -> String {
         let (Self { run, steps: Steps(steps, lapsed), .. }, code) = (self, markdown::code);
-        let deeds = steps.iter().map(|it| (lines::Deed::from(&*it.step), it.outcome));
+        let kinds = steps.iter().map(|it| (lines::StepKind::from(&*it.step), it.outcome));
         let result =
-            match lines::tally(deeds.chain(lapsed.iter().map(|it| (it.into(), it.outcome)))) {
+            match lines::tally(kinds.chain(lapsed.iter().map(|it| (it.into(), it.outcome)))) {
                 tally if !tally.is_empty() => tally,
                 _ if self.errors.is_empty() => "nothing to do".to_owned(),
                 _ => "failed".to_owned(),
@@ -103,7 +103,7 @@ impl<'a> Document<'a> {
         let rows = explained.chain(lapsed.iter().map(|it| (it.clone(), it.reason.clone())));
         let rows = rows.map(|(step, reason)| {
             let [cluster, namespace, object] = plan::columns(&step.object);
-            let step_is = lines::Deed::from(&step).happened(step.outcome).to_owned();
+            let step_is = lines::StepKind::from(&step).happened(step.outcome).to_owned();
             let [owner, detail] = [step.owner, step.detail].map(Option::unwrap_or_default);
             let [context, policy] = step.member.columns();
             [step_is, context, cluster, namespace, object, owner, policy, reason, detail]
@@ -147,7 +147,7 @@ impl Serialize for Steps<'_> {
 
 impl KeptList<'_> {
     fn records(&self) -> impl Iterator<Item = KeptRecord<'_>> {
-        let Held { protected, filtered, by_policy } = self.held;
+        let KeptObjects { protected, filtered, by_policy } = self.held;
         let kept = protected.iter().chain(filtered).chain(if self.by_policy_too {
             &by_policy[..]
         } else {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::lines::Deed;
+use super::lines::StepKind;
 use super::terminal::{self, safe};
 use super::{Format, lines, plan};
 use crate::model::{Outcome, Verb};
@@ -39,7 +39,7 @@ impl From<&PastRun> for Summary {
     fn from(run: &PastRun) -> Self {
         let outcomes = || run.steps.iter().map(|step| ((&step.record).into(), step.record.outcome));
         let deleted =
-            outcomes().filter(|it| *it == (Deed::Plain(Verb::Delete), Outcome::Done)).count();
+            outcomes().filter(|it| *it == (StepKind::Plain(Verb::Delete), Outcome::Done)).count();
         Self {
             heading: run.heading.clone(),
             members: run.members.clone(),
@@ -85,7 +85,7 @@ pub fn print_run(run: &PastRun, format: Format) -> Result<()> {
                 let [cluster, namespace, object] = plan::columns(&step.object);
                 let [context, policy] = step.member.columns();
                 [
-                    Deed::from(&step).to_string(),
+                    StepKind::from(&step).to_string(),
                     step.outcome.to_string(),
                     context,
                     cluster,

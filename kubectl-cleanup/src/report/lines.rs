@@ -21,7 +21,7 @@ pub fn name(step: &StepRecord) -> String {
 /// `configmap "a" deleted from web namespace`, much as kubectl says it.
 pub fn outcome(step: &StepRecord) -> String {
     let object = &step.object;
-    let happened = Deed::from(step).happened(step.outcome);
+    let happened = StepKind::from(step).happened(step.outcome);
     let preposition = if happened == "deleted" { "from" } else { "in" };
     let namespace = object
         .namespace
@@ -43,13 +43,13 @@ pub fn outcome(step: &StepRecord) -> String {
 
 /// What a step does, as people hear of it. To scripts, both kinds of notice are patches.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Deed {
+pub enum StepKind {
     Plain(Verb),
     Notify,
     Reprieve,
 }
 
-impl Deed {
+impl StepKind {
     fn new(verb: Verb, notice: Option<&NoticeRecord>) -> Self {
         match notice.map(|notice| notice.delete_after) {
             Some(Some(_)) => Self::Notify,
@@ -77,19 +77,19 @@ impl Deed {
     }
 }
 
-impl From<&Guarded> for Deed {
+impl From<&Guarded> for StepKind {
     fn from(step: &Guarded) -> Self {
         Self::new(step.action.verb(), step.notice())
     }
 }
 
-impl From<&StepRecord> for Deed {
+impl From<&StepRecord> for StepKind {
     fn from(step: &StepRecord) -> Self {
         Self::new(step.action, step.notice.as_ref())
     }
 }
 
-impl fmt::Display for Deed {
+impl fmt::Display for StepKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.happened(Outcome::Planned).trim_start_matches("to "))
     }
@@ -100,8 +100,8 @@ impl fmt::Display for Deed {
 pub struct Tally(Vec<(&'static str, usize)>);
 
 impl Tally {
-    pub fn add(&mut self, deed: Deed, outcome: Outcome) {
-        let word = deed.happened(outcome);
+    pub fn add(&mut self, kind: StepKind, outcome: Outcome) {
+        let word = kind.happened(outcome);
         match self.0.iter_mut().find(|(known, _)| *known == word) {
             Some((_, count)) => *count += 1,
             None => self.0.push((word, 1)),
@@ -116,9 +116,9 @@ impl fmt::Display for Tally {
     }
 }
 
-pub fn tally(steps: impl IntoIterator<Item = (Deed, Outcome)>) -> String {
+pub fn tally(steps: impl IntoIterator<Item = (StepKind, Outcome)>) -> String {
     let mut tally = Tally::default();
-    steps.into_iter().for_each(|(deed, outcome)| tally.add(deed, outcome));
+    steps.into_iter().for_each(|(kind, outcome)| tally.add(kind, outcome));
     tally.to_string()
 }
 

@@ -8,7 +8,7 @@ use bytesize::ByteSize;
 use jiff::Timestamp;
 
 use super::editor::BEFORE_REASON;
-use super::lines::Deed;
+use super::lines::StepKind;
 use super::scan::quantity;
 use super::terminal::{counted, table};
 use crate::gate::cascade::{Cascade, key};
@@ -28,7 +28,7 @@ pub fn steps(steps: &[Arc<Guarded>], now: Timestamp) -> String {
         let [context, policy] = step.member().columns();
         let age = step.aged_from().map(|since| duration::rough(duration::between(since, now)));
         [
-            Deed::from(&**step).to_string(),
+            StepKind::from(&**step).to_string(),
             context,
             cluster,
             namespace,
@@ -51,7 +51,7 @@ pub fn counts(steps: &[Arc<Guarded>]) -> String {
     for step in steps.iter().filter(|_| steps.len() > MOST_STEPS_UNCOUNTED) {
         let (namespace, kind) =
             (step.target.namespace().unwrap_or_default(), &step.target.origin.kind);
-        *counts.entry((namespace, kind, Deed::from(&**step))).or_default() += 1;
+        *counts.entry((namespace, kind, StepKind::from(&**step))).or_default() += 1;
     }
     let mut counts = Vec::from_iter(counts);
     counts.sort_by_key(|(_, count)| Reverse(*count));
@@ -80,7 +80,7 @@ pub fn to_edit(steps: &[Arc<Guarded>]) -> String {
         let [cluster, namespace, object] = place(&step.target);
         let reason = format!("{}{}", BEFORE_REASON.trim_start(), explain(step));
         let [context, policy] = step.member().columns();
-        [Deed::from(&**step).to_string(), context, cluster, namespace, object, policy, reason]
+        [StepKind::from(&**step).to_string(), context, cluster, namespace, object, policy, reason]
     });
     table([""; 7], rows).split_inclusive('\n').skip(1).collect()
 }

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::Format;
 use super::terminal::{self, safe, safe_lines, table};
+use crate::catalog::{Form, LoadedPolicy};
 use crate::policy::Manifest;
-use crate::policy::catalog::{Entry, Form};
 use crate::policy::manifest::{Grant, NamespaceUse};
 use crate::record::FORMAT_VERSION;
 
@@ -36,7 +36,7 @@ struct Policies<'a> {
     policies: Vec<PolicyRecord<'a>>,
 }
 
-fn record(entry: &Entry) -> PolicyRecord<'_> {
+fn record(entry: &LoadedPolicy) -> PolicyRecord<'_> {
     PolicyRecord {
         manifest: &entry.manifest,
         source: entry.source(),
@@ -45,7 +45,7 @@ fn record(entry: &Entry) -> PolicyRecord<'_> {
     }
 }
 
-pub fn print_list(entries: &[Entry], format: Format) -> Result<()> {
+pub fn print_list(entries: &[LoadedPolicy], format: Format) -> Result<()> {
     match format {
         Format::Json | Format::Yaml => {
             let content = Policies { policies: entries.iter().map(record).collect() };
@@ -70,7 +70,7 @@ pub fn print_list(entries: &[Entry], format: Format) -> Result<()> {
     }
 }
 
-pub fn print_one(entry: &Entry, format: Format) -> Result<()> {
+pub fn print_one(entry: &LoadedPolicy, format: Format) -> Result<()> {
     match format {
         Format::Json | Format::Yaml => {
             format.print(&Versioned { format_version: FORMAT_VERSION, content: record(entry) })
@@ -104,7 +104,7 @@ pub fn print_one(entry: &Entry, format: Format) -> Result<()> {
 }
 
 /// What a user is asked to trust at an install.
-pub fn show_for_approval(entry: &Entry, widened: &[&Grant]) {
+pub fn show_for_approval(entry: &LoadedPolicy, widened: &[&Grant]) {
     terminal::write_stderr(&overview(entry, widened));
 }
 
@@ -112,13 +112,13 @@ pub fn print_manifests(objects: &[serde_json::Value]) -> Result<()> {
     terminal::print(&objects.iter().map(super::document::yaml).collect::<Vec<_>>().join("---\n"))
 }
 
-fn rule_text(entry: &Entry) -> Result<String> {
+fn rule_text(entry: &LoadedPolicy) -> Result<String> {
     let text = (entry.form == Form::Rule).then(|| entry.bytes()).transpose()?.unwrap_or_default();
     let lines = encoding_rs::UTF_8.decode(&text).0;
     Ok(lines.lines().map(|line| format!("{}\n", safe(line))).collect())
 }
 
-fn overview(entry: &Entry, widened: &[&Grant]) -> String {
+fn overview(entry: &LoadedPolicy, widened: &[&Grant]) -> String {
     let Manifest { name, version, summary, grants, namespace, scan, .. } = &entry.manifest;
     let grants = grants.iter().map(|grant| {
         format!(

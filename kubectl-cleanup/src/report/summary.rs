@@ -10,7 +10,7 @@ pub fn summarise(how: &Presentation, report: &Report, lapsed: &[StepRecord]) {
     // With nothing unapproved, what is withheld was struck out in the editor.
     let (struck, steps): (Vec<_>, Vec<_>) =
         report.steps.iter().partition(|it| it.is_withheld() && !report.unapproved);
-    let steps = steps.iter().map(|it| (lines::Deed::from(&*it.step), it.outcome));
+    let steps = steps.iter().map(|it| (lines::StepKind::from(&*it.step), it.outcome));
     let mut summary =
         lines::tally(steps.chain(lapsed.iter().map(|step| (step.into(), step.outcome))));
     if !struck.is_empty() {
@@ -36,7 +36,7 @@ pub fn summarise(how: &Presentation, report: &Report, lapsed: &[StepRecord]) {
     let prefix = if report.interrupted.is_some() { "interrupted: " } else { "" };
     let suffix = match how.consent {
         Consent::DryRun => " (dry run)",
-        Consent::Rehearsal => " (server dry run)",
+        Consent::ServerDryRun => " (server dry run)",
         _ => "",
     };
     terminal::inform(format!("{prefix}{summary}{suffix}"));

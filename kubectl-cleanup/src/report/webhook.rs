@@ -9,7 +9,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout_at};
 
-use super::lines::{self, Deed};
+use super::lines::{self, StepKind};
 use super::terminal::{self, safe};
 use crate::cluster::Hook;
 use crate::engine::{Event, Remark};
@@ -124,7 +124,7 @@ async fn post_all(
 impl Batch {
     fn add(&mut self, news: News) {
         if let News::Step(step) = &news {
-            self.tally.add(Deed::from(&**step), step.outcome);
+            self.tally.add(StepKind::from(&**step), step.outcome);
         }
         match news {
             News::Step(step) if self.steps.len() < MAX_LISTED => self.steps.push(*step),

@@ -11,24 +11,24 @@ use super::group::Turns;
 use crate::cluster::{Clusters, Traffic};
 use crate::engine::{Event, Mode, Observer, Remark, Report};
 use crate::gate::approval::{Question, Reply};
-use crate::gate::bulletin::{Bulletin, Herald};
+use crate::gate::events::{EventBuilder, KubernetesEvent};
 use crate::model::source::Source;
 use crate::support::failure::Failure;
 
 const MOST_IN_FLIGHT: usize = 16;
 
-pub struct Recorder<'a> {
+pub struct EventRecorder<'a> {
     next: &'a mut dyn Observer,
-    herald: Herald,
+    builder: EventBuilder,
     clusters: Arc<Clusters>,
     turns: Option<Arc<Turns>>,
-    queue: UnboundedSender<Bulletin>,
+    queue: UnboundedSender<KubernetesEvent>,
     sending: JoinHandle<Option<Failure>>,
 }
 
-impl<'a> Recorder<'a> {
+impl<'a> EventRecorder<'a> {
     pub fn start(
-        herald: Herald,
+        builder: EventBuilder,
         (clusters, traffic): (Arc<Clusters>, Traffic),
         mode: Mode,
         turns: Option<Arc<Turns>>,
@@ -36,9 +36,9 @@ impl<'a> Recorder<'a> {
     ) -> Self {
         let ((queue, queued), sink) = (unbounded(), clusters.clone());
         let sending = tokio::spawn(async move {
-            let publish = |bulletin: Bulletin| {
+            let publish = |event: KubernetesEvent| {
                 let sink = sink.clone();
-                async move { sink.publish(&bulletin).await }
+                async move { sink.publish(&event).await }
             };
             let mut results =
                 queued.map(publish).buffer_unordered(traffic.concurrency.min(MOST_IN_FLIGHT));
@@ -54,7 +54,7 @@ impl<'a> Recorder<'a> {
             }
             Some(first?.during(format!("{lost} of the run's Events could not be recorded")))
         });
-        Self { next, herald, clusters, turns, queue, sending }
+        Self { next, builder, clusters, turns, queue, sending }
     }
 
     /// Waits for the last Event. One that was lost is an error of the run, and undoes nothing.
@@ -70,14 +70,13 @@ impl<'a> Recorder<'a> {
 }
 
 #[async_trait(?Send)]
-impl Observer for Recorder<'_> {
+impl Observer for EventRecorder<'_> {
     fn event(&mut self, event: Event<'_>) {
         if let Event::Finished(report) = &event
-            && let Some(bulletin) =
-                self.herald.of(&report.step, report.outcome, self.clusters.now())
+            && let Some(event) = self.builder.of(&report.step, report.outcome, self.clusters.now())
             && self.turns.as_ref().is_none_or(|turns| turns.claim_event(&report.step))
         {
-            drop(self.queue.unbounded_send(bulletin));
+            drop(self.queue.unbounded_send(event));
         }
         self.next.event(event);
     }

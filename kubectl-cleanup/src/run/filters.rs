@@ -6,24 +6,24 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Site, Spec};
+use super::{ClusterAccess, Spec};
+use crate::catalog::{self, Form};
 use crate::gate::guard::{Filters, Guard, Notice, Protection};
 use crate::model::parse_selector;
-use crate::policy::catalog::{self, Form};
 use crate::policy::manifest::NamespaceUse;
 use crate::record::{DeleteLimit, FilterRecord};
 use crate::support::duration;
 use crate::view::View;
 
 /// A view for several runs, each with one of these sets of filters.
-pub fn shared_view(site: &Site, all: &[FilterRecord]) -> Result<Arc<View>> {
+pub fn shared_view(access: &ClusterAccess, all: &[FilterRecord]) -> Result<Arc<View>> {
     let mut keys = Guard::default().keys();
     for selector in all.iter().filter_map(|filters| filters.selector.as_deref()) {
         let filters = Filters { selector: parse_selector(selector)?, ..Filters::default() };
         keys.extend(Guard { filters, ..Guard::default() }.keys());
     }
     keys.extend(all.iter().filter_map(|filters| filters.owner_key.clone()));
-    Ok(View::new(site.source.clone(), keys))
+    Ok(View::new(access.source.clone(), keys))
 }
 
 pub(super) fn guard(spec: &Spec, namespace: Option<String>) -> Result<Guard> {

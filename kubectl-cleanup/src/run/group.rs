@@ -16,7 +16,7 @@ use futures::future::join_all;
 use futures::stream::LocalBoxStream;
 use tokio::sync::{Semaphore, mpsc, watch};
 
-use super::{Conduct, Run};
+use super::{Run, RunOptions};
 use crate::engine::{Company, Interruption, Observer, Report};
 use crate::gate::approval::Consent;
 use crate::record::{Member, RunRecord, StepRecord};
@@ -55,7 +55,7 @@ pub struct Entrant<'a> {
 
 /// What is the same for every venue.
 struct Terms<'a> {
-    conduct: Conduct,
+    conduct: RunOptions,
     diagnoses: bool,
     only: Option<&'a [StepRecord]>,
     interruption: Interruption,
@@ -66,7 +66,7 @@ impl Group<'_> {
     pub(super) async fn execute(
         self,
         only: Option<&[StepRecord]>,
-        conduct: Conduct,
+        conduct: RunOptions,
         observer: &mut dyn Observer,
         interruption: Interruption,
     ) -> Report {

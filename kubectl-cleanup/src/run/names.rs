@@ -8,20 +8,19 @@ use async_trait::async_trait;
 use globset::Glob;
 use parking_lot::RwLock;
 
-use super::Site;
+use super::ClusterAccess;
 use crate::files::lists;
-use crate::gate::guard::{Globs, Names, Objects};
-use crate::model::{Cluster, Discovery, MAIN};
-use crate::policy::rule::Narrowing;
+use crate::model::{Cluster, Discovery, Globs, MAIN, NameFilter, Objects};
 use crate::policy::{Answer, Policy, Request, Session};
 use crate::record::FilterRecord;
+use crate::rule::Narrowing;
 use crate::support::failure::Failure;
 
 /// The lists of a run, which are read again for each evaluation if they are in files.
 pub struct Lists {
     given: FilterRecord,
     types: Discovery,
-    pub names: Arc<RwLock<Names>>,
+    pub names: Arc<RwLock<NameFilter>>,
 }
 
 struct Rereading(Arc<Lists>, Arc<dyn Policy>);
@@ -48,12 +47,12 @@ pub fn object(text: &str) -> Result<(&str, Glob)> {
 }
 
 impl Lists {
-    pub async fn new(given: &FilterRecord, site: &Site) -> Result<Arc<Self>> {
+    pub async fn new(given: &FilterRecord, access: &ClusterAccess) -> Result<Arc<Self>> {
         let mut types = Discovery::default();
         for role in
-            site.all_roles().filter(|_| !given.include.is_empty() || !given.exclude.is_empty())
+            access.all_roles().filter(|_| !given.include.is_empty() || !given.exclude.is_empty())
         {
-            match site.source.discover(&Cluster::role(role)).await {
+            match access.source.discover(&Cluster::role(role)).await {
                 Ok(discovery) => types.types.extend(discovery.types),
                 Err(error) if role == MAIN => bail!(error.failure),
                 // That cluster's own part will fail.
@@ -87,7 +86,7 @@ impl Lists {
         };
         // A name that several types share spares them all, but picks only the one that kubectl would.
         let included = (!include.is_empty()).then(|| self.objects("include", include, 1));
-        *self.names.write() = Names {
+        *self.names.write() = NameFilter {
             included: included.transpose()?,
             included_namespaces: (!include_namespace.is_empty())
                 .then(|| globs(include_namespace))

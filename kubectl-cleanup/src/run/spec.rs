@@ -5,17 +5,17 @@ use std::sync::Arc;
 use anyhow::Result;
 use futures::future::OptionFuture;
 
-use super::Site;
+use super::ClusterAccess;
 use super::names::Lists;
+use crate::catalog::LoadedPolicy;
 use crate::model::parse_selector;
-use crate::policy::catalog::Entry;
 use crate::policy::manifest::NamespaceUse;
-use crate::policy::rule::{self, Checked, Rule};
 use crate::policy::{Arguments, Manifest, Policy};
 use crate::record::FilterRecord;
+use crate::rule::{self, Checked, Rule};
 
 pub struct Spec {
-    pub entry: Entry,
+    pub entry: LoadedPolicy,
     pub policy: Arc<dyn Policy>,
     pub arguments: Arguments,
     pub scope: Scope,
@@ -27,9 +27,9 @@ pub struct Spec {
     pub(super) is_unconditional: bool,
 }
 
-/// A [`Spec`] as it was asked for, before its site has been seen.
+/// A [`Spec`] as it was asked for, before its access has been seen.
 pub struct Wish {
-    pub entry: Entry,
+    pub entry: LoadedPolicy,
     pub arguments: Arguments,
     pub scope: Scope,
     pub filters: FilterRecord,
@@ -49,26 +49,26 @@ impl Wish {
         self.entry.rule(&self.arguments.resolve()?, is_filtered)
     }
 
-    /// Checks it against its site, while its component is being compiled. A rule gets the grants
+    /// Checks it against its access, while its component is being compiled. A rule gets the grants
     /// and the namespace that it comes to there.
     pub async fn settle(
         self,
-        site: impl Future<Output = Result<Site>>,
+        access: impl Future<Output = Result<ClusterAccess>>,
         component: impl Future<Output = Result<Arc<dyn Policy>>>,
-    ) -> Result<(Spec, Site)> {
+    ) -> Result<(Spec, ClusterAccess)> {
         let rule = self.rule()?.map(Arc::new);
         let is_unconditional = rule.as_deref().is_some_and(Rule::is_unconditional);
         let Self { mut entry, arguments, mut scope, filters } = self;
         let check = async {
-            let site = site.await?;
+            let access = access.await?;
             let selector = filters.selector.as_deref().map(parse_selector).transpose()?;
             let (selector, scope) =
-                (selector.unwrap_or_default(), scope.for_rule(site.default_namespace.as_deref()));
-            let checked = rule.map(|rule| Checked::new(rule, scope, &selector, &*site.source));
+                (selector.unwrap_or_default(), scope.for_rule(access.default_namespace.as_deref()));
+            let checked = rule.map(|rule| Checked::new(rule, scope, &selector, &*access.source));
             let checked = OptionFuture::from(checked).await.transpose()?;
-            Ok((checked, Lists::new(&filters, &site).await?, site))
+            Ok((checked, Lists::new(&filters, &access).await?, access))
         };
-        let (mut policy, (checked, lists, site)) = tokio::try_join!(biased; component, check)?;
+        let (mut policy, (checked, lists, access)) = tokio::try_join!(biased; component, check)?;
         let mut names_cluster_scoped = false;
         if let Some(checked) = checked {
             let reach = &checked.reach;
@@ -88,7 +88,7 @@ impl Wish {
             names_cluster_scoped,
             is_unconditional,
         };
-        Ok((spec, site))
+        Ok((spec, access))
     }
 }
 

@@ -1,7 +1,7 @@
 //! One run or a group of them, for whoever carries either out.
 
 use super::group::Group;
-use super::{Conduct, Run};
+use super::{Run, RunOptions};
 use crate::engine::{Interruption, Observer, Report};
 use crate::record::{RunRecord, StepRecord};
 
@@ -48,7 +48,7 @@ impl Work<'_> {
     pub async fn execute(
         self,
         saved_plan: Option<&[StepRecord]>,
-        conduct: Conduct,
+        conduct: RunOptions,
         observer: &mut dyn Observer,
         interruption: Interruption,
     ) -> Report {

@@ -16,7 +16,7 @@ use jiff::Timestamp;
 use crate::record::journal::Heading;
 use crate::record::{RunRecord, is_run_id};
 use crate::support::failure::Failure;
-pub use reading::{PastRun, PastStep, Reading};
+pub use reading::{JournalReader, PastRun, PastStep};
 
 pub const RETENTION: Duration = Duration::from_secs(30 * 86_400);
 /// The name that stands for the last run that deleted something.
@@ -81,7 +81,7 @@ impl History {
 
     /// `None` if the run was killed before its first line was written.
     pub fn load(&self, FoundId { id, files }: &FoundId) -> Result<Option<PastRun>> {
-        let mut reading = Reading::default();
+        let mut reading = JournalReader::default();
         for path in files.iter().map(|name| self.folder.join(name)) {
             let read = reading.add_file(&path);
             read.with_context(|| format!("cannot read the journal {}", path.display()))?;

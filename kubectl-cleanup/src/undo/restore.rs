@@ -6,7 +6,7 @@ mod mend;
 mod order;
 mod planning;
 mod present;
-mod revive;
+mod recreate;
 mod selection;
 
 use std::sync::Arc;

@@ -8,9 +8,9 @@ use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
+use crate::catalog;
 use crate::files::documents;
-use crate::policy::catalog;
-use crate::policy::rule::Document;
+use crate::files::yaml::YamlFile;
 use crate::support::failure::Failure;
 
 const MAX_POLICIES: usize = 100;
@@ -62,13 +62,13 @@ pub fn is_run_file(path: &Path) -> bool {
         policies: Option<IgnoredAny>,
         defaults: Option<IgnoredAny>,
     }
-    let keys = || Document::decode("", &catalog::read_component(path)?)?.parse::<Keys>();
+    let keys = || YamlFile::decode("", &catalog::read_component(path)?)?.parse::<Keys>();
     let is_path = documents::is_document(path) || path.components().count() > 1;
     is_path && path.is_file() && keys().is_ok_and(|it| it.policies.or(it.defaults).is_some())
 }
 
 pub fn parse(path: &Path, bytes: &[u8]) -> Result<Written> {
-    let document = Document::decode(&path.display().to_string(), bytes)?;
+    let document = YamlFile::decode(&path.display().to_string(), bytes)?;
     let File { defaults, policies } = document.parse()?;
     if !(1..=MAX_POLICIES).contains(&policies.value.len()) {
         bail!("{}: a run file has from 1 to {MAX_POLICIES} policies", place(&document, &policies));
@@ -88,7 +88,7 @@ pub fn parse(path: &Path, bytes: &[u8]) -> Result<Written> {
     Ok(Written { defaults, policies: policies.collect::<Result<_>>()? })
 }
 
-fn place<T>(document: &Document, value: &Spanned<T>) -> String {
+fn place<T>(document: &YamlFile, value: &Spanned<T>) -> String {
     format!("{}:{}:{}", document.name(), value.defined.line(), value.defined.column())
 }
 
@@ -99,7 +99,7 @@ impl Setting {
 }
 
 impl Mapping {
-    fn settings(self, document: &Document) -> Result<Vec<Setting>> {
+    fn settings(self, document: &YamlFile) -> Result<Vec<Setting>> {
         let settings = self.0.into_iter().map(|(key, value)| {
             let (place, key) = (place(document, &key), key.value);
             let (items, is_list) = match &value.value {

@@ -58,20 +58,20 @@ pub enum State {
     /// Proposed, and not approved.
     Withheld,
     Sending,
-    Leaving(Departure),
+    Leaving(AwaitedDeletion),
     Done,
     Skipped(Box<Failure>),
     Failed(Box<Failure>),
 }
 
 /// An object that was deleted or is awaited, until a list shows it gone.
-pub struct Departure {
+pub struct AwaitedDeletion {
     pub list: Arc<Collection>,
-    pub doubt: Option<Box<Doubt>>,
+    pub doubt: Option<Box<UnansweredDelete>>,
 }
 
 /// A delete got no answer, and was then withdrawn. It may not be leaving at all.
-pub struct Doubt {
+pub struct UnansweredDelete {
     /// A list that began after this can tell.
     pub since: Tick,
     pub withdrawn_because: String,

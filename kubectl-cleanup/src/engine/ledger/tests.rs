@@ -45,7 +45,9 @@ async fn play(mode: Mode, script: &str) -> String {
                     "admit" => pending.admit(),
                     "save" => pending.expect_receipt(),
                     "send" => flight = Some(pending.send()),
-                    "await" => pending.await_gone(Departure { list: list.clone(), doubt: None }),
+                    "await" => {
+                        pending.await_gone(AwaitedDeletion { list: list.clone(), doubt: None })
+                    }
                     "done" => pending.done(None),
                     "withhold" => pending.withhold(),
                     "skip" => pending.skip("why"),

@@ -2,7 +2,7 @@
 //! has, and uses it up, so an illegal one cannot be written.
 //!
 //! ```text
-//! Pending ──send──▶ Flight ──land──▶ Pending
+//! Pending ──send──▶ InFlight ──land──▶ Pending
 //! Pending ──await_gone──▶ Leaving ──gone──▶ done
 //!                         Leaving ──recall──▶ Pending
 //! Pending ──done, skip, fail, withhold──▶ an end; a skipped step that holds again is Pending
@@ -16,7 +16,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::entry::Setbacks;
-use super::{Announcement, Departure, Entry, Ledger, News, Queue, Seq, State};
+use super::{Announcement, AwaitedDeletion, Entry, Ledger, News, Queue, Seq, State};
 use crate::engine::StepReport;
 use crate::engine::parts::PartId;
 use crate::engine::timers::keep_earliest;
@@ -37,13 +37,13 @@ const MAX_OUTRUNS: u8 = 5;
 const STANDSTILL: Duration = Duration::from_secs(1);
 
 /// What follows when a target is newer than its evidence.
-pub enum Outrun {
+pub enum NewerTarget {
     /// Newer evidence can be fetched now.
     Steady,
     /// The step waits, to see whether the target has come to rest.
     Changed,
     /// It has changed too often, or again while evidence was fetched for its last change.
-    Restless,
+    KeepsChanging,
 }
 
 /// A step that may still be sent. Dropping the handle leaves it so.
@@ -51,7 +51,7 @@ pub struct Pending<'a>(&'a mut Ledger, Seq);
 
 /// A write that has been sent. It travels with the request, and comes back with the answer.
 #[must_use]
-pub struct Flight(Seq);
+pub struct InFlight(Seq);
 
 pub struct Leaving<'a>(&'a mut Ledger, Seq);
 
@@ -64,7 +64,7 @@ impl Ledger {
         self.leaving.contains(&seq).then_some(Leaving(self, seq))
     }
 
-    pub fn land(&mut self, Flight(seq): Flight, error: Option<&WriteError>) -> Pending<'_> {
+    pub fn land(&mut self, InFlight(seq): InFlight, error: Option<&WriteError>) -> Pending<'_> {
         let entry = self.entry(seq);
         entry.unanswered |= error.is_some_and(|error| error.setback == Setback::Unanswered);
         entry.finalizers_cleared |= error.is_some_and(|error| error.finalizers_cleared);
@@ -162,14 +162,14 @@ impl Ledger {
 
 /// Moving on.
 impl Pending<'_> {
-    pub fn send(mut self) -> Flight {
+    pub fn send(mut self) -> InFlight {
         self.entry().setbacks.is_chased = false;
         self.0.enter(self.1, State::Sending);
-        Flight(self.1)
+        InFlight(self.1)
     }
 
-    pub fn await_gone(self, departure: Departure) {
-        self.0.enter(self.1, State::Leaving(departure));
+    pub fn await_gone(self, deletion: AwaitedDeletion) {
+        self.0.enter(self.1, State::Leaving(deletion));
     }
 
     /// `version` is what a patch or a create made.
@@ -264,7 +264,7 @@ impl Pending<'_> {
     }
 
     /// `has_moved_on` if the view already holds a later version than the one that was judged.
-    pub fn outran_evidence(&mut self, has_moved_on: bool) -> Outrun {
+    pub fn outran_evidence(&mut self, has_moved_on: bool) -> NewerTarget {
         let (seen, entry) = (self.step.target.object.seen, self.entry());
         let is_new = std::mem::replace(&mut entry.steady_version, seen) != seen;
         let Setbacks { outruns, is_chased, .. } = &mut entry.setbacks;
@@ -272,16 +272,16 @@ impl Pending<'_> {
         if is_new && (*is_chased || *outruns >= MAX_OUTRUNS) {
             (*outruns, *is_chased) = (0, false);
             self.judge_again();
-            Outrun::Restless
+            NewerTarget::KeepsChanging
         } else if is_new {
             self.pause(STANDSTILL);
-            Outrun::Changed
+            NewerTarget::Changed
         } else if has_moved_on {
             self.judge_again();
-            Outrun::Changed
+            NewerTarget::Changed
         } else {
             *is_chased = *outruns > 0;
-            Outrun::Steady
+            NewerTarget::Steady
         }
     }
 }
@@ -358,7 +358,7 @@ impl<'a> Leaving<'a> {
     }
 }
 
-impl Flight {
+impl InFlight {
     pub fn seq(&self) -> Seq {
         self.0
     }

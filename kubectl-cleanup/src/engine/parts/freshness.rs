@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Judged, Part, PartId, Parts, Standing};
+use super::{Conclusion, Judged, Part, PartId, Parts};
 use crate::engine::evaluation::Evidence;
 use crate::model::{Target, Tick};
 use crate::view::Presence;
@@ -133,12 +133,12 @@ impl Parts {
 /// would be stale on arrival. So do lists that are fetched together, if most of them are slow.
 struct Trust {
     time_of_policy_lists: Duration,
-    time_of_search_lists: Duration,
+    time_of_cascade_lists: Duration,
 }
 
 impl Trust {
     fn of<'a>(evidence: impl Iterator<Item = &'a Evidence>) -> Self {
-        let (search, policy) = evidence.partition(|it| it.is_of_search);
+        let (search, policy) = evidence.partition(|it| it.is_of_cascade_check);
         // The upper quartile, which is never the slowest of several.
         let time_of_most = |lists: Vec<&Evidence>| {
             let mut times = Vec::from_iter(lists.iter().map(|it| it.read.collection.list_time()));
@@ -147,21 +147,24 @@ impl Trust {
         };
         Self {
             time_of_policy_lists: time_of_most(policy),
-            time_of_search_lists: time_of_most(search),
+            time_of_cascade_lists: time_of_most(search),
         }
     }
 
     fn in_list(&self, list: &Evidence) -> Duration {
-        let of_its_kind =
-            if list.is_of_search { self.time_of_search_lists } else { self.time_of_policy_lists };
+        let of_its_kind = if list.is_of_cascade_check {
+            self.time_of_cascade_lists
+        } else {
+            self.time_of_policy_lists
+        };
         UNCONFIRMED_LIMIT.max(list.read.collection.list_time().max(of_its_kind) * 2)
     }
 }
 
 fn trusted_judgement(part: &Part) -> Option<&Judged> {
-    part.judged
-        .as_ref()
-        .filter(|it| it.began > part.distrusted_at && !matches!(it.standing, Standing::Void(_)))
+    part.judged.as_ref().filter(|it| {
+        it.began > part.distrusted_at && !matches!(it.conclusion, Conclusion::Failed(_))
+    })
 }
 
 fn is_judged_in_time(evidence: &Evidence, judged: &Judged, now: Instant) -> bool {

@@ -14,7 +14,7 @@ const COALESCING: Duration = Duration::from_millis(20);
 const LONGEST_DELAY: Duration = Duration::from_secs(1);
 
 #[derive(Default, PartialEq, Eq)]
-pub(super) enum Stage {
+pub(super) enum Activity {
     #[default]
     Idle,
     Evaluating,
@@ -27,8 +27,10 @@ impl Parts {
     /// clusters, a part is evaluated only once.
     pub fn take_due(&mut self, ledger: &Ledger, follows: bool) -> (Vec<PartId>, Option<Instant>) {
         let now = Instant::now();
-        let running = self.all.values().filter(|part| part.stage == Stage::Evaluating).count();
-        let idle = self.needed(ledger).into_iter().filter(|id| self[*id].stage == Stage::Idle);
+        let running =
+            self.all.values().filter(|part| part.activity == Activity::Evaluating).count();
+        let idle =
+            self.needed(ledger).into_iter().filter(|id| self[*id].activity == Activity::Idle);
         let times = idle.filter_map(|id| match &self[id].judged {
             None => Some((now, id)),
             Some(_) if !follows => None,
@@ -42,14 +44,14 @@ impl Parts {
             if must_look_again(part, &ledger[*id]) {
                 part.list_again_after(part.written_at);
             }
-            (part.stage, part.due) = (Stage::Evaluating, None);
+            (part.activity, part.due) = (Activity::Evaluating, None);
         }
         (due.into_iter().map(|(_, id)| id).collect(), later.into_iter().min().map(|(time, _)| time))
     }
 
     /// Whether a first plan can be guarded as a whole.
     pub fn all_proposed(&self) -> bool {
-        self.all.values().all(|part| part.judged.is_some() || part.stage == Stage::Guarding)
+        self.all.values().all(|part| part.judged.is_some() || part.activity == Activity::Guarding)
     }
 
     /// A part that may still add steps learns what has become of its earlier ones.
@@ -64,15 +66,15 @@ impl Parts {
 
 impl Part {
     pub fn await_guard(&mut self) {
-        self.stage = Stage::Guarding;
+        self.activity = Activity::Guarding;
     }
 
     pub fn end_evaluation(&mut self) {
-        self.stage = Stage::Idle;
+        self.activity = Activity::Idle;
     }
 
     pub fn has_more_to_say(&self) -> bool {
-        let is_busy = self.stage != Stage::Idle || self.due.is_some();
+        let is_busy = self.activity != Activity::Idle || self.due.is_some();
         !self.closed && (is_busy || !self.has_seen_its_writes())
     }
 }

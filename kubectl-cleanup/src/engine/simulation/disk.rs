@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use crate::gate::backup::{Journal, StoredLines};
 use crate::record::RunRecord;
 use crate::record::journal::{Heading, Line};
-use crate::undo::history::{PastRun, Reading};
+use crate::undo::history::{JournalReader, PastRun};
 use crate::undo::stored::Stored;
 
 const FLUSH: Duration = Duration::from_millis(30);
@@ -57,7 +57,8 @@ impl Disk {
     /// `None` if nothing is left of the run.
     pub fn after_a_crash(&self, random: &mut fastrand::Rng) -> Option<PastRun> {
         let Lines { all, flushed } = std::mem::take(&mut *self.0.lock());
-        let (surviving, mut reading) = (random.usize(flushed..=all.len()), Reading::default());
+        let (surviving, mut reading) =
+            (random.usize(flushed..=all.len()), JournalReader::default());
         all.into_iter().take(surviving).for_each(|line| reading.add(line, Stored::InMemory));
         reading.finish(Heading { run: RunRecord::default(), user: String::new() })
     }

@@ -16,7 +16,7 @@ use super::disk::Disk;
 use super::oracle::Oracle;
 use super::policy::{Careless, Manner};
 use super::world::{Faults, MAX_LAG_MS, VOLUMES, Watches, World};
-use crate::engine::{Engine, Event, Job, Mode, Observer, Outlet, Report, Throttle};
+use crate::engine::{Engine, Event, Job, Mode, Observer, Report, Throttle, WritePath};
 use crate::gate::approval::{Approvals, Consent, Question, Reply};
 use crate::gate::backup::Backup;
 use crate::gate::guard::{Guard, Notice, Protection};
@@ -208,7 +208,7 @@ async fn restore(world: &World, disk: &Disk) {
         let view = View::new(Arc::new(world.clone()), Default::default()).subscribe();
         let (approvals, throttle) =
             (Approvals::new(Consent::Given), Throttle::new(4, Arc::default(), None));
-        let outlet = Outlet {
+        let write_path = WritePath {
             approvals,
             backup: Backup::default(),
             throttle,
@@ -219,7 +219,7 @@ async fn restore(world: &World, disk: &Disk) {
             Mode::Once { wait: true, timeout: None },
         );
         let mut user = User(world.clone());
-        let report = Engine::new(job, view, mode, outlet, &mut user, watch::channel(None).1)
+        let report = Engine::new(job, view, mode, write_path, &mut user, watch::channel(None).1)
             .run(Vec::new())
             .await;
         world.lock().oracle.require(
@@ -272,7 +272,7 @@ async fn run(world: &World, scenario: Scenario, disk: &Disk) -> Report {
         world.lock().oracle.saved_plan.clone(),
         scenario.max_deletes.map(DeleteLimit::Count),
     );
-    let outlet = Outlet {
+    let write_path = WritePath {
         approvals,
         backup: Backup::new(Some(Arc::new(disk.clone())), Some(Arc::new(world.clone()))),
         throttle,
@@ -288,7 +288,7 @@ async fn run(world: &World, scenario: Scenario, disk: &Disk) -> Report {
             interrupt.send_replace(Some(130));
         });
     }
-    Engine::new(job, view, mode, outlet, &mut User(world.clone()), interrupt.subscribe())
+    Engine::new(job, view, mode, write_path, &mut User(world.clone()), interrupt.subscribe())
         .run(Vec::new())
         .await
 }

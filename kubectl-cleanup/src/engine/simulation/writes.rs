@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
 use super::world::{State, VOLUMES, World, name_of};
-use crate::gate::order::{Order, Readiness, Setback, Sink, Wire, WriteError, Written};
-use crate::model::{Action, Cluster, Revive, Step};
+use crate::gate::order::{Order, Readiness, Setback, Sink, WriteError, WriteSlot, Written};
+use crate::model::{Action, Cluster, RestoreRequest, Step};
 use crate::support::failure::Failure;
 use crate::undo::stored::merged;
 
@@ -25,7 +25,7 @@ impl Sink for World {
 }
 
 #[async_trait]
-impl Wire for World {
+impl WriteSlot for World {
     async fn write(self: Box<Self>, order: &Order) -> Answer {
         if self.lock().login_ends > Instant::now() {
             return Err(failed(Setback::Unsent));
@@ -73,8 +73,10 @@ impl State {
         let judged = &step.target.object;
         let volume = self.objects.get(&(VOLUMES, judged.name.to_string())).cloned();
         let mut volume = match (&step.action, volume) {
-            (Action::Recreate(revival), None) => {
-                let Ok(Revive::Create(json)) = revival.request() else { return Ok(Written::Gone) };
+            (Action::Recreate(restoration), None) => {
+                let Ok(RestoreRequest::Create(json)) = restoration.request() else {
+                    return Ok(Written::Gone);
+                };
                 return Ok(self.stored(json.get().parse().unwrap()));
             }
             (_, None) => return Ok(Written::Gone),

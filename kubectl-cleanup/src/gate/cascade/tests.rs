@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use crate::gate::cascade_check::{Gap, Surroundings, Unseen};
 use crate::gate::fixtures::*;
-use crate::gate::guard::{Filters, Globs, Guard, Names, Verdict};
-use crate::gate::survey::{Gap, Surroundings, Unseen};
-use crate::model::{Action, ApiType, Cluster, Outcome, Owner, Propagation, Step, Target};
+use crate::gate::guard::{Filters, Guard, Verdict};
+use crate::model::{
+    Action, ApiType, Cluster, Globs, NameFilter, Outcome, Owner, Propagation, Step, Target,
+};
 use crate::record::CascadeCheck;
 
 /// `path<owner,owner`, with `!` in front for a keep mark.
@@ -151,7 +153,7 @@ fn one_uid_under_two_types_has_the_stricter_protection() {
         vec![step]
     };
     let excluded_namespaces = Globs::new(globset::Glob::new("shop")).unwrap();
-    let names = Arc::new(Names { excluded_namespaces, ..Names::default() }.into());
+    let names = Arc::new(NameFilter { excluded_namespaces, ..NameFilter::default() }.into());
     let guard = guard(Filters { names, ..Filters::default() });
     let around = among(
         "namespaces/shop namespaces/default namespaces/held !c/held/a namespaces/free c/free/b",

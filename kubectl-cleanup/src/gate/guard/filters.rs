@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use kube::core::{Expression, Selector, SelectorExt};
 use parking_lot::RwLock;
 
-use super::{Hold, Names};
-use crate::model::{Step, Target};
+use super::Hold;
+use crate::model::{NameFilter, Step, Target};
 use crate::support::duration;
 
 #[derive(Debug, Default)]
@@ -21,7 +21,7 @@ pub struct Filters {
     /// Whether it alone picks the targets, and so says nothing of the scope that they are a share of.
     pub selector_is_rule: bool,
     /// Replaced before each evaluation, if they come from files.
-    pub names: Arc<RwLock<Names>>,
+    pub names: Arc<RwLock<NameFilter>>,
     pub older_than: Duration,
     /// Whether they also apply to what the policy keeps, since that is its result.
     pub narrow_findings: bool,

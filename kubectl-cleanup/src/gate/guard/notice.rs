@@ -29,7 +29,7 @@ pub struct Notice {
 
 /// Where one part of a run stands with its earlier notices.
 #[derive(Default)]
-pub struct Docket {
+pub struct EarlierNotices {
     pub author: String,
     /// The objects that carry one. Empty unless the part has judged them all.
     pub noticed: Vec<Target>,
@@ -50,13 +50,13 @@ impl Notice {
     pub(super) fn serve(
         &self,
         verdict: &mut Verdict,
-        docket: Docket,
+        earlier_notices: EarlierNotices,
         owner_of: impl Fn(&Target) -> Option<Box<str>>,
         now: Timestamp,
     ) {
         let passed = std::mem::take(&mut verdict.passed);
         let deletes = || passed.iter().filter(|step| step.may_delete());
-        let due = |step: &Guarded| self.due(&step.target, &docket.author, now);
+        let due = |step: &Guarded| self.due(&step.target, &earlier_notices.author, now);
         let is_early = |step: &Guarded| {
             step.may_delete() && !step.only_waits() && due(step).is_none_or(|due| now < due)
         };
@@ -79,7 +79,11 @@ impl Notice {
                 None => {
                     verdict.held_steps.push(step.id);
                     if served.insert(key(&step.target)) {
-                        verdict.passed.push(Arc::new(self.give(step, &docket.author, now)));
+                        verdict.passed.push(Arc::new(self.give(
+                            step,
+                            &earlier_notices.author,
+                            now,
+                        )));
                     }
                     continue;
                 }
@@ -88,7 +92,7 @@ impl Notice {
         }
 
         // What could not be judged may well still qualify.
-        let noticed = docket.noticed.iter().filter(|_| verdict.problems.is_empty());
+        let noticed = earlier_notices.noticed.iter().filter(|_| verdict.problems.is_empty());
         served.extend(deletes().map(|step| key(&step.target)));
         let spared = noticed.filter(|it| !it.object.terminating && served.insert(key(it)));
         for (at, target) in spared.enumerate() {

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::gate::fixtures::*;
-use crate::model::{Action, parse_selector};
+use crate::model::{Action, Globs, NameFilter, Objects, parse_selector};
 
 fn passes(guard: &Guard, step: Step) -> bool {
     !judge(guard, vec![step], &Surroundings::default()).passed.is_empty()
@@ -39,10 +39,13 @@ fn marks_and_system_namespaces_protect() {
 fn filters_hold_back_deletes() {
     let glob = |text: &str| Globs::new(globset::Glob::new(text)).unwrap();
     let objects = |resource: &str| Objects::from([(resource.into(), glob("a*"))]);
-    let by = |names: Names| Filters { names: Arc::new(names.into()), ..Filters::default() };
-    let excluding = |resource| by(Names { excluded: objects(resource), ..Names::default() });
-    let including = |resource| by(Names { included: Some(objects(resource)), ..Names::default() });
-    let within = |text| by(Names { included_namespaces: Some(glob(text)), ..Names::default() });
+    let by = |names: NameFilter| Filters { names: Arc::new(names.into()), ..Filters::default() };
+    let excluding =
+        |resource| by(NameFilter { excluded: objects(resource), ..NameFilter::default() });
+    let including =
+        |resource| by(NameFilter { included: Some(objects(resource)), ..NameFilter::default() });
+    let within =
+        |text| by(NameFilter { included_namespaces: Some(glob(text)), ..NameFilter::default() });
     let none = Filters::default;
     let cases = [
         (Filters { namespace: Some("web".into()), ..none() }, "pods/web/a", true),
@@ -58,7 +61,11 @@ fn filters_hold_back_deletes() {
         (within("w*"), "pods/web/a", true),
         (within("x*"), "pods/web/a", false),
         (within("*"), "nodes/web", false),
-        (by(Names { excluded_namespaces: glob("w*"), ..Names::default() }), "pods/web/a", false),
+        (
+            by(NameFilter { excluded_namespaces: glob("w*"), ..NameFilter::default() }),
+            "pods/web/a",
+            false,
+        ),
         (Filters { older_than: Duration::from_secs(3600), ..none() }, "pods/web/a", true),
         (Filters { older_than: Duration::from_secs(3601), ..none() }, "pods/web/a", false),
     ];

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use tokio::sync::{mpsc, watch};
 
 use super::seat::{Message, Request, SeatId, Standing};
-use crate::engine::{Event, Held, Interruption, Mode, Observer, Status, StepReport};
+use crate::engine::{Event, Interruption, KeptObjects, Mode, Observer, Status, StepReport};
 use crate::gate::approval::{Consent, Question, Reply};
 use crate::gate::guard::Guarded;
 use crate::model::{Outcome, StepId};
@@ -33,7 +33,7 @@ pub struct Chorus<'a> {
     company: Company,
     stages: Vec<watch::Sender<Stage>>,
     standings: BTreeMap<SeatId, Standing>,
-    plans: Vec<(SeatId, Vec<Arc<Guarded>>, Held)>,
+    plans: Vec<(SeatId, Vec<Arc<Guarded>>, KeptObjects)>,
     /// These come after the plan that they are in.
     endings: Vec<(SeatId, StepReport)>,
     requests: BTreeMap<SeatId, Request>,
@@ -138,7 +138,7 @@ impl<'a> Chorus<'a> {
             return;
         }
         due.sort_by_key(|(seat, ..)| *seat);
-        let (mut steps, mut held) = (Vec::new(), Held::default());
+        let (mut steps, mut held) = (Vec::new(), KeptObjects::default());
         for (seat, proposed, kept) in due {
             steps.extend(proposed.into_iter().filter(|step| {
                 let proposers = self.open.entry((seat.venue, step.id)).or_default();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::sync::Arc;
 
-use crate::engine::{Held, Remark, Report};
+use crate::engine::{KeptObjects, Remark, Report};
 use crate::record::{Member, RunRecord};
 
 /// A member's part in a report.
@@ -66,7 +66,10 @@ pub fn merge(shares: impl IntoIterator<Item = Share>) -> Report {
     Report { members: Some(members), ..all }
 }
 
-pub(super) fn sign_held(Held { protected, filtered, by_policy }: &mut Held, member: &Arc<Member>) {
+pub(super) fn sign_held(
+    KeptObjects { protected, filtered, by_policy }: &mut KeptObjects,
+    member: &Arc<Member>,
+) {
     for kept in [protected, filtered, by_policy].into_iter().flatten() {
         kept.member = Some(member.clone());
     }

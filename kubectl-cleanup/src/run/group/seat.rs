@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use super::report::{Share, remark_on, sign_held, sign_remark};
 use super::{Attempts, Terms};
-use crate::engine::{Event, Held, Mode, Observer, Remark, Report, StepReport};
+use crate::engine::{Event, KeptObjects, Mode, Observer, Remark, Report, StepReport};
 use crate::gate::approval::{Question, Reply};
 use crate::gate::guard::Guarded;
 use crate::record::Member;
@@ -32,7 +32,7 @@ pub struct Seat {
 }
 
 pub enum Message {
-    Plan(Vec<Arc<Guarded>>, Held),
+    Plan(Vec<Arc<Guarded>>, KeptObjects),
     Question(Request),
     Finished(StepReport),
     Remark(Remark),
@@ -135,7 +135,7 @@ impl Seat {
         }
     }
 
-    pub fn arrange(&self, held: &mut Held) {
+    pub fn arrange(&self, held: &mut KeptObjects) {
         if self.always_shows_kept {
             held.protected.append(&mut held.by_policy);
         }

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::chorus::Stage;
-use crate::gate::order::{Order, Readiness, Setback, Sink, Wire, WriteError, Written};
+use crate::gate::order::{Order, Readiness, Setback, Sink, WriteError, WriteSlot, Written};
 use crate::model::{Cluster, Step, StepId};
 use crate::support::failure::Failure;
 
@@ -109,7 +109,7 @@ impl Sink for Orderly<Arc<dyn Sink>> {
 }
 
 #[async_trait]
-impl Wire for Orderly<Box<dyn Wire>> {
+impl WriteSlot for Orderly<Box<dyn WriteSlot>> {
     async fn write(self: Box<Self>, order: &Order) -> Result<Written, WriteError> {
         let (Self(turns, wire), step) = (*self, order.step());
         match turns.take(step) {

@@ -21,7 +21,7 @@ pub struct PastRun {
     /// The runs of a group that wrote something.
     pub members: Vec<RunRecord>,
     pub steps: Vec<PastStep>,
-    /// Names the first line that could not be read. The others still count.
+    /// NameFilter the first line that could not be read. The others still count.
     pub damage: Option<String>,
 }
 
@@ -36,7 +36,7 @@ pub struct PastStep {
 }
 
 #[derive(Default)]
-pub struct Reading {
+pub struct JournalReader {
     heading: Option<Heading>,
     steps: Vec<PastStep>,
     members: Vec<RunRecord>,
@@ -48,7 +48,7 @@ pub struct Reading {
     damage: Option<String>,
 }
 
-impl Reading {
+impl JournalReader {
     pub(super) fn add_file(&mut self, path: &Path) -> Result<()> {
         let (mut file, mut line) = (BufReader::new(File::open(path)?), Vec::new());
         let (path, mut start) = (Arc::<Path>::from(path), 0);
@@ -170,7 +170,7 @@ mod tests {
             (&[(Skipped, true), (Skipped, false)], true),
         ];
         for (endings, expected) in cases {
-            let mut reading = Reading::default();
+            let mut reading = JournalReader::default();
             for &(outcome, uncertain) in endings {
                 let step = StepRecord::of(&delete("pods/a/b", serde_json::json!({})), outcome);
                 let ending = Ending { step, resource_version: None, uncertain };

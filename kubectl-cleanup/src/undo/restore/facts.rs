@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::present::{ACCOUNTS, Place};
+use super::present::{ACCOUNTS, Location};
 use crate::gate::cascade::TOKEN_ACCOUNT_UID;
 use crate::model::{ApiType, Target};
 
@@ -38,7 +38,7 @@ pub struct Facts {
     pub created: Option<Timestamp>,
     pub owners: Vec<Value>,
     /// What admission wants to exist before it.
-    pub needs: Vec<Place>,
+    pub needs: Vec<Location>,
     pub has_finished: bool,
     pub was_terminating: bool,
     /// Whether somebody manages it by server-side apply.
@@ -50,7 +50,7 @@ pub struct Facts {
     /// A claim's volume by its name, or a volume's claim or a token's account by its UID.
     pub bound_to: Option<String>,
     /// The service account that it is a token of.
-    pub account: Option<Place>,
+    pub account: Option<Location>,
     /// For a CRD, whether its objects' status is written apart from them.
     pub defines_status: bool,
 }
@@ -63,7 +63,7 @@ impl Facts {
         let is_token =
             of.is(ApiType::SECRETS) && object["type"] == "kubernetes.io/service-account-token";
         let account = metadata["annotations"][TOKEN_ACCOUNT].as_str().filter(|_| is_token);
-        let account = account.map(|name| Place::beside(target, ACCOUNTS, name));
+        let account = account.map(|name| Location::beside(target, ACCOUNTS, name));
         let bound_to = match () {
             () if of.is(ApiType::CLAIMS) => spec["volumeName"].as_str(),
             () if of.is(ApiType::VOLUMES) => spec["claimRef"]["uid"].as_str(),
@@ -96,20 +96,22 @@ pub fn is_custom(of: &ApiType) -> bool {
     of.group().contains('.')
 }
 
-fn needs(target: &Target, object: &Value) -> Vec<Place> {
+fn needs(target: &Target, object: &Value) -> Vec<Location> {
     let (of, spec) = (target.api_type(), &object["spec"]);
-    let anywhere = |resource, name: &str| Place::new(target.cluster(), resource, None, name);
+    let anywhere = |resource, name: &str| Location::new(target.cluster(), resource, None, name);
     let mut needs = Vec::from_iter(target.namespace().map(|it| anywhere(ApiType::NAMESPACES, it)));
     needs.extend(is_custom(of).then(|| anywhere(ApiType::DEFINITIONS, &of.to_string())));
 
     let pod = if of.is("pods") { spec } else { &spec["template"]["spec"] };
-    needs.extend(pod["serviceAccountName"].as_str().map(|it| Place::beside(target, ACCOUNTS, it)));
+    needs.extend(
+        pod["serviceAccountName"].as_str().map(|it| Location::beside(target, ACCOUNTS, it)),
+    );
     let role = &object["roleRef"];
     needs.extend(
         role["name"]
             .as_str()
             .filter(|_| role["kind"] == "Role")
-            .map(|name| Place::beside(target, "roles.rbac.authorization.k8s.io", name)),
+            .map(|name| Location::beside(target, "roles.rbac.authorization.k8s.io", name)),
     );
     let cluster_scoped = [
         ("priorityclasses.scheduling.k8s.io", &pod["priorityClassName"]),

@@ -7,14 +7,14 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::facts::is_custom;
-use super::present::{Existing, Place, Present};
-use super::revive::{Comeback, OWN_UID};
+use super::present::{Existing, Location, Present};
+use super::recreate::{OWN_UID, ObjectRestoration};
 use super::selection::{Change, Item};
 use super::{Restore, mend, order};
 use crate::model::{
     Action, ApiType, Identity, Object, Origin, Outcome, Query, Step, StepId, Target, Verb,
 };
-use crate::policy::{Kept, Said, Session};
+use crate::policy::{Kept, PolicyOutput, Session};
 use crate::undo::stored::TOO_DEEP;
 
 const FINISHED: &str = "it had finished, and would run again; `--include-finished` restores it";
@@ -24,7 +24,7 @@ pub struct Planning<'a> {
     present: &'a Present,
     /// Of the items that were deleted, by their position.
     by_uid: HashMap<&'a str, usize>,
-    by_place: HashMap<&'a Place, usize>,
+    by_place: HashMap<&'a Location, usize>,
     fates: Vec<Fate>,
 }
 
@@ -37,7 +37,7 @@ enum Fate {
     /// This restore has brought it back.
     Back,
     Exists,
-    Held(String),
+    KeptObjects(String),
     Problem(String),
 }
 
@@ -55,7 +55,7 @@ impl<'a> Planning<'a> {
     }
 
     /// What the user must know of the plan as a whole.
-    pub fn introduce(&self, said: &mut Said) {
+    pub fn introduce(&self, said: &mut PolicyOutput) {
         let created = || {
             self.with_fates().filter(|(_, fate)| matches!(fate, Fate::Create)).map(|(item, _)| item)
         };
@@ -75,8 +75,11 @@ impl<'a> Planning<'a> {
                  `--keep` restores with the keep mark"
             ));
         }
-        let finished =
-            self.fates.iter().filter(|it| matches!(it, Fate::Held(why) if why == FINISHED)).count();
+        let finished = self
+            .fates
+            .iter()
+            .filter(|it| matches!(it, Fate::KeptObjects(why) if why == FINISHED))
+            .count();
         if finished > 0 {
             said.notes.push(format!(
                 "{finished} held back as finished, and would run again; `--include-finished` restores them, Jobs suspended"
@@ -93,7 +96,7 @@ impl<'a> Planning<'a> {
                 Fate::Exists => {
                     session.said().kept.push(kept("it exists, and is never overwritten"))
                 }
-                Fate::Held(reason) => session.said().kept.push(kept(reason)),
+                Fate::KeptObjects(reason) => session.said().kept.push(kept(reason)),
                 Fate::Problem(reason) => {
                     session.said().problems.push(format!("{}: {reason}", item.target))
                 }
@@ -128,7 +131,7 @@ impl<'a> Planning<'a> {
                     return revert(item, body, version, now);
                 }
                 None if !item.was_deleted => {
-                    return Ok(Fate::Held("the object that was patched is gone".into()));
+                    return Ok(Fate::KeptObjects("the object that was patched is gone".into()));
                 }
                 _ => {}
             }
@@ -145,19 +148,21 @@ impl<'a> Planning<'a> {
                 }
                 None => Fate::Exists,
             },
-            _ if !item.was_deleted => Fate::Held("it is gone, and not because of this run".into()),
-            _ if let Some(reason) = hold => Fate::Held(reason),
+            _ if !item.was_deleted => {
+                Fate::KeptObjects("it is gone, and not because of this run".into())
+            }
+            _ if let Some(reason) = hold => Fate::KeptObjects(reason),
             _ if item
                 .facts
                 .needs
                 .iter()
                 .any(|it| it.is_of(ApiType::NAMESPACES) && is_terminating(it)) =>
             {
-                Fate::Held("its namespace is still terminating".into())
+                Fate::KeptObjects("its namespace is still terminating".into())
             }
             Some(_) => Fate::Problem("it is still terminating; restore it once it is gone".into()),
             None => match item.facts.account.as_ref().filter(|it| self.stays_absent(it)) {
-                Some(Place { name, .. }) => Fate::Problem(format!(
+                Some(Location { name, .. }) => Fate::Problem(format!(
                     "its service account {name} is gone, so it would be deleted at once; create that first"
                 )),
                 None => Fate::Create,
@@ -186,7 +191,7 @@ impl<'a> Planning<'a> {
                 "its disk was to be destroyed with its claim; name it if the disk is still there"
                     .into()
             }
-            () if owners.len() > 0 && owners.all(|it| matches!(it, Some(Fate::Held(_)))) => {
+            () if owners.len() > 0 && owners.all(|it| matches!(it, Some(Fate::KeptObjects(_)))) => {
                 "its owner is not restored".into()
             }
             () => return None,
@@ -218,7 +223,7 @@ impl<'a> Planning<'a> {
         matches!(self.fates.get(at), Some(Fate::Create))
     }
 
-    fn stays_absent(&self, place: &Place) -> bool {
+    fn stays_absent(&self, place: &Location) -> bool {
         // A controller makes the default account of a Namespace.
         self.present.is_known_absent(place)
             && place.name != "default"
@@ -309,7 +314,7 @@ impl<'a> Planning<'a> {
         });
         let unbind = amendment.is_none() && self.must_unbind(item, &mut after, session);
         let keep = self.restore.options.keep;
-        let comeback = Comeback {
+        let restoration = ObjectRestoration {
             item: item.clone(),
             owners,
             keep,
@@ -320,7 +325,7 @@ impl<'a> Planning<'a> {
         let reason = format!("run {run} deleted it: {}", item.reason);
         Step {
             after,
-            ..Step::new(item.target.clone(), Action::Recreate(Arc::new(comeback)), reason)
+            ..Step::new(item.target.clone(), Action::Recreate(Arc::new(restoration)), reason)
         }
     }
 
@@ -365,7 +370,7 @@ impl<'a> Planning<'a> {
             }
             _ => return false,
         };
-        let Place { name, .. } = &place;
+        let Location { name, .. } = &place;
         session.said().problems.push(format!(
             "{} comes back empty, since its volume {name} {lost}; if the disk is still there, \
              restore or create persistentvolume/{name} before the claim",
@@ -376,7 +381,7 @@ impl<'a> Planning<'a> {
 
     /// For the object that is at this place now.
     fn patch(&self, target: &Target, patch: Value, reason: String) -> Option<Step> {
-        let now = self.present.get(&Place::of(target))?;
+        let now = self.present.get(&Location::of(target))?;
         let (uid, version) = (now.uid.as_str().into(), now.resource_version.as_str().into());
         let object = Arc::new(Object { uid, version, ..(*target.object).clone() });
         // A plan shows the body of a `Patch`.
@@ -393,9 +398,9 @@ impl<'a> Planning<'a> {
 fn revert(item: &Item, patch: &Value, version: &Option<String>, now: &Existing) -> Result<Fate> {
     let inverse = mend::inverse(patch, &item.outline()?);
     Ok(match version {
-        None => Fate::Held("what its patch did was never recorded".into()),
+        None => Fate::KeptObjects("what its patch did was never recorded".into()),
         Some(version) if *version != now.resource_version => {
-            Fate::Held("it has changed since it was patched".into())
+            Fate::KeptObjects("it has changed since it was patched".into())
         }
         Some(_) if inverse.to_string().contains(&json!(TOO_DEEP).to_string()) => {
             Fate::Problem("what its patch replaced is nested too deeply; the journal has it".into())

@@ -20,7 +20,7 @@ pub const ACCOUNTS: &str = "serviceaccounts";
 
 /// Where one object can be.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct Location {
     cluster: Cluster,
     resource: String,
     namespace: Option<String>,
@@ -44,13 +44,13 @@ pub struct Existing {
 }
 
 pub struct Present {
-    objects: HashMap<Place, Existing>,
+    objects: HashMap<Location, Existing>,
     /// The types of which nothing is known.
     forbidden: BTreeSet<(Cluster, String)>,
     discoveries: BTreeMap<Cluster, Discovery>,
 }
 
-impl Place {
+impl Location {
     pub fn new(cluster: &Cluster, resource: &str, namespace: Option<&str>, name: &str) -> Self {
         let (resource, namespace) = (resource.to_owned(), namespace.map(str::to_owned));
         Self { cluster: cluster.clone(), resource, namespace, name: name.to_owned() }
@@ -119,11 +119,11 @@ impl Present {
         Ok(present)
     }
 
-    pub fn get(&self, place: &Place) -> Option<&Existing> {
+    pub fn get(&self, place: &Location) -> Option<&Existing> {
         self.objects.get(place)
     }
 
-    pub fn is_known_absent(&self, place: &Place) -> bool {
+    pub fn is_known_absent(&self, place: &Location) -> bool {
         self.get(place).is_none()
             && !self.forbidden.contains(&(place.cluster.clone(), place.resource.clone()))
     }
@@ -133,10 +133,10 @@ impl Present {
         self.discoveries.get(target.cluster())?.types.iter().find(|it| it.api_type.is(&name))
     }
 
-    pub fn place_of_owner(&self, item: &Item, owner: &Value) -> Option<Place> {
+    pub fn place_of_owner(&self, item: &Item, owner: &Value) -> Option<Location> {
         let served = self.type_of_owner(item, owner)?;
         let namespace = item.target.namespace().filter(|_| served.namespaced);
-        Some(Place::new(
+        Some(Location::new(
             item.target.cluster(),
             &served.api_type.to_string(),
             namespace,
@@ -156,7 +156,7 @@ impl Present {
 async fn list(
     source: &dyn Source,
     query: Query,
-) -> Result<(Query, Option<Vec<(Place, Existing)>>)> {
+) -> Result<(Query, Option<Vec<(Location, Existing)>>)> {
     let is_whole = query.api_type.is(ApiType::VOLUMES) || query.api_type.is(ACCOUNTS);
     let query = if is_whole { query.whole() } else { query };
     let (mut pages, mut objects, resource) =
@@ -168,7 +168,7 @@ async fn list(
                     let whole = if is_whole { parse_object(&json)? } else { Value::Null };
                     let it = Existing { whole, ..metadata_of(&json)? };
                     objects.push((
-                        Place::new(&query.cluster, &resource, it.namespace.as_deref(), &it.name),
+                        Location::new(&query.cluster, &resource, it.namespace.as_deref(), &it.name),
                         it,
                     ));
                 }

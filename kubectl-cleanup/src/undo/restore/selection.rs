@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::facts::{Facts, items};
-use super::present::Place;
+use super::present::Location;
 use crate::model::{ApiType, Outcome, ServedType, Target, Verb};
 use crate::record::{ObjectRecord, StepRecord};
 use crate::support::failure::Failure;
@@ -18,7 +18,7 @@ use crate::undo::stored::{Stored, outline};
 #[derive(Debug)]
 pub struct Item {
     pub target: Target,
-    pub place: Place,
+    pub place: Location,
     pub old_uid: String,
     /// As it was judged.
     pub stored: Stored,
@@ -200,7 +200,7 @@ impl Item {
         let object = json!({"kind": of.kind, "metadata": metadata});
         let target = Target::to_create(&of.cluster(), &of.api_type(), &object)?;
         Ok(Self {
-            place: Place::of(&target),
+            place: Location::of(&target),
             old_uid: of.uid.clone(),
             facts: Facts::of(&target, &outline(&stored.load()?)),
             target,
@@ -223,8 +223,8 @@ impl Item {
     }
 
     /// Where a claim's volume is.
-    pub fn volume(&self) -> Option<Place> {
+    pub fn volume(&self) -> Option<Location> {
         let name = self.facts.bound_to.as_ref().filter(|_| self.is(ApiType::CLAIMS))?;
-        Some(Place::new(self.target.cluster(), ApiType::VOLUMES, None, name))
+        Some(Location::new(self.target.cluster(), ApiType::VOLUMES, None, name))
     }
 }

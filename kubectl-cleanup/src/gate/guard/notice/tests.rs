@@ -21,7 +21,12 @@ fn served(notice: &Notice, steps: &[&Step], noticed: &[&Step], now: Timestamp) -
     let steps = steps.iter().copied().cloned().collect();
     let mut verdict = judge(&guard(Filters::default()), steps, &Default::default());
     let noticed = noticed.iter().map(|it| it.target.clone()).collect();
-    notice.serve(&mut verdict, Docket { author: notice.author(None), noticed }, |_| None, now);
+    notice.serve(
+        &mut verdict,
+        EarlierNotices { author: notice.author(None), noticed },
+        |_| None,
+        now,
+    );
     verdict
 }
 

@@ -1,0 +1,89 @@
+//! The objects and namespaces that the user includes and excludes.
+
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::Result;
+use globset::{Glob, GlobSet, GlobSetBuilder};
+
+use crate::model::{ApiType, Step, Target};
+
+/// `None` includes everything.
+#[derive(Debug, Default)]
+pub struct NameFilter {
+    pub included: Option<Objects>,
+    pub included_namespaces: Option<Globs>,
+    pub excluded: Objects,
+    pub excluded_namespaces: Globs,
+}
+
+/// By resource, as [`ApiType::is`] takes it.
+pub type Objects = BTreeMap<String, Globs>;
+
+/// A file may hold thousands, which are matched in one go.
+#[derive(Debug, Default)]
+pub struct Globs {
+    pub written: Vec<String>,
+    set: GlobSet,
+}
+
+impl Globs {
+    pub fn new(globs: impl IntoIterator<Item = Glob>) -> Result<Self> {
+        let (mut written, mut set) = (Vec::new(), GlobSetBuilder::new());
+        for glob in globs {
+            written.push(glob.glob().to_owned());
+            set.add(glob);
+        }
+        Ok(Self { written, set: set.build()? })
+    }
+
+    /// The places of those that match.
+    pub fn matching(&self, name: &str) -> Vec<usize> {
+        self.set.matches(name)
+    }
+}
+
+impl NameFilter {
+    /// The places of the deletes that `--include` leaves out. It includes what has to go before an
+    /// object that it names, such as a Job's Pods. Steps come after those that they wait for.
+    pub fn unnamed(&self, steps: &[Step]) -> Vec<usize> {
+        let Some(objects) = &self.included else { return Vec::new() };
+        let (mut needed, mut unnamed) = (HashSet::new(), Vec::new());
+        for (place, step) in steps.iter().enumerate().rev() {
+            if has(objects, &step.target) || needed.contains(&step.id) {
+                needed.extend(step.after.iter().copied());
+            } else if step.may_delete() {
+                unnamed.push(place);
+            }
+        }
+        unnamed
+    }
+
+    /// Only the target of a step has to be included, not what goes along with it.
+    pub fn leaves_out(&self, target: &Target) -> Option<String> {
+        let globs = self.included_namespaces.as_ref()?;
+        let is_covered = namespace_of(target).is_some_and(|name| globs.set.is_match(name));
+        (!is_covered).then(|| "`--include-namespace` does not cover it".to_owned())
+    }
+
+    pub fn excludes(&self, target: &Target) -> Option<String> {
+        if has(&self.excluded, target) {
+            return Some("`--exclude` names it".to_owned());
+        }
+        let first = *self.excluded_namespaces.matching(namespace_of(target)?).first()?;
+        Some(format!("`--exclude-namespace {}` covers it", self.excluded_namespaces.written[first]))
+    }
+}
+
+fn has(objects: &Objects, target: &Target) -> bool {
+    let name = &*target.object.name;
+    objects.iter().any(|(resource, it)| target.api_type().is(resource) && it.set.is_match(name))
+}
+
+/// A Namespace counts as being in itself, and a volume as being in that of its claim.
+fn namespace_of(target: &Target) -> Option<&str> {
+    if target.api_type().is(ApiType::NAMESPACES) {
+        Some(&target.object.name)
+    } else {
+        target.namespace().or(target.object.claimed_in())
+    }
+}
