@@ -1,7 +1,11 @@
 //! The policies that can be run by name: those built in, and those that the user has installed.
 //! Their manifests are stored beside them, so that help and listing compile nothing.
 
+mod compiled;
+mod file;
 pub mod registry;
+
+pub use file::{FileKind, load};
 
 use std::borrow::Cow;
 use std::fs;
@@ -81,7 +85,7 @@ impl LoadedPolicy {
     }
 
     /// What runs in the sandbox.
-    pub fn component(&self) -> Result<Cow<'static, [u8]>> {
+    fn component(&self) -> Result<Cow<'static, [u8]>> {
         if self.form == Form::Rule { Ok(INTERPRETER.into()) } else { self.bytes() }
     }
 
@@ -157,22 +161,14 @@ pub fn built_in() -> impl Iterator<Item = LoadedPolicy> {
     components.chain([LoadedPolicy { manifest: adhoc::manifest(), home, form: Form::Where }])
 }
 
-/// The built-in policies, then the installed ones, which hide their namesakes. One that is damaged
-/// does not hide the others.
+/// The built-in policies, then the installed ones. One that is damaged does not hide the others.
 pub fn all() -> Vec<Result<LoadedPolicy>> {
     let files = folder().into_iter().flat_map(fs::read_dir).flatten().flatten();
     let mut names: Vec<_> = files
         .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".json")?.to_owned()))
         .collect();
     names.sort();
-    let visible = built_in().filter(|entry| !names.contains(&entry.manifest.name));
-    visible.map(Ok).chain(names.iter().filter_map(|name| installed(name).transpose())).collect()
-}
-
-/// What the user has installed comes first: a later release may bring a built-in namesake, and
-/// must not change what their command does.
-pub fn find(name: &str) -> Result<Option<LoadedPolicy>> {
-    Ok(installed(name)?.or_else(|| built_in().find(|entry| entry.manifest.name == name)))
+    built_in().map(Ok).chain(names.iter().filter_map(|name| installed(name).transpose())).collect()
 }
 
 pub fn installed(name: &str) -> Result<Option<LoadedPolicy>> {

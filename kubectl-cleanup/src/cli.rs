@@ -6,16 +6,15 @@ mod completion;
 mod connect;
 mod contexts;
 mod flags;
-mod found;
-mod group;
 mod help;
 mod history;
-mod invocation;
 mod launch;
+mod load;
 mod names;
 mod parameters;
 mod policy;
 mod rbac;
+mod request;
 mod restore;
 mod run;
 mod run_file;
@@ -29,8 +28,6 @@ use clap::{Command, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::report::terminal;
 use crate::support::failure::{Failure, Usage};
-use found::Found;
-use invocation::Invocation;
 
 const NAME: &str = "kubectl cleanup";
 
@@ -43,7 +40,6 @@ struct Cli {
 
 /// Any other first word is a policy.
 #[derive(Subcommand)]
-#[expect(clippy::large_enum_variant, reason = "there is one, for a moment")]
 enum Builtin {
     /// Show what the everyday policies would delete, and change nothing
     Scan(scan::Args),
@@ -108,25 +104,22 @@ async fn dispatch() -> Result<u8> {
         Some((name, rest)) if name != "help" => (name, rest),
         _ => return help::print(&words),
     };
-    if !is_subcommand(&name) || names::is_installed_over_subcommand(&name) {
+    if !names::is_subcommand(&name) {
         return run::run(&name, &rest).await;
     }
     let matches = Cli::command()
         .no_binary_name(true)
         .try_get_matches_from(std::iter::once(&name).chain(&rest))?;
+    let (_, given) = matches.subcommand().expect("one is required");
     match Cli::from_arg_matches(&matches)?.command {
-        Builtin::Scan(args) => scan::run(args, matches.subcommand().expect("it is `scan`").1).await,
-        Builtin::Run(_) => run_file::run(&rest).await,
+        Builtin::Scan(args) => scan::run(args, given).await,
+        Builtin::Run(args) => run_file::run(args, given).await,
         Builtin::Apply(args) => apply::run(args).await,
         Builtin::History(args) => history::run(args),
         Builtin::Restore(args) => restore::run(args).await,
         Builtin::Policy(command) => policy::run(command).await,
         Builtin::Completion(args) => completion::print_script(&args),
     }
-}
-
-fn is_subcommand(name: &str) -> bool {
-    Builtin::has_subcommand(name) || name == "help"
 }
 
 /// Finds the subcommand or the policy, which the host's flags may come before.
@@ -159,7 +152,13 @@ mod tests {
     fn the_commands_and_the_built_in_policies_are_well_formed() {
         completion::whole_command().debug_assert();
         for entry in crate::catalog::built_in() {
-            names::check_collisions(&entry.manifest).unwrap();
+            assert!(
+                entry
+                    .manifest
+                    .parameters
+                    .iter()
+                    .all(|it| it.positional || !names::is_host_flag(&it.name))
+            );
         }
     }
 

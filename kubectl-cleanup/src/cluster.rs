@@ -8,6 +8,7 @@ mod dial;
 mod discovery;
 mod error;
 mod events;
+mod explain;
 mod hook;
 mod kubeconfig;
 mod list;
@@ -35,7 +36,7 @@ use crate::record::Endpoint;
 use crate::support::rate::RateLimit;
 use connection::Connection;
 pub use hook::Hook;
-pub use kubeconfig::ConnectionFlags;
+pub use kubeconfig::{ConnectionFlags, request_timeout};
 
 /// The cluster of each role.
 pub struct Clusters(BTreeMap<String, Arc<Connection>>);

@@ -1,20 +1,24 @@
 //! The one loop: evaluate, guard, approve, back up, write, and again, until settled.
 //!
-//! One task owns a run's state: the [`Ledger`] has its steps, and [`Parts`] its judgements.
+//! It runs all the policies of one cluster. One task owns their state: the [`Ledger`] has its steps, and [`Parts`] its judgements.
 //! Evaluations, backups and writes run beside it, and come back as [`Finished`].
 
-mod company;
 mod dispatch;
 mod ending;
 mod evaluation;
 mod failed_evaluations;
+mod guarding;
+mod job;
 mod judging;
 mod ledger;
 mod mode;
 mod namespaces;
 mod observer;
 mod parts;
+mod policies;
 mod recreation_backoff;
+mod remark;
+mod reporter;
 mod results;
 mod review;
 #[cfg(test)]
@@ -34,14 +38,15 @@ use crate::gate::approval::Approvals;
 use crate::gate::backup::Backup;
 use crate::gate::order::Sink;
 use crate::model::Tick;
-use crate::view::Subscription;
-pub use company::Company;
-pub use evaluation::Job;
+use crate::view::View;
+pub use job::{Job, PolicyInRun};
 use ledger::Ledger;
 pub use mode::Mode;
-use observer::Reporter;
-pub use observer::{Event, KeptObjects, Observer, Problem, Remark, Report, Status, StepReport};
+pub use observer::{Event, KeptObjects, Observer, Report, Status, StepReport};
 use parts::Parts;
+use policies::PolicyState;
+pub use remark::{Level, Remark};
+pub use reporter::Reporter;
 use tasks::{Finished, Tasks};
 pub use throttle::Throttle;
 use timers::Timers;
@@ -60,8 +65,9 @@ pub struct WritePath {
 pub type Interruption = watch::Receiver<Option<u8>>;
 
 pub struct Engine<'a> {
-    job: Arc<Job>,
-    view: Subscription,
+    policies: Vec<PolicyState>,
+    view: Arc<View>,
+    news: watch::Receiver<()>,
     mode: Mode,
     write_path: WritePath,
     reporter: Reporter<'a>,
@@ -74,29 +80,30 @@ pub struct Engine<'a> {
 
 impl<'a> Engine<'a> {
     pub fn new(
-        job: Job,
-        view: Subscription,
+        policies: Vec<PolicyInRun>,
+        view: Arc<View>,
         mode: Mode,
         write_path: WritePath,
-        observer: &'a mut dyn Observer,
-        interruption: Interruption,
+        reporter: Reporter<'a>,
     ) -> Self {
+        view.share_whole_lists(policies.len() > 1);
+        let acts = write_path.approvals.consent().dry_run().is_none();
         Self {
-            job: Arc::new(job),
+            parts: Parts::new(mode, policies.len()),
+            policies: policies.into_iter().map(|policy| PolicyState::new(policy, acts)).collect(),
             timers: Timers::new(view.source().local_time()),
+            news: view.news(),
             view,
             mode,
             write_path,
-            reporter: Reporter::new(observer, interruption, mode),
-            parts: Parts::new(mode),
+            reporter,
             ledger: Ledger::new(mode),
             unstable: UnstableTargets::default(),
             tasks: Tasks::default(),
         }
     }
 
-    pub async fn run(mut self, warnings: Vec<String>) -> Report {
-        warnings.into_iter().for_each(|warning| self.reporter.remark(Remark::Warning(warning)));
+    pub async fn run(mut self) -> Report {
         loop {
             self.advance().await;
             self.relay_news();
@@ -110,9 +117,6 @@ impl<'a> Engine<'a> {
 
     async fn advance(&mut self) {
         self.relay_news();
-        if self.parts.all_proposed() {
-            self.view.end_reading();
-        }
         if !self.should_stop() && self.has_plan_to_review() {
             self.review().await;
         }
@@ -122,11 +126,13 @@ impl<'a> Engine<'a> {
         if self.timers.has_slept(self.view.source().local_time()) {
             self.catch_up();
         }
-        if self.timers.have_arguments_changed(&self.job.arguments) {
+        let jobs = self.policies.iter().filter_map(|it| it.policy.job());
+        if self.timers.have_files_changed(jobs.flat_map(|job| job.list_files())) {
             self.parts.distrust_all();
         }
         if self.is_acting() {
             self.notice_gone();
+            self.keep_policies_in_order();
             self.dispatch();
             self.parts.release_idle(&self.ledger);
         }
@@ -145,7 +151,7 @@ impl<'a> Engine<'a> {
             biased;
             Ok(()) = self.reporter.interruption.changed() => None,
             Some(finished) = self.tasks.next() => Some(finished),
-            () = self.view.news() => {
+            Ok(()) = self.news.changed() => {
                 self.timers.sweep_soon(self.ledger.leaving().len());
                 None
             }
@@ -193,16 +199,20 @@ impl<'a> Engine<'a> {
 
     fn publish_status(&mut self) {
         let status = Status {
-            planned: self.ledger.is_planned(),
+            planned: self.policies.iter().all(|policy| policy.is_shown),
             stopping: self.reporter.has_stopped(),
             objects_listed: self.view.objects_listed(),
             steps: self.ledger.len(),
             pending: self.ledger.open(),
             awaited: self.ledger.leaving().len(),
-            waiting_for: self.parts.iter().find_map(|(_, part)| part.waits_for()),
+            waiting_for: self
+                .parts
+                .iter()
+                .find_map(|(_, part)| part.waits_for())
+                .map(str::to_owned),
             settling: self.ledger.queues().filter_map(|(_, queue)| queue.settles_at).min(),
             blind: self.parts.is_blind(),
         };
-        self.reporter.event(Event::Status(&status));
+        self.reporter.event(Event::Status(status));
     }
 }

@@ -12,4 +12,5 @@ pub mod fixtures;
 pub mod guard;
 pub mod order;
 pub mod quota;
+pub mod surroundings;
 pub mod whole_types;

@@ -12,10 +12,13 @@ mod schemas;
 mod session;
 pub mod wasm;
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::model::NameFilter;
 use crate::support::failure::Failure;
 pub use arguments::{Arguments, Resolved};
 pub use grants::Grants;
@@ -43,6 +46,12 @@ pub struct Request {
     pub part: Option<String>,
     pub roles: Vec<String>,
     pub older_than_seconds: f64,
+    /// The user's filter of names, for the host's own policies.
+    #[serde(skip)]
+    pub names: Arc<NameFilter>,
+    /// Whether the part has steps in the run already.
+    #[serde(skip)]
+    pub has_planned: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

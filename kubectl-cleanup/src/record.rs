@@ -1,6 +1,7 @@
 //! The JSON of reports, saved plans and journals. Users store it and scripts read it, so a field
 //! may be added but never changed.
 
+mod filters;
 pub mod journal;
 mod limit;
 mod member;
@@ -16,9 +17,10 @@ use crate::model::{
     ApiType, Cluster, Identity, Origin, Outcome, Propagation, Query, Step, StepId, Target, Verb,
 };
 
+pub use filters::{CascadeCheck, FilterRecord};
 pub use limit::DeleteLimit;
 pub use member::Member;
-pub use plan::{CascadeCheck, FilterRecord, SavedPlan};
+pub use plan::SavedPlan;
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -39,9 +41,12 @@ pub struct RunRecord {
     pub filters: Value,
     /// Empty when files were judged.
     pub clusters: Vec<Endpoint>,
-    /// Which run of a group this is.
+    /// Which policy and cluster this is, in a run that has several.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub member: Option<Member>,
+    /// The entries of its run file that must finish first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
 }
 
 /// Which cluster a role stood for. Plans and journals record it.
@@ -101,6 +106,9 @@ pub struct StepRecord {
     pub propagation: Option<Propagation>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub clear_finalizers: bool,
+    /// It has not reached its goal, but has taken its target's finalizers off.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub finalizers_cleared: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub body: Option<Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -207,6 +215,7 @@ impl StepRecord {
             finalizers: Vec::new(),
             propagation: step.action.propagation(),
             clear_finalizers: step.action.clears_finalizers(),
+            finalizers_cleared: false,
             body: step.action.body().cloned(),
             tag: step.tag.as_deref().map(str::to_owned),
             may_delete: step.may_delete() && !step.is_delete(),

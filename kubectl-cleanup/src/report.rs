@@ -14,8 +14,10 @@ mod plan;
 pub mod policies;
 mod progress;
 mod prompt;
+mod row;
 pub mod scan;
 mod summary;
+mod table;
 pub mod terminal;
 mod webhook;
 

@@ -35,7 +35,6 @@ use analysis::Uses;
 use expression::{Expression, Template};
 pub use interpreted::Checked;
 pub use resolve::{OutOfScope, Reach, Scope};
-pub use selection::Narrowing;
 
 /// A rule whose expressions parse, and name only what exists in any cluster.
 pub struct Rule {
@@ -150,21 +149,4 @@ impl Rule {
             Targets::Matched(constraints) => constraints.describe_scope(),
         }
     }
-}
-
-/// `did you mean …?`, if one of the names is close.
-fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<String> {
-    closest(name, known, 0.6).map(|close| format!("did you mean `{close}`?"))
-}
-
-fn closest<'a>(
-    name: &str,
-    known: impl IntoIterator<Item = &'a str>,
-    least: f32,
-) -> Option<&'a str> {
-    let name = name.to_lowercase();
-    let likeness =
-        |known: &str| similar::TextDiff::from_chars(&name, &known.to_lowercase()).ratio();
-    let scored = known.into_iter().map(|known| (likeness(known), known));
-    scored.filter(|(score, _)| *score >= least).max_by(|a, b| a.0.total_cmp(&b.0)).map(|it| it.1)
 }

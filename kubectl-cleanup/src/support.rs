@@ -5,6 +5,8 @@ pub mod date;
 pub mod dirs;
 pub mod duration;
 pub mod failure;
+pub mod http;
 pub mod rate;
+pub mod suggestion;
 pub mod text;
 pub mod timing;

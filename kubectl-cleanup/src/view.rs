@@ -6,7 +6,6 @@ mod feed;
 mod projection;
 mod reader;
 mod shape;
-mod subscription;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -20,14 +19,27 @@ use crate::model::{Cluster, Fields, Query, Tick};
 pub use collection::{Collection, Presence, Subject};
 pub use reader::{Read, Reader};
 pub use shape::{COPIES, LAST_WRITE};
-use subscription::Subscribers;
-pub use subscription::{Pace, Subscription};
 
 pub struct View {
     shared: Arc<Shared>,
     /// A collection lives, and its watch with it, only as long as something holds it.
     collections: Mutex<HashMap<Subject, Weak<Collection>>>,
-    subscribers: Mutex<Subscribers>,
+    /// While several policies plan, the lists that are held for those that have yet to read them.
+    pool: Mutex<Option<Vec<Arc<Collection>>>>,
+}
+
+/// How closely a run needs its lists to follow their clusters.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Pace {
+    /// Not at all: a dry run, or a plan that is not yet approved.
+    #[default]
+    Still,
+    /// With watches that are the longer the more there are, but for lists that writes rely on.
+    Sparing,
+    /// Likewise, but a watch that has gone silent holds up a wait for a minute at most.
+    Patient,
+    /// With watches so short that their orderly end keeps a quiet list confirmed.
+    Alert,
 }
 
 /// What the collections have in common.
@@ -35,7 +47,6 @@ struct Shared {
     source: Arc<dyn Source>,
     /// The labels and annotations to remember for the guard.
     guarded_keys: BTreeSet<String>,
-    /// The closest that any subscription asks for.
     pace: watch::Sender<Pace>,
     news: watch::Sender<()>,
     objects_listed: AtomicUsize,
@@ -45,9 +56,33 @@ struct Shared {
 
 impl View {
     pub fn new(source: Arc<dyn Source>, guarded_keys: BTreeSet<String>) -> Arc<Self> {
-        let (pace, news, objects_listed, polled, collections, subscribers) = Default::default();
-        let shared = Arc::new(Shared { source, guarded_keys, pace, news, objects_listed, polled });
-        Arc::new(Self { shared, collections, subscribers })
+        let shared = Shared {
+            source,
+            guarded_keys,
+            pace: watch::Sender::default(),
+            news: watch::Sender::default(),
+            objects_listed: AtomicUsize::new(0),
+            polled: Arc::default(),
+        };
+        Arc::new(Self {
+            shared: shared.into(),
+            collections: Mutex::default(),
+            pool: Mutex::default(),
+        })
+    }
+
+    /// While this is on, a list is fetched once and whole, whichever fields each reader wants.
+    pub fn share_whole_lists(&self, is_on: bool) {
+        *self.pool.lock() = is_on.then(Vec::new);
+    }
+
+    pub fn set_pace(&self, pace: Pace) {
+        self.shared.pace.send_if_modified(|current| std::mem::replace(current, pace) != pace);
+    }
+
+    /// Changes when any collection changes, fails or is confirmed.
+    pub fn news(&self) -> watch::Receiver<()> {
+        self.shared.news.subscribe()
     }
 
     pub fn source(&self) -> &Arc<dyn Source> {
@@ -55,10 +90,10 @@ impl View {
     }
 
     pub fn list(&self, query: &Query) -> Reader {
-        // While several runs plan, a list is fetched once and whole, whichever fields each wants.
-        let mut subscribers = self.subscribers.lock();
-        if subscribers.are_several_planning() && self.wider_than(query).is_none() {
-            subscribers.pool.push(self.collection(Subject::List(query.clone().whole())));
+        if let Some(pool) = self.pool.lock().as_mut().filter(|_| !shape::wants_last_write(query))
+            && self.wider_than(query).is_none()
+        {
+            pool.push(self.collection(Subject::List(query.clone().whole())));
         }
         Reader::new(self.collection(Subject::List(query.clone())))
     }
@@ -82,12 +117,9 @@ impl View {
         self.share(self.collection(Subject::Discovery(cluster.clone())))
     }
 
-    /// Holds on to a collection for the runs that have yet to plan.
+    /// Holds on to a collection for the policies that have yet to plan.
     fn share(&self, collection: Arc<Collection>) -> Reader {
-        let mut subscribers = self.subscribers.lock();
-        if subscribers.are_several_planning() {
-            subscribers.pool.push(collection.clone());
-        }
+        self.pool.lock().iter_mut().for_each(|pool| pool.push(collection.clone()));
         Reader::new(collection)
     }
 
@@ -128,5 +160,42 @@ impl View {
         let whole = query.clone().whole();
         let wider = [whole.clone(), whole.in_namespace(None)];
         wider.into_iter().find_map(|query| self.existing(&Subject::List(query)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::files::Files;
+    use crate::model::ApiType;
+
+    #[tokio::test(start_paused = true)]
+    async fn policies_share_a_list_and_each_keeps_only_what_it_wants() {
+        let mut files = Files::new(Vec::new(), None);
+        let pod = |namespace| {
+            let metadata = json!({"name": "a", "namespace": namespace});
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": 1, "status": 2})
+        };
+        files.add(&Cluster::default(), vec![pod("x"), pod("y")]).unwrap();
+        let view = View::new(Arc::new(files), Default::default());
+        view.share_whole_lists(true);
+        let pods = Query::new(&Cluster::default(), &ApiType::new("v1", "pods"));
+        let asking = |field: &str| Query {
+            fields: json!({field: true}).try_into().unwrap(),
+            ..pods.clone()
+        };
+        let is_held_whole = || view.existing(&Subject::List(pods.clone().whole())).is_some();
+
+        let mut specs = view.list(&asking("spec"));
+        assert_eq!(specs.all().await.unwrap()[1].object.fields.read().unwrap(), r#"{"spec":1}"#);
+        let mut statuses = view.list(&asking("status").in_namespace(Some("y")));
+        let [status] = &statuses.all().await.unwrap()[..] else { panic!("expected one Pod") };
+        assert_eq!(status.object.fields.read().unwrap(), r#"{"status":2}"#);
+        assert_eq!((view.objects_listed(), is_held_whole()), (2, true));
+
+        view.share_whole_lists(false);
+        assert!(!is_held_whole());
     }
 }

@@ -79,7 +79,7 @@ fn an_error_fails_a_case_that_does_not_expect_it() {
 #[test]
 fn a_case_can_hold_other_clusters() {
     let cli = Cli::without_kubeconfig();
-    cli.write("policy.wasm", crate::frozen::component());
+    cli.write("policy.wasm", crate::authoring::frozen::component());
     let maps = "[{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: default}}]";
     let test = |cluster: &str| {
         let expect = "expect: {notes: [ConfigMap, 1 on far]}";

@@ -2,7 +2,7 @@
 
 use e2e::{Cli, Cluster, Kubeconfig, json, repository};
 
-use crate::stub;
+use crate::authoring::stub;
 
 /// Two contexts and an installed policy, with the helper set up as the docs say.
 fn machine() -> Cli {

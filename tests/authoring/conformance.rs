@@ -5,7 +5,7 @@ use std::path::Path;
 
 use e2e::{Cli, Value, json, repository};
 
-use crate::project::{Project, finish};
+use super::project::{Project, finish};
 
 pub const RUST: &str = include_str!("conformance/lib.rs");
 pub const GO: &str = include_str!("conformance/go/main.go");

@@ -19,7 +19,7 @@ pub fn component() -> Vec<u8> {
 }
 
 /// The policy deletes nothing that is new, so this shows every object as old.
-fn aged(cluster: &Cluster) -> Proxy {
+pub fn aged(cluster: &Cluster) -> Proxy {
     let proxy = Proxy::start(cluster);
     let backdate = Fault::edit_objects(|_, object| {
         object["metadata"]["creationTimestamp"] = json!("2020-01-01T00:00:00Z");

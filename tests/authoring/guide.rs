@@ -5,12 +5,13 @@ use std::fs;
 use e2e::objects::{config_map, merged, name, namespace};
 use e2e::{Cluster, json, repository};
 
-use crate::project::{finish, with_rust};
+use crate::authoring::project::{finish, with_rust};
 
 /// The fenced blocks of the guide's numbered steps, each with its language.
 fn blocks() -> Vec<(String, String)> {
     let guide = fs::read_to_string(repository().join("docs/writing-policies.md")).unwrap();
-    let fenced = guide.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap());
+    let (steps, _) = guide.split_once("## The Rust SDK").unwrap();
+    let fenced = steps.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap());
     fenced.map(|(language, text)| (language.to_owned(), text.to_owned())).collect()
 }
 

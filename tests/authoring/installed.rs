@@ -6,7 +6,7 @@ use e2e::objects::merged;
 use e2e::{Cli, Cluster, Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::stub;
+use crate::authoring::stub;
 
 /// Writes `policy.wasm`, and gives its digest.
 fn write(cli: &Cli, manifest: &Value) -> String {

@@ -10,8 +10,8 @@ use e2e::objects::{local_pv, name, node};
 use e2e::{Cli, Cluster, Invocation, Value, repository, tools, unique, yaml};
 use sha2::{Digest, Sha256};
 
-use crate::project::finish;
-use crate::stub;
+use crate::authoring::project::finish;
+use crate::authoring::stub;
 
 fn dist(binary: &Path, folder: &Path, more: &[&str]) -> Value {
     let mut xtask = tools::xtask();

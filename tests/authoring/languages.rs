@@ -3,8 +3,8 @@
 use e2e::objects::config_map;
 use e2e::{Cli, Cluster, json, repository, tools};
 
-use crate::conformance;
-use crate::project::Project;
+use crate::authoring::conformance;
+use crate::authoring::project::Project;
 
 fn goes_from_scaffold_to_deletion(language: &'static str) -> Project {
     let cluster = Cluster::shared();
@@ -27,7 +27,7 @@ fn goes_from_scaffold_to_deletion(language: &'static str) -> Project {
 #[test]
 fn a_new_go_project_and_the_guides_policy_work() {
     let project = goes_from_scaffold_to_deletion("go");
-    let page = std::fs::read_to_string(repository().join("docs/go.md")).unwrap();
+    let page = std::fs::read_to_string(repository().join("docs/writing-policies.md")).unwrap();
     project.write("main.go", page.split("```go\n").nth(1).unwrap().split("```").next().unwrap());
     let job = |name: &str, suspend: bool, annotations| {
         let metadata = json!({"name": name, "namespace": "default", "annotations": annotations});
@@ -124,7 +124,10 @@ fn the_schemas_take_what_is_right_and_nothing_else() {
         policy.as_object_mut().unwrap().retain(|key, _| key != "source" && key != "digest");
     }
     assert_eq!(refused("manifest", built_in.as_array().unwrap()), 0);
-    let wrong = [crate::stub::manifest("Capital", &["read"]), crate::stub::manifest("a", &["get"])];
+    let wrong = [
+        crate::authoring::stub::manifest("Capital", &["read"]),
+        crate::authoring::stub::manifest("a", &["get"]),
+    ];
     assert_eq!(refused("manifest", &wrong), wrong.len());
 
     let pods = json!({"apiVersion": "v1", "resource": "pods"});

@@ -6,7 +6,7 @@ use std::net::{TcpListener, UdpSocket};
 use e2e::objects::{merged, pod};
 use e2e::{Cli, Cluster, Value, json, repository, tools};
 
-use crate::project::finish;
+use crate::authoring::project::finish;
 
 /// One test, since building and compiling the component takes most of the time.
 #[test]
@@ -25,7 +25,7 @@ fn the_python_example_works_and_has_no_capability() {
 
     let cases = cli.command("policy test idle.wasm").arg(example.join("cases"));
     finish(cases).succeeds().stdout_has("1 passed");
-    crate::conformance::passes(&cli, "idle.wasm".as_ref());
+    crate::authoring::conformance::passes(&cli, "idle.wasm".as_ref());
     deletes_idle_services(cluster, &cli);
     reaches_nothing(&cli);
     cli.run("./idle.wasm --crash --dry-run")

@@ -8,7 +8,7 @@ use e2e::registry::{LOGIN, Registry};
 use e2e::*;
 use sha2::{Digest, Sha256};
 
-use crate::stub;
+use crate::authoring::stub;
 
 fn rule(prefix: &str) -> String {
     format!("rule: sweep\ndelete: configmaps\nwhen: object.metadata.name.startsWith('{prefix}')\n")

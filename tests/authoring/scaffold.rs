@@ -8,7 +8,7 @@ use std::process::Command;
 use e2e::objects::config_map;
 use e2e::{Cli, Cluster, repository};
 
-use crate::project::Project;
+use crate::authoring::project::Project;
 
 #[test]
 fn a_new_project_builds_passes_its_case_and_deletes() {

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use e2e::objects::{crd, merged};
 use e2e::*;
 
-use crate::release::{Release, tool};
+use crate::chart::release::{Release, tool};
 
 const API: &str = "/apis/monitoring.coreos.com/v1";
 

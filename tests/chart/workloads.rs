@@ -2,7 +2,7 @@
 
 use e2e::*;
 
-use crate::release::Release;
+use crate::chart::release::Release;
 
 #[test]
 fn the_deployment_cleans_with_its_own_account_and_restarts_on_a_new_file() {
@@ -26,7 +26,7 @@ fn the_deployment_cleans_with_its_own_account_and_restarts_on_a_new_file() {
     assert_ne!(template(), before);
 
     let uninstall = format!("uninstall cleanup -n {}", release.home);
-    release.cli.program(crate::release::tool("helm"), uninstall).run().succeeds();
+    release.cli.program(crate::chart::release::tool("helm"), uninstall).run().succeeds();
     assert!(cluster.is_alive(&release.get("/api/v1", "persistentvolumeclaims")));
 }
 

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use e2e::{Cli, Fault, Identity, Kubeconfig, Proxy, Request, Value, When, eventually, json};
 
-use crate::scene::Scene;
+use crate::client::scene::Scene;
 
 /// A plugin that counts its runs, and then runs `script`. `issue SECONDS` prints `$STATUS` with
 /// that much time left.

@@ -3,7 +3,7 @@
 use e2e::objects::{config_map, crd, merged, name};
 use e2e::{Fault, Request, Value, When, json};
 
-use crate::scene::{Scene, expired};
+use crate::client::scene::{Scene, expired};
 
 /// Twelve megabytes, of which half is more than is held back before any is passed on.
 fn fill(scene: &mut Scene, object: impl Fn(&str) -> Value) {
@@ -61,7 +61,7 @@ fn a_compressed_list_reads_the_same() {
     let namespace = scene.namespace.clone();
     fill(&mut scene, |name| config_map(&namespace, name));
     // Nothing is compressed for a server that has a loopback address.
-    let cli = crate::proxies::far_away(scene.cluster);
+    let cli = crate::client::proxies::far_away(scene.cluster);
     let run = cli.run(scene.command("--yes"));
     run.succeeds().has_steps("done", scene.names());
 }

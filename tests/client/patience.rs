@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use e2e::objects::{config_map, namespace};
 use e2e::{Fault, Request, Response, Signal, When, eventually, json};
 
-use crate::scene::{Scene, expired, with_few_files};
+use crate::client::scene::{Scene, expired, with_few_files};
 
 fn too_busy(retry_after: &str) -> Response {
     Response::new(429, "text/plain", "Too many requests").header("retry-after", retry_after)

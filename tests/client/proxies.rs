@@ -7,7 +7,7 @@ use std::thread;
 
 use e2e::{Cli, Cluster, Kubeconfig, When, json};
 
-use crate::scene::Scene;
+use crate::client::scene::Scene;
 
 const FAR_AWAY: &str = "https://api.cluster.invalid:6443";
 

@@ -2,7 +2,7 @@
 
 use e2e::{Fault, Request, Response, When};
 
-use crate::scene::Scene;
+use crate::client::scene::Scene;
 
 fn warning(text: &'static str) -> Fault {
     Fault::edit_response(move |_: &Request, response: &mut Response| {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use e2e::objects::{config_map, crd, merged};
 use e2e::{Cluster, Proxy, Running, Signal, Value, When, eventually, json};
 
-use crate::scene::{expired, with_few_files};
+use crate::client::scene::{expired, with_few_files};
 
 const TYPES: usize = 250;
 const MAX_SOCKETS: usize = 32;

@@ -3,7 +3,7 @@
 use e2e::objects::local_pv;
 use e2e::{Proxy, When, json, unique};
 
-use crate::litter::{Litter, VOLUMES};
+use crate::command_line::litter::{Litter, VOLUMES};
 
 #[test]
 fn kubectl_runs_the_plugin_and_it_deletes_exactly_the_stale_volumes() {

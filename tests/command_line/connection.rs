@@ -2,7 +2,7 @@
 
 use e2e::{Access, Cli, Fault, Identity, Kubeconfig, Port, Proxy, When, authority_pem, json, rule};
 
-use crate::litter::Litter;
+use crate::command_line::litter::Litter;
 
 /// Asserts that a dry run with these flags reaches the litter's server and may read there.
 #[track_caller]

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use e2e::objects::{config_map, merged, name, node};
 use e2e::{Cluster, Proxy, When, json, unique};
 
-use crate::litter::{Litter, VOLUMES};
+use crate::command_line::litter::{Litter, VOLUMES};
 
 #[test]
 fn a_list_takes_repeats_commas_and_files() {

@@ -4,7 +4,7 @@ use std::fs;
 
 use e2e::{Cli, Cluster, Proxy, When, repository};
 
-use crate::litter::Litter;
+use crate::command_line::litter::Litter;
 
 const BUILT_IN: [&str; 8] = [
     "expired",

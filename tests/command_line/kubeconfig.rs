@@ -2,8 +2,8 @@
 
 use e2e::{Access, Cli, Identity, Kubeconfig, Proxy, Value, When, authority_pem, json};
 
-use crate::connection::{assert_connects, with_bad_token};
-use crate::litter::Litter;
+use crate::command_line::connection::{assert_connects, with_bad_token};
+use crate::command_line::litter::Litter;
 
 /// A kubeconfig of one context, named `test`.
 pub fn of(access: &Access) -> Kubeconfig {

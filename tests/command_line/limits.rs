@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use e2e::{Fault, Proxy, Signal, When, eventually};
 
-use crate::litter::{Litter, VOLUMES};
+use crate::command_line::litter::{Litter, VOLUMES};
 
 #[test]
 fn a_plan_above_max_deletes_changes_nothing() {

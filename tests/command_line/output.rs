@@ -3,7 +3,7 @@
 use e2e::objects::{name, uid};
 use e2e::{Cli, json, yaml};
 
-use crate::litter::Litter;
+use crate::command_line::litter::Litter;
 
 const ESCAPE: char = '\x1b';
 

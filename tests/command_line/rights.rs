@@ -2,7 +2,7 @@
 
 use e2e::{Proxy, Value, When, json, rule};
 
-use crate::litter::{Litter, VOLUMES};
+use crate::command_line::litter::{Litter, VOLUMES};
 
 fn least_rights() -> [Value; 2] {
     [rule("list", "", "nodes"), rule("list delete", "", VOLUMES)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use e2e::objects::*;
 use e2e::*;
 
-use crate::fixtures::*;
+use crate::everyday::fixtures::*;
 
 /// Far above what the runs take, and far below the minutes of a client that keeps retrying.
 const NOT_MINUTES: Duration = Duration::from_secs(55);

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::fixtures::*;
+use crate::everyday::fixtures::*;
 
 #[test]
 fn what_finished_long_ago_goes_and_the_rest_stays() {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use e2e::objects::*;
 use e2e::*;
 
-use crate::fixtures::*;
+use crate::everyday::fixtures::*;
 
 /// Creates the objects, and returns them as stored.
 fn fill(cluster: &Cluster) -> Vec<Value> {

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::fixtures::*;
+use crate::everyday::fixtures::*;
 
 #[test]
 fn reclaiming_is_guarded_as_a_delete_and_waits_for_the_provisioner() {

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::fixtures::*;
+use crate::everyday::fixtures::*;
 
 fn expired_maps(ns: &str, count: usize) -> Vec<Value> {
     cluster().create_all((0..count).map(|number| expired(config_map(ns, &format!("map-{number}")))))

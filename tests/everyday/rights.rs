@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::fixtures::*;
+use crate::everyday::fixtures::*;
 
 /// A new account with only what `policy rbac` prints for these arguments.
 fn account_for(ns: &str, arguments: &str) -> Access {

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::fixtures::*;
+use crate::everyday::fixtures::*;
 
 fn section(out: &Output, policy: &str) -> Value {
     let report = out.json();
@@ -96,14 +96,14 @@ fn it_says_what_could_not_be_checked_and_shows_the_rest() {
 }
 
 #[test]
-fn what_only_a_further_policy_cannot_check_is_a_warning() {
+fn what_any_policy_cannot_check_is_exit_1() {
     let cluster = cluster();
     let ns = cluster.namespace("narrow");
     cluster.create(&object("v1 ServiceAccount", &ns, "idle", json!({})));
     let rules = [rule("list", "", "configmaps secrets persistentvolumeclaims pods")];
     let cli = cluster.user_in(&ns, rules.into_iter().chain([rule("list", "batch", "jobs")])).cli();
 
-    let out = cli.run("scan").succeeds().stdout_has("released-pvs: could not be checked");
+    let out = cli.run("scan").exits(1).stdout_has("released-pvs: could not be checked");
     assert_eq!(out.stdout.matches("times: v1/").count(), 2, "for expired and stuck\n{out}");
     cli.run("released-pvs").exits(1);
 }

@@ -4,7 +4,7 @@ use base64::prelude::*;
 use e2e::objects::*;
 use e2e::*;
 
-use crate::fixtures::*;
+use crate::everyday::fixtures::*;
 
 /// It is also the name of a ConfigMap, which `unused` would keep if it could see the data.
 const PASSWORD: &str = "hunter2-hunter2";

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::fixtures::*;
+use crate::everyday::fixtures::*;
 
 #[test]
 fn by_default_only_old_unmanaged_config_maps_are_planned() {

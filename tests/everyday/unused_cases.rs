@@ -4,7 +4,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::fixtures::*;
+use crate::everyday::fixtures::*;
 
 type Make = fn(&str, &str) -> Value;
 

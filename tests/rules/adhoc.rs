@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::support::*;
+use crate::rules::support::*;
 
 #[test]
 fn a_cluster_scoped_type_is_deleted_without_a_namespace_flag_and_restored() {

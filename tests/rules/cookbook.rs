@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use e2e::objects::*;
 use e2e::*;
 
-use crate::support::*;
+use crate::rules::support::*;
 
 fn examples() -> Vec<PathBuf> {
     let files =
@@ -17,7 +17,7 @@ fn examples() -> Vec<PathBuf> {
 
 #[test]
 fn each_example_passes_its_cases_and_is_in_the_cookbook() {
-    let page = std::fs::read_to_string(repository().join("docs/cookbook.md")).unwrap();
+    let page = std::fs::read_to_string(repository().join("docs/rules.md")).unwrap();
     for path in examples() {
         Cli::without_kubeconfig()
             .command("policy test")

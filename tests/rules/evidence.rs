@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::support::*;
+use crate::rules::support::*;
 
 #[test]
 fn an_optional_type_counts_once_it_is_installed_and_must_then_be_readable() {

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::support::*;
+use crate::rules::support::*;
 
 /// Deletes the ConfigMaps that no Pod of their namespace names in its label `uses`.
 const UNNAMED: &str = r#"

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::support::*;
+use crate::rules::support::*;
 
 /// Two namespaces, in each of which `a`, `b-1` and `b-2` have expired.
 fn expired() -> [String; 2] {

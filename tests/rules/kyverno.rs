@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use e2e::objects::*;
 use e2e::*;
 
-use crate::support::*;
+use crate::rules::support::*;
 
 fn resources(resources: &[&str]) -> Value {
     json!({"apiGroups": [""], "apiVersions": ["v1"], "resources": resources})

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::support::*;
+use crate::rules::support::*;
 
 /// One a line. After `?` we may answer with an error where the server has a value, and after `+`
 /// with a value where it has an error.

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::support::*;
+use crate::rules::support::*;
 
 #[test]
 fn what_the_schema_rules_out_is_refused_before_any_list() {

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use e2e::objects::{config_map, crd, merged, pod, pvc};
 use e2e::{Cli, Cluster, Options, Output, Value, eventually, eventually_some, json, unique};
 
-use crate::scene::owned_by;
+use crate::safety::scene::owned_by;
 
 const GROUP: &str = "work.example.com/v1";
 

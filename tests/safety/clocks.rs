@@ -3,8 +3,8 @@
 use e2e::objects::{config_map, merged};
 use e2e::{Cluster, Fault, When, json};
 
-use crate::guest::{Guest, config_maps_in};
-use crate::scene::*;
+use crate::safety::guest::{Guest, config_maps_in};
+use crate::safety::scene::*;
 
 #[test]
 fn nothing_is_older_than_its_creation() {

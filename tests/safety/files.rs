@@ -3,8 +3,8 @@
 use e2e::objects::{config_map, local_pv, merged, node};
 use e2e::{Cli, Output, Value, When, json, repository};
 
-use crate::guest::{Guest, query};
-use crate::scene::*;
+use crate::safety::guest::{Guest, query};
+use crate::safety::scene::*;
 
 const POLICY: &str = "stale-local-pvs --storage-class local -o json";
 

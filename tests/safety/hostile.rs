@@ -3,8 +3,8 @@
 use e2e::objects::{config_map, merged};
 use e2e::{Fault, Value, When, json};
 
-use crate::guest::{Guest, config_maps_in, query};
-use crate::scene::*;
+use crate::safety::guest::{Guest, config_maps_in, query};
+use crate::safety::scene::*;
 
 const FOREVER: &str = "(loop $again (br $again))";
 

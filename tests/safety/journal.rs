@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use e2e::objects::{config_map, name, uid};
 use e2e::{Cli, Fault, Signal, Value, When, binary, json};
 
-use crate::scene::*;
+use crate::safety::scene::*;
 
 fn journals(cli: &Cli) -> Vec<PathBuf> {
     let entries = fs::read_dir(cli.state_dir()).into_iter().flatten();

@@ -3,8 +3,8 @@
 use e2e::objects::{config_map, merged, name};
 use e2e::{Value, When, json};
 
-use crate::guest::{Guest, config_maps_in};
-use crate::scene::*;
+use crate::safety::guest::{Guest, config_maps_in};
+use crate::safety::scene::*;
 
 const APPLY: &str = "apply plan.json --yes -o json";
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use e2e::{Fault, Request, Response, Signal, Value, When, binary, eventually, json};
 use parking_lot::RwLock;
 
-use crate::scene::{Scene, each};
+use crate::safety::scene::{Scene, each};
 
 /// The policy lists metadata alone, and the backup whole objects.
 fn list_for_the_backup() -> When {

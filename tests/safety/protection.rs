@@ -3,8 +3,8 @@
 use e2e::objects::{config_map, crd, merged, name, namespace, uid};
 use e2e::{Cluster, Fault, Output, Proxy, Request, Value, When, json, rule, unique};
 
-use crate::guest::{Guest, config_maps_in, query};
-use crate::scene::*;
+use crate::safety::guest::{Guest, config_maps_in, query};
+use crate::safety::scene::*;
 
 const ARGO: &str = "argocd.argoproj.io/sync-options";
 const FLUX: &str = "kustomize.toolkit.fluxcd.io/prune";

@@ -5,7 +5,7 @@ use std::time::Duration;
 use e2e::objects::{name, namespace, node};
 use e2e::{Api, Fault, Output, Value, When, json};
 
-use crate::scene::*;
+use crate::safety::scene::*;
 
 const COUNT: usize = 3;
 const LAST: usize = COUNT - 1;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use e2e::objects::{local_pv, name, node};
 use e2e::{Fault, Request, Response, Signal, When, json, unique};
 
-use crate::scene::{Scene, VOLUMES, each};
+use crate::safety::scene::{Scene, VOLUMES, each};
 
 /// Longer than a list is trusted with no word from its server.
 const UNCONFIRMED: Duration = Duration::from_secs(12);

@@ -3,8 +3,8 @@
 use e2e::objects::{config_map, crd, merged, name, namespace, uid};
 use e2e::{Cluster, Fault, Proxy, Request, Signal, Value, When, eventually, json, unique};
 
-use crate::guest::{Guest, config_maps_in, query};
-use crate::scene::*;
+use crate::safety::guest::{Guest, config_maps_in, query};
+use crate::safety::scene::*;
 
 const RESTORE: &str = "restore last --yes -o json";
 

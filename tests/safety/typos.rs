@@ -1,6 +1,6 @@
 //! Slips of the hand, which must neither widen a deletion nor pass in silence.
 
-use crate::scene::*;
+use crate::safety::scene::*;
 
 #[test]
 fn a_slip_that_would_delete_more_is_refused() {

@@ -8,8 +8,8 @@ use e2e::{
     Fault, Locate, Proxy, Request, Response, Value, When, authority_pem, eventually, json, unique,
 };
 
-use crate::guest::{Guest, config_maps_in};
-use crate::scene::*;
+use crate::safety::guest::{Guest, config_maps_in};
+use crate::safety::scene::*;
 
 fn first_delete(scene: &Scene) -> When {
     When::write().named(name(&scene.targets[0]))

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::support::*;
+use crate::systems::support::*;
 
 const EVICTIONS: &str = "clusterresourceplacementevictions";
 

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::support::*;
+use crate::systems::support::*;
 
 const KCP_APIS: &str = "apis.kcp.io/v1alpha1";
 const HOME: &str = "root:org:ws";

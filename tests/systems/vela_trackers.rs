@@ -6,7 +6,7 @@ mod modern;
 use e2e::objects::*;
 use e2e::*;
 
-use crate::support::*;
+use crate::systems::support::*;
 
 /// The application `shop` in a namespace of its own.
 struct App {

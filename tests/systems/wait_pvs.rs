@@ -1,7 +1,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::support::*;
+use crate::systems::support::*;
 
 const VOLUMES: &str = "persistentvolumes";
 

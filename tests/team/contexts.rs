@@ -2,7 +2,7 @@
 
 use e2e::*;
 
-use crate::support::*;
+use crate::team::support::*;
 
 /// The contexts `east` and `west`, whose clusters have a namespace of the same name.
 struct Fleet {
@@ -166,13 +166,13 @@ fn a_message_says_which_cluster_each_step_was_on() {
 
 #[test]
 fn scan_has_a_context_column_and_offers_a_command_for_all() {
-    let fleet = Fleet::with(&["a"], &["a", "b"]);
+    let fleet = Fleet::with(&["scan1"], &["scan1", "scan2"]);
     let cli = fleet.kubeconfig.cli();
     let scan = format!("scan -n {} --older-than 0s --contexts '*'", fleet.ns);
     let output = cli.run(&scan).succeeds().stdout_has("unused: 3 found").stdout_has("CONTEXT");
     let offer = output.stdout.lines().find_map(|it| it.split_once("to clean: kubectl cleanup "));
     let plan = cli.run(format!("{} {PLAN}", offer.unwrap().1)).succeeds();
-    assert_eq!(placed(&plan, "planned"), ["east/a", "west/a", "west/b"]);
+    assert_eq!(placed(&plan, "planned"), ["east/scan1", "west/scan1", "west/scan2"]);
     cli.run(format!("{scan} --fail-on-findings -o json")).exits(3);
 }
 

@@ -37,6 +37,11 @@ fn a_mistake_names_its_line_and_nothing_is_read() {
         (second("finished\n  timeout: 1m"), 4, "under `defaults`"),
         (second("unused\n  older-than: 1d\n  kinds: [cm, bogus]"), 5, "bogus"),
         (second("where\n  targets: pods\n  expression: object.("), 5, "expression"),
+        (second("unused\n  after: finishd"), 4, "did you mean `finished`"),
+        (second("unused\n  name: me\n  after: me"), 5, "no earlier entry"),
+        (second("unused\n  name: finished"), 4, "is called `finished` too"),
+        (second("unused\n  name: Two words"), 4, "Two words"),
+        (default("after: finished", "unused"), 2, "for one entry"),
         (second("finished\n  yes: true"), 4, "cannot come from a file"),
         (format!("{good}- older-than: 1d\n"), 3, "no `policy`"),
         (format!("{good}- unused\n"), 3, "keys and values"),
@@ -111,7 +116,7 @@ fn a_filter_on_the_command_line_is_refused_rather_than_ignored() {
     cli.write("cleanup.yaml", "policies:\n- policy: finished\n");
     cli.run("run cleanup.yaml -n web --yes").exits(2).stderr_has("belongs in the file");
     cli.run("run cleanup.yaml --watch").exits(2).stderr_has("needs `--yes`");
-    cli.run("run cleanup.yaml --bind hub=a").exits(2).stderr_has("has a role `hub`");
+    cli.run("run cleanup.yaml --bind hub=a").exits(2).stderr_has("has no role `hub`");
 }
 
 #[test]

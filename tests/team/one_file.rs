@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::support::*;
+use crate::team::support::*;
 
 fn scene(names: &[&str], entries: &[String]) -> (&'static Cluster, String, Cli) {
     let (cluster, ns) = (Cluster::shared(), unique("file"));

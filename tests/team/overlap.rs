@@ -6,7 +6,7 @@ use std::time::Duration;
 use e2e::objects::*;
 use e2e::*;
 
-use crate::support::*;
+use crate::team::support::*;
 
 #[test]
 fn an_object_that_two_propose_is_deleted_by_one_request_and_counts_once() {
@@ -66,4 +66,36 @@ fn an_object_that_two_would_delete_in_different_ways_gets_one_request() {
     cli.write("other.yaml", rule);
     cli.run("run cleanup.yaml --yes --wait=false").succeeds();
     assert_eq!(proxy.count(When::delete("configmaps")), 1);
+}
+
+#[test]
+fn a_step_that_is_struck_holds_back_the_owner_that_another_entry_would_delete() {
+    let (cluster, ns) = (Cluster::shared(), unique("overlap"));
+    lettered(cluster, &ns, &["a", "ax"]);
+    let owner = owner_reference(&cluster.get(&config_map(&ns, "a")));
+    let metadata = json!({"ownerReferences": [owner], "labels": {"b": "true"}});
+    cluster.create(&merged(config_map(&ns, "owned"), json!({"metadata": metadata})));
+    let cli = with_file(cluster.cli(), &ns, &[entry('a', ""), entry('b', "")]);
+
+    let mut plan = cli.run(format!("run cleanup.yaml {PLAN}")).succeeds().json();
+    plan["steps"].as_array_mut().unwrap().retain(|step| step["name"] != "owned");
+    cli.write("plan.json", plan.to_string());
+    cli.run(format!("apply plan.json {AT_ONCE}")).exits(3).has_steps("done", ["ax"]);
+    assert_eq!(remaining(cluster, &ns), ["a", "owned"]);
+
+    lettered(cluster, &ns, &["ay"]);
+    let mut run =
+        cli.command("run cleanup.yaml").env("EDITOR", "sed -i /configmap.owned/d").terminal();
+    run.answer("e");
+    run.wait().succeeds();
+    assert_eq!(remaining(cluster, &ns), ["a", "owned"]);
+}
+
+#[test]
+fn what_one_entry_keeps_and_another_deletes_is_not_reported_as_kept() {
+    let (cluster, ns) = (Cluster::shared(), unique("overlap"));
+    lettered(cluster, &ns, &["a", "ab"]);
+    let cli = with_file(cluster.cli(), &ns, &[entry('a', "older-than: 1d"), entry('b', "")]);
+    let plan = cli.run(format!("run cleanup.yaml {PLAN}")).succeeds().has_steps("planned", ["ab"]);
+    assert_eq!(plan.kept_names(), ["a"]);
 }

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::scene::*;
+use crate::warning::scene::*;
 
 #[test]
 fn each_notice_and_deletion_is_an_event_on_its_object() {

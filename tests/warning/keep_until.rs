@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::scene::*;
+use crate::warning::scene::*;
 
 const KEEP_UNTIL: &str = "kubectl-cleanup/keep-until";
 

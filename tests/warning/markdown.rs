@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::scene::*;
+use crate::warning::scene::*;
 
 #[test]
 fn the_owner_comes_from_the_object_or_else_its_namespace() {

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::scene::*;
+use crate::warning::scene::*;
 
 const WEEK: i64 = 7 * 86_400;
 

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::scene::*;
+use crate::warning::scene::*;
 
 /// An account with just the roles that are printed for these flags.
 fn account(scene: &Scene, flags: &str) -> Cli {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use e2e::*;
 use parking_lot::Mutex;
 
-use crate::scene::*;
+use crate::warning::scene::*;
 
 const SECRET: &str = "t0ken-in-the-path";
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use e2e::*;
 
-use crate::watcher::*;
+use crate::watch::watcher::*;
 
 /// One test for two things, since each takes a minute.
 #[test]

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::watcher::*;
+use crate::watch::watcher::*;
 
 #[test]
 fn an_expiry_fires_on_time_with_no_event() {

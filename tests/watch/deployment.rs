@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::watcher::*;
+use crate::watch::watcher::*;
 
 const NAMESPACE: &str = "kubectl-cleanup";
 

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::watcher::*;
+use crate::watch::watcher::*;
 
 #[test]
 fn a_rule_starts_once_its_type_is_served() {
@@ -22,7 +22,7 @@ fn a_rule_starts_once_its_type_is_served() {
         json!({"apiVersion": "late.example.com/v1", "kind": "Latecomer", "metadata": metadata});
     cluster.wait_until_gone(&cluster.create(&object));
     watcher.wait_until_healthy();
-    watcher.terminate().stderr_has("[where] it has started now");
+    watcher.terminate().stderr_has("[where] everything can be judged again");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use e2e::objects::*;
 use e2e::*;
 
-use crate::watcher::*;
+use crate::watch::watcher::*;
 
 #[test]
 fn volumes_go_after_their_nodes_before_and_after_a_server_restart() {

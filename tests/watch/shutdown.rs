@@ -2,7 +2,7 @@
 
 use e2e::*;
 
-use crate::watcher::*;
+use crate::watch::watcher::*;
 
 #[test]
 fn sigterm_lets_the_step_in_flight_finish_and_starts_no_other() {

@@ -16,9 +16,9 @@ const CONTEXT_LINES: usize = 8;
 #[serde(deny_unknown_fields)]
 pub struct Expectation {
     #[serde(default)]
-    steps: Vec<Entry>,
+    steps: Vec<ObjectFields>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    kept: Option<Vec<Entry>>,
+    kept: Option<Vec<ObjectFields>>,
     #[serde(default)]
     errors: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -29,7 +29,7 @@ pub struct Expectation {
 
 /// Some of the fields that `-o json` has for a step or a kept object.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Entry {
+pub struct ObjectFields {
     name: String,
     #[serde(flatten)]
     fields: Map<String, Value>,
@@ -38,8 +38,8 @@ pub struct Entry {
 /// What a run gave.
 #[derive(Default)]
 pub struct Findings {
-    pub steps: Vec<Entry>,
-    pub kept: Vec<Entry>,
+    pub steps: Vec<ObjectFields>,
+    pub kept: Vec<ObjectFields>,
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
     pub notes: Vec<String>,
@@ -113,7 +113,7 @@ impl Pattern for String {
     }
 }
 
-impl Pattern for Entry {
+impl Pattern for ObjectFields {
     fn matches(&self, found: &Self) -> bool {
         self.name == found.name
             && self.fields.iter().all(|(key, value)| found.fields.get(key) == Some(value))

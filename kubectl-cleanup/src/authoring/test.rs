@@ -7,19 +7,19 @@ use console::style;
 
 use super::case::Case;
 use super::expectation::Findings;
-use crate::engine::{KeptObjects, Problem, Remark, Report};
-use crate::record::ObjectRecord;
+use crate::engine::{Level, Report};
+use crate::record::{ObjectRecord, RunRecord};
 use crate::report::{Silent, terminal};
-use crate::run::{ClusterAccess, Run, Spec};
+use crate::run::{ClusterAccess, ClusterRun, ClusterSet, PolicyRequest, Run};
 use crate::support::failure::Failure;
 
 /// Fixed, since a policy may write it into a body.
 const RUN_ID: &str = "0123abcd";
 
-/// Gives the exit code. `spec_of` reads a case's arguments, and checks its roles.
+/// Gives the exit code. `request_of` reads a case's arguments, and checks its roles.
 pub async fn run(
     cases: Vec<Case>,
-    spec_of: impl AsyncFn(&[String], &ClusterAccess) -> Result<Spec>,
+    request_of: impl Fn(&[String], &[String]) -> Result<PolicyRequest>,
 ) -> Result<u8> {
     let (mut passed, mut failed) = (0, 0);
     for Case { title, folder, words, roles, world, expect } in cases {
@@ -29,9 +29,15 @@ pub async fn run(
             default_namespace: Some("default".to_owned()),
             ..ClusterAccess::offline(RUN_ID.to_owned(), Arc::new(world), roles)
         };
-        let run = async { Run::new(spec_of(&words, &access).await?, &access, None).await };
+        let run = async {
+            let request = request_of(&words, &access.roles)?;
+            let job = request.prepare(&access).await?;
+            ClusterRun::new(access, vec![(request, Ok(job))])
+        };
         let findings = match run.await {
-            Ok(run) => findings(run.plan(&mut Silent).await.1)?,
+            Ok(run) => findings(
+                Run::new(RunRecord::default(), ClusterSet::One(run)).plan(&mut Silent).await,
+            )?,
             Err(error) => Findings { errors: vec![refusal(error)], ..Findings::default() },
         };
         let title = terminal::safe(&title);
@@ -55,19 +61,18 @@ fn findings(report: Report) -> Result<Findings> {
     for step in &report.steps {
         found.steps.push(serde_json::from_value(serde_json::to_value(step.record())?)?);
     }
-    let KeptObjects { protected, filtered, by_policy } = report.held;
-    for kept in [protected, filtered, by_policy].into_iter().flatten() {
+    for kept in report.held.iter() {
         let mut record = serde_json::to_value(ObjectRecord::of(&kept.target))?;
-        record["reason"] = kept.reason.into();
+        record["reason"] = kept.reason.as_str().into();
         found.kept.push(serde_json::from_value(record)?);
     }
     for remark in report.remarks {
-        match remark {
-            Remark::Note(text) => found.notes.push(text),
-            Remark::Warning(text) => found.warnings.push(text),
-            Remark::Error(Problem { failure, part: None }) => found.errors.push(with_hint(failure)),
-            Remark::Error(Problem { failure, part: Some(part) }) => {
-                found.errors.push(with_hint(failure.during(part)))
+        let text = remark.to_string();
+        match remark.level {
+            Level::Note => found.notes.push(text),
+            Level::Warning => found.warnings.push(text),
+            Level::Error => {
+                found.errors.push(with_hint(Failure { message: text, ..remark.failure }))
             }
         }
     }

@@ -4,25 +4,22 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use futures::future::try_join_all;
-use futures::{StreamExt, stream};
 use jiff::Timestamp;
 
-use super::contexts::{self, Place};
 use super::flags::{ActionFlags, ClusterFlags, ContextsFlag, OutputFlags, WatchFlags};
-use super::group::{self, Candidate};
 use super::launch::launch;
-use super::{Found, Invocation, connect, found};
-use crate::catalog::{self, Home};
+use super::{connect, contexts, load, names};
+use crate::catalog::{self, LoadedPolicy};
 use crate::files::documents;
 use crate::model::Outcome;
 use crate::policy::{Arguments, manifest};
 use crate::record::{
-    DeleteLimit, FilterRecord, Member, PolicyRecord, RunRecord, SavedPlan, StepRecord,
+    DeleteLimit, Endpoint, FilterRecord, Member, PolicyRecord, RunRecord, SavedPlan,
 };
-use crate::run::group::Group;
-use crate::run::{Run, Scope, Work};
+use crate::report::terminal;
+use crate::run::{ClusterAccess, ClusterRun, PolicyRequest, Run, Scope};
 use crate::support::failure::Failure;
 
 #[derive(clap::Args)]
@@ -48,70 +45,70 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<u8> {
     args.clusters.start_logging();
-    let prepared = prepare(&args).await;
-    let (work, steps) =
-        prepared.with_context(|| format!("cannot apply {}", args.plan.display()))?;
-    launch(work, Some(steps), &args.action, &WatchFlags::default(), &args.output).await
-}
+    let failed = || format!("cannot apply {}", args.plan.display());
+    let mut plan =
+        documents::read_documents(&args.plan).and_then(SavedPlan::parse).with_context(failed)?;
+    let Recorded { clusters, requests } = read(&plan, &args).await.with_context(failed)?;
+    plan.steps
+        .retain(|it| it.outcome == Outcome::Planned && clusters.contains_key(&it.member.context));
 
-async fn prepare(args: &Args) -> Result<(Work<'_>, Vec<StepRecord>)> {
-    let SavedPlan { run, members, mut steps } =
-        SavedPlan::parse(documents::read_documents(&args.plan)?)?;
-    steps.retain(|step| step.outcome == Outcome::Planned);
-    let context_of = |run: &RunRecord| run.member.as_ref()?.context.clone();
-    let recorded = members.iter().flatten().filter_map(context_of).collect::<BTreeSet<_>>();
-    let chosen =
-        contexts::narrow(Vec::from_iter(recorded), &args.contexts, &args.clusters.connection)?;
-    let offered = try_join_all(args.policy.iter().map(|path| PolicyFile::read(path))).await?;
-    let made_with = |policy: &PolicyRecord| offered.iter().find(|it| it.digest == policy.digest);
-    let Some(mut members) = members else {
-        let access = connect::reopen(&run.run, &args.clusters, &run.clusters, false).await?;
-        let moved_to = made_with(&run.policy).or(offered.first());
-        let (policy, warning) = same_policy(&run.policy, moved_to).await?;
-        let spec = invocation(run, policy, args)?.compile(&access).await?;
-        let mut run = Run::new(spec, &access, None).await?;
-        run.warnings.extend(warning);
-        return Ok((run.into(), steps));
+    let prepare = async |access: ClusterAccess| {
+        let requests = &requests[&access.context];
+        ClusterRun::prepare(access, requests).await
     };
-
-    let is_chosen = |context: &Option<String>| context.iter().all(|it| chosen.contains(it));
-    members.retain(|member| is_chosen(&context_of(member)));
-    steps.retain(|step| is_chosen(&step.member.context));
-    let (mut policies, mut by_context) = (HashMap::new(), BTreeMap::<_, (_, Vec<_>)>::new());
-    for member in members {
-        let PolicyRecord { name, digest, .. } = &member.policy;
-        let key = (name.clone(), digest.clone());
-        if let Entry::Vacant(unknown) = policies.entry(key.clone()) {
-            let moved_to = made_with(&member.policy);
-            let (mut policy, warning) = same_policy(&member.policy, moved_to).await?;
-            policy.compile().await?;
-            unknown.insert((policy, warning));
-        }
-        let (policy, warning) = policies[&key].clone();
-        let Member { context, policy: label } = member.member.clone().unwrap_or_default();
-        let (_, candidates) =
-            by_context.entry(context).or_insert_with(|| (member.clusters.clone(), Vec::new()));
-        let invocation = invocation(member, policy, args)?;
-        candidates.push(Candidate { label, invocation, warnings: Vec::from_iter(warning) });
-    }
-    let venues = by_context.into_iter().map(|(context, (clusters, candidates))| {
-        let id = run.run.clone();
-        let access = async move { connect::reopen(&id, &args.clusters, &clusters, false).await };
-        group::venue(Place { context, access: stream::once(access).boxed_local() }, candidates)
-    });
-    let venues = venues.collect();
-    let record = RunRecord { time: Timestamp::now(), ..run };
-    Ok((Group { record, venues, is_live: true, diagnoses: false }.into(), steps))
+    let open = async {
+        connect::reopen(&plan.run.run, &args.clusters, clusters, false)
+            .await?
+            .prepare(&prepare)
+            .await
+    };
+    let clusters = open.await.with_context(failed)?;
+    let run = Run::new(RunRecord { time: Timestamp::now(), ..plan.run.clone() }, clusters);
+    launch(run, Some(plan.steps), &args.action, &WatchFlags::default(), &args.output).await
 }
 
-fn invocation(run: RunRecord, policy: Found, args: &Args) -> Result<Invocation> {
+/// What a plan asks for, by context.
+#[derive(Default)]
+struct Recorded {
+    clusters: BTreeMap<Option<String>, Vec<Endpoint>>,
+    requests: BTreeMap<Option<String>, Vec<PolicyRequest>>,
+}
+
+async fn read(plan: &SavedPlan, args: &Args) -> Result<Recorded> {
+    let contexts: BTreeSet<_> =
+        plan.members().iter().filter_map(|it| it.member.clone()?.context).collect();
+    let chosen =
+        contexts::narrow(Vec::from_iter(contexts), &args.contexts, &args.clusters.connection)?;
+    let offered = try_join_all(args.policy.iter().map(|path| PolicyFile::read(path))).await?;
+    let (mut recorded, mut policies) = (Recorded::default(), HashMap::new());
+    for run in plan.members() {
+        let Member { context, policy: label } = run.member.clone().unwrap_or_default();
+        if context.as_ref().is_some_and(|it| !chosen.contains(it)) {
+            continue;
+        }
+        let key = (&run.policy.name, &run.policy.digest);
+        if let Entry::Vacant(unknown) = policies.entry(key) {
+            let moved_to = offered.iter().find(|it| it.digest == run.policy.digest);
+            let moved_to = moved_to.or(offered.first().filter(|_| label.is_none()));
+            unknown.insert(same_policy(&run.policy, moved_to).await?);
+        }
+        let request = PolicyRequest { label, ..request(run, policies[&key].clone(), args)? };
+        recorded.requests.entry(context.clone()).or_default().push(request);
+        recorded.clusters.entry(context).or_insert_with(|| run.clusters.clone());
+    }
+    Ok(recorded)
+}
+
+fn request(run: &RunRecord, policy: LoadedPolicy, args: &Args) -> Result<PolicyRequest> {
     let mut filters: FilterRecord =
-        serde_json::from_value(run.filters).context("its filters are not understood")?;
+        serde_json::from_value(run.filters.clone()).context("its filters are not understood")?;
     filters.max_deletes = args.max_deletes.or(filters.max_deletes);
-    let arguments = Arguments::new(&policy.entry.manifest, run.arguments)?;
-    let scope = run.namespace.map_or(Scope::All, Scope::Named);
-    let (is_scope_inherited, further_types) = Default::default();
-    Ok(Invocation { policy, arguments, scope, is_scope_inherited, filters, further_types })
+    let arguments = Arguments::new(&policy.manifest, run.arguments.clone())?;
+    let scope = run.namespace.clone().map_or(Scope::All, Scope::Named);
+    Ok(PolicyRequest {
+        after: run.after.clone(),
+        ..PolicyRequest::new(policy, arguments, scope, filters)
+    })
 }
 
 #[derive(Clone)]
@@ -124,7 +121,7 @@ struct PolicyFile<'a> {
 
 impl<'a> PolicyFile<'a> {
     async fn read(path: &'a Path) -> Result<Self> {
-        let bytes = found::read(path).await?;
+        let bytes = load::read(path).await?;
         Ok(Self { path, digest: format!("sha256:{}", catalog::digest(&bytes)), bytes })
     }
 
@@ -143,7 +140,7 @@ impl<'a> PolicyFile<'a> {
 async fn same_policy(
     recorded: &PolicyRecord,
     moved_to: Option<&PolicyFile<'_>>,
-) -> Result<(Found, Option<String>)> {
+) -> Result<LoadedPolicy> {
     let PolicyRecord { name, digest: then, .. } = recorded;
     manifest::check_word("policy", name)?;
     let check = |now: &str| {
@@ -157,16 +154,21 @@ async fn same_policy(
     };
     if let Some(PolicyFile { path, bytes, digest }) = file {
         check(&digest)?;
-        return Ok((found::load_recorded(path, bytes).await?, None));
+        return load::bytes(path, bytes).await;
     }
-    let entry =
-        catalog::find(name)?.with_context(|| format!("the policy {name} is not installed"))?;
-    let warning = match check(&format!("sha256:{}", entry.digest())) {
-        Err(_) if matches!(entry.home, Home::BuiltIn { .. }) => Some(format!(
-            "the plan was made with another release of {name}; \
-             only those of its steps run that today's built-in policy proposes too"
-        )),
-        checked => checked.map(|()| None)?,
-    };
-    Ok((entry.into(), warning))
+    let check_policy = |policy: &LoadedPolicy| check(&policy.record().digest);
+    match (catalog::installed(name)?, names::built_in(name)) {
+        (Some(_), Some(built_in)) if check_policy(&built_in).is_ok() => Ok(built_in),
+        (Some(installed), _) => Ok(check_policy(&installed).map(|()| installed)?),
+        (None, Some(built_in)) => {
+            if check_policy(&built_in).is_err() {
+                terminal::warn(format!(
+                    "the plan was made with another release of {name}; \
+                 only those of its steps run that today's built-in policy proposes too"
+                ));
+            }
+            Ok(built_in)
+        }
+        (None, None) => bail!("the policy {name} is not installed"),
+    }
 }

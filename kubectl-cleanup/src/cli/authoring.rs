@@ -4,14 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 
-use super::found::{as_address, load_bytes, load_file};
-use super::{Found, Invocation};
+use super::{load, names, request};
 use crate::authoring::project::Project;
 use crate::authoring::{case, rules, scaffold, test};
-use crate::catalog;
+use crate::catalog::{FileKind, LoadedPolicy};
 use crate::policy::manifest::check_word;
 use crate::report::terminal;
-use crate::run::{ClusterAccess, Spec};
+use crate::run::PolicyRequest;
 use crate::support::failure::Failure;
 
 const CASES: &str = "cases";
@@ -43,7 +42,9 @@ pub enum Command {
 pub async fn run(command: Command) -> Result<u8> {
     match command {
         Command::New { name, language } => {
-            check_name(&name).map_err(|error| Failure::from(error).usage())?;
+            check_word("name", &name)
+                .and_then(|()| names::check_name(&name))
+                .map_err(|error| Failure::from(error).usage())?;
             scaffold::create(&name, language)?;
             terminal::print(&format!("created {name}\n"))?;
             terminal::inform(format!("next: cd {name} && kubectl cleanup policy test"));
@@ -59,19 +60,10 @@ pub async fn run(command: Command) -> Result<u8> {
     Ok(0)
 }
 
-/// Refuses now what `install` would refuse or warn of later.
-fn check_name(name: &str) -> Result<()> {
-    check_word("name", name)?;
-    let is_built_in = catalog::built_in().any(|entry| entry.manifest.name == name);
-    ensure!(!is_built_in, "`{name}` is the name of a built-in policy");
-    ensure!(!super::is_subcommand(name), "its name, `{name}`, is a subcommand's");
-    Ok(())
-}
-
 /// Writes `NAME.wasm` into the project. Loading it first catches a manifest that the host refuses.
 async fn build(project: &Project) -> Result<PathBuf> {
     let component = project.build()?;
-    let name = load_bytes(&project.folder, component.clone()).await?.entry.manifest.name;
+    let name = load::bytes(&project.folder, component.clone()).await?.manifest.name;
     let path = project.folder.join(format!("{name}.wasm"));
     std::fs::write(&path, component).with_context(|| format!("cannot write {}", path.display()))?;
     Ok(path)
@@ -81,11 +73,12 @@ async fn build(project: &Project) -> Result<PathBuf> {
 async fn test(mut paths: Vec<PathBuf>) -> Result<u8> {
     let (component, usual_cases) = match paths.first() {
         Some(first)
-            if first.extension().is_some_and(|it| it == "wasm") || as_address(first).is_some() =>
+            if first.extension().is_some_and(|it| it == "wasm")
+                || load::as_address(first).is_some() =>
         {
             (paths.remove(0), PathBuf::from(CASES))
         }
-        Some(first) if rules::is_rule(first) => {
+        Some(first) if FileKind::at(first) == Some(FileKind::Rule) => {
             let cases = rules::cases_of(first, CASES);
             (paths.remove(0), cases)
         }
@@ -107,15 +100,19 @@ async fn test(mut paths: Vec<PathBuf>) -> Result<u8> {
     if paths.is_empty() {
         paths.push(usual_cases);
     }
-    let (policy, mut cases) = (load_file(&component).await?, Vec::new());
+    let (policy, mut cases) = (load::file(&component).await?, Vec::new());
     for path in &paths {
         cases.extend(case::read(path)?);
     }
-    test::run(cases, async |words, access| spec_of_case(&policy, words, access).await).await
+    test::run(cases, |words, roles| request_of_case(&policy, words, roles)).await
 }
 
-async fn spec_of_case(policy: &Found, words: &[String], access: &ClusterAccess) -> Result<Spec> {
-    let (invocation, flags) = Invocation::parse(policy.clone(), words)?;
+fn request_of_case(
+    policy: &LoadedPolicy,
+    words: &[String],
+    roles: &[String],
+) -> Result<PolicyRequest> {
+    let (request, flags) = request::parse(policy.clone(), words)?;
     let reads_elsewhere = flags.unattended.watch
         || !flags.files.filename.is_empty()
         || !flags.clusters.bind.is_empty();
@@ -123,6 +120,8 @@ async fn spec_of_case(policy: &Found, words: &[String], access: &ClusterAccess) 
         !reads_elsewhere,
         "a case is judged once, on its own objects: drop `--watch`, `-f` and `--bind`"
     );
-    invocation.check_roles(&access.roles, |role| format!("clusters: {{{role}: []}}"))?;
-    invocation.compile(access).await
+    request::check_roles(std::slice::from_ref(&request), roles, |role| {
+        format!("clusters: {{{role}: []}}")
+    })?;
+    Ok(request)
 }

@@ -10,9 +10,10 @@ use clap::{Arg, Command, CommandFactory};
 use clap_complete::env::Shells;
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
 
-use super::{Cli, parameters};
+use super::{Cli, names, parameters};
 use crate::catalog::{self, Home};
 use crate::cluster::ConnectionFlags;
+use crate::gate::guard::foreign_marks;
 use crate::report::terminal::{self, safe};
 
 const BINARY: &str = "kubectl-cleanup";
@@ -85,11 +86,8 @@ pub fn answer(words: &[String]) -> Result<bool> {
 
 /// The subcommands, and each policy as one more.
 pub fn whole_command() -> Command {
-    let mut manifests: Vec<_> =
-        catalog::all().into_iter().flatten().map(|entry| entry.manifest).rev().collect();
-    let mut names = std::collections::HashSet::new();
-    manifests.retain(|it| !super::is_subcommand(&it.name) && names.insert(it.name.clone()));
-    let runs = || manifests.iter().rev().map(parameters::command);
+    let policies: Vec<_> = catalog::all().into_iter().flatten().collect();
+    let runs = || policies.iter().map(parameters::command);
     let rbac = |_| {
         Command::new("rbac")
             .about("Print the smallest RBAC roles that a run needs")
@@ -110,9 +108,10 @@ fn with_candidates(command: Command) -> Command {
     };
     let command = command.mut_args(|flag| match flag.get_id().as_str() {
         "context" => offer(flag, contexts),
-        "policy" if flag.is_positional() => offer(flag, || {
-            catalog::all().into_iter().flatten().map(|entry| entry.manifest.name).collect()
-        }),
+        "policy" if flag.is_positional() => {
+            offer(flag, || catalog::all().iter().flatten().map(names::of_policy).collect())
+        }
+        "ignore_mark" => offer(flag, || foreign_marks().map(str::to_owned).collect()),
         "installed" => offer(flag, || {
             let entries = catalog::all().into_iter().flatten();
             let installed = entries.filter(|entry| matches!(entry.home, Home::Installed { .. }));

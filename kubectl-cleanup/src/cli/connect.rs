@@ -4,20 +4,21 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use futures::{StreamExt, stream};
 
 use super::flags::{ClusterFlags, FileFlags};
 use crate::cluster::{Clusters, ConnectionFlags};
 use crate::files::{Files, documents};
 use crate::model::{Cluster, MAIN};
-use crate::record::{Endpoint, new_run_id};
-use crate::run::ClusterAccess;
+use crate::record::Endpoint;
+use crate::run::{ClusterAccess, ClusterSet, Opening};
 use crate::support::failure::Failure;
 use crate::undo::identity::{Choice, check_same, cluster_id};
 
 /// For a new run.
-pub async fn open(clusters: &ClusterFlags, files: &FileFlags) -> Result<ClusterAccess> {
+pub async fn open(run: &str, clusters: &ClusterFlags, files: &FileFlags) -> Result<ClusterAccess> {
     if files.filename.is_empty() {
-        return connect(&new_run_id(), clusters, &clusters.connection, &clusters.bindings()?).await;
+        return connect(run, clusters, &clusters.connection, &clusters.bindings()?).await;
     }
     let mut source = Files::new(files.assume_empty.clone(), None);
     source.add(&Cluster::default(), Vec::new())?;
@@ -25,11 +26,31 @@ pub async fn open(clusters: &ClusterFlags, files: &FileFlags) -> Result<ClusterA
         let added = source.add(&Cluster::role(role), documents::read_objects(path)?);
         added.with_context(|| format!("cannot use {}", path.display()))?;
     }
-    Ok(ClusterAccess::offline(new_run_id(), Arc::new(source), files.roles()))
+    Ok(ClusterAccess::offline(run.to_owned(), Arc::new(source), files.roles()))
 }
 
-/// The clusters that a plan or a journal recorded, and no others.
-pub async fn reopen(
+/// The clusters that a plan or a journal recorded, and no others. Their keys are their contexts,
+/// if the run had `--contexts`.
+pub async fn reopen<'a>(
+    run: &'a str,
+    flags: &'a ClusterFlags,
+    mut recorded: BTreeMap<Option<String>, Vec<Endpoint>>,
+    is_rebuilt: bool,
+) -> Result<ClusterSet<'a, ClusterAccess>> {
+    if let Some(only) = recorded.remove(&None) {
+        return reopen_one(run, flags, &only, is_rebuilt).await.map(ClusterSet::One);
+    }
+    let openings = recorded.into_iter().map(|(context, endpoints)| {
+        let attempt = async move { reopen_one(run, flags, &endpoints, is_rebuilt).await };
+        Opening {
+            context: context.unwrap_or_default(),
+            attempts: stream::once(attempt).boxed_local(),
+        }
+    });
+    Ok(ClusterSet::Several(openings.collect()))
+}
+
+async fn reopen_one(
     run: &str,
     flags: &ClusterFlags,
     recorded: &[Endpoint],

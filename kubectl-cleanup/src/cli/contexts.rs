@@ -13,20 +13,13 @@ use super::connect;
 use super::flags::{ClusterFlags, ContextsFlag, FileFlags};
 use crate::cluster::ConnectionFlags;
 use crate::model::MAIN;
-use crate::record::{Endpoint, RunRecord, new_run_id};
-use crate::run::ClusterAccess;
-use crate::run::group::{Attempts, Skipped};
+use crate::record::Endpoint;
+use crate::run::{ClusterAccess, ClusterSet, Opening, Skipped};
 use crate::support::failure::Failure;
 use crate::undo::identity::cluster_id;
 
 /// Of two contexts of one cluster the first by name is used, unless it is this much slower.
 const COURTESY: Duration = Duration::from_millis(500);
-
-/// A access of a group, which may not have been opened yet.
-pub struct Place<'a> {
-    pub context: Option<String>,
-    pub access: Attempts<'a, ClusterAccess>,
-}
 
 /// The clusters that have been reached so far.
 struct Register {
@@ -37,29 +30,27 @@ struct Register {
     homes: Vec<Option<(String, String)>>,
 }
 
-/// For a new group: its places, and a record that names no policy yet.
+/// The clusters of a new run.
 pub async fn open<'a>(
+    run: &str,
     chosen: &ContextsFlag,
     flags: &'a ClusterFlags,
     files: &FileFlags,
-) -> Result<(RunRecord, Vec<Place<'a>>)> {
+) -> Result<ClusterSet<'a, ClusterAccess>> {
     if chosen.contexts.is_empty() {
-        let access = connect::open(flags, files).await?;
-        let record = access.record(Default::default());
-        let access = stream::repeat(access).map(Ok).boxed_local();
-        return Ok((record, vec![Place { context: None, access }]));
+        return connect::open(run, flags, files).await.map(ClusterSet::One);
     }
     if !files.filename.is_empty() {
         bail!(Failure::new("`--contexts` needs clusters, not files").usage());
     }
     refuse_flags_for_one(&flags.connection)?;
-    let (run, bindings) = (new_run_id(), Rc::new(flags.bindings()?));
+    let (run, bindings) = (run.to_owned(), Rc::new(flags.bindings()?));
     let homes = flags.connection.homes()?;
     let contexts = matching(chosen, homes.keys().cloned().collect(), "the kubeconfig")?;
     let settled = watch::Sender::new(vec![false; contexts.len()]);
     let homes = contexts.iter().map(|context| homes[context].clone()).collect();
     let register = Rc::new(Register { taken: RefCell::default(), settled, homes });
-    let places = contexts.into_iter().enumerate().map(|(at, context)| {
+    let openings = contexts.into_iter().enumerate().map(|(at, context)| {
         let connection = flags.connection.in_context(&context);
         let attempts =
             stream::repeat((run.clone(), connection, bindings.clone(), register.clone()));
@@ -69,10 +60,9 @@ pub async fn open<'a>(
             register.settled.send_modify(|settled| settled[at] = true);
             access
         });
-        Place { context: Some(context), access: access.boxed_local() }
+        Opening { context, attempts: access.boxed_local() }
     });
-    let places = places.collect();
-    Ok((RunRecord::begun(run), places))
+    Ok(ClusterSet::Several(openings.collect()))
 }
 
 /// Of the contexts that a plan or a journal recorded, those that the flags leave.

@@ -6,20 +6,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, Parser, ValueEnum, ValueHint};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::values::{Listed, binding, checked, key, listed, listen_address, namespace, rate};
+use super::values::{binding, concurrency, listen_address, namespace, rate};
 use crate::cluster::{ConnectionFlags, Traffic};
-use crate::gate::guard::foreign_marks;
-use crate::model::{MAIN, parse_selector};
-use crate::record::{CascadeCheck, DeleteLimit, FilterRecord};
+use crate::model::MAIN;
+use crate::record::FilterRecord;
 use crate::report::Format;
 use crate::run::Scope;
-use crate::run::names::{namespace_glob, object};
 use crate::support::failure::Failure;
 use crate::support::rate::RateLimit;
 use crate::support::{dirs, duration};
@@ -29,7 +26,7 @@ pub struct RunFlags {
     #[command(flatten)]
     pub scope: ScopeFlags,
     #[command(flatten)]
-    pub filters: FilterFlags,
+    pub filters: FilterRecord,
     #[command(flatten)]
     pub action: ActionFlags,
     #[command(flatten)]
@@ -53,54 +50,6 @@ pub struct ScopeFlags {
     /// All namespaces, and cluster-scoped objects too
     #[arg(long, short = 'A', conflicts_with = "namespace")]
     pub all_namespaces: bool,
-}
-
-#[derive(Clone, Args)]
-#[command(next_help_heading = "Targets")]
-pub struct FilterFlags {
-    /// Delete only objects whose labels match
-    #[arg(long, short = 'l', value_parser = checked(parse_selector))]
-    pub selector: Option<String>,
-    /// Delete only this object; NAME may be a glob; may be repeated, or @FILE
-    #[arg(long, value_name = "TYPE/NAME", value_delimiter = ',')]
-    #[arg(value_parser = listed(|text| object(text).map(drop)))]
-    pub include: Vec<Listed>,
-    /// Delete only in these namespaces; may be repeated, or @FILE
-    #[arg(long, value_name = "GLOB", value_delimiter = ',', value_parser = listed(namespace_glob))]
-    pub include_namespace: Vec<Listed>,
-    /// Never delete this object; NAME may be a glob; may be repeated, or @FILE
-    #[arg(long, value_name = "TYPE/NAME", value_delimiter = ',')]
-    #[arg(value_parser = listed(|text| object(text).map(drop)))]
-    pub exclude: Vec<Listed>,
-    /// Never delete in these namespaces; may be repeated, or @FILE
-    #[arg(long, value_name = "GLOB", value_delimiter = ',', value_parser = listed(namespace_glob))]
-    pub exclude_namespace: Vec<Listed>,
-    /// Delete only objects at least this old, such as 90s, 1h30m or 7d
-    #[arg(long, value_name = "DURATION", value_parser = checked(duration::parse))]
-    pub older_than: Option<String>,
-    /// Act only on objects that have qualified without a break for this long
-    #[arg(long, value_name = "DURATION", value_parser = checked(duration::parse))]
-    pub settle: Option<String>,
-    /// Mark each object with a date this far ahead, and delete it in a run after that date
-    #[arg(long, value_name = "DURATION", value_parser = checked(duration::parse))]
-    pub notice: Option<String>,
-    /// Change nothing if the plan holds more deletes, or a larger share of a type; under --watch, for each minute
-    #[arg(long, value_name = "N[%]")]
-    pub max_deletes: Option<DeleteLimit>,
-    /// Report each object's owner, from this label or annotation on it or its Namespace
-    #[arg(long, value_name = "KEY", value_parser = key, hide_short_help = true)]
-    pub owner_key: Option<String>,
-    /// Lift the protection of system namespaces
-    #[arg(long, hide_short_help = true)]
-    pub allow_system: bool,
-    /// Lift the protection of another tool's mark; may be repeated
-    #[arg(long, value_name = "KEY", value_delimiter = ',', hide_short_help = true)]
-    #[arg(value_parser = PossibleValuesParser::new(foreign_marks()))]
-    pub ignore_mark: Vec<String>,
-    /// If what a delete takes with it cannot all be seen: `warn`, refuse (`strict`), or never look (`off`) [default: warn]
-    #[arg(long, value_name = "HOW", hide_short_help = true, hide_possible_values = true)]
-    #[arg(value_parser = PossibleValuesParser::new(["warn", "strict", "off"]).try_map(|it| serde_json::from_value::<CascadeCheck>(it.into())))]
-    pub cascade_check: Option<CascadeCheck>,
 }
 
 #[derive(Args)]
@@ -132,7 +81,7 @@ pub struct ActionFlags {
     pub events: bool,
     /// Post what was done to this URL, as JSON [default: $KUBECTL_CLEANUP_WEBHOOK]
     #[arg(long, value_name = "URL", hide_short_help = true)]
-    webhook: Option<String>,
+    pub webhook: Option<String>,
     #[command(flatten)]
     pub journal: JournalFlags,
 }
@@ -216,8 +165,8 @@ pub struct ClusterFlags {
     pub bind: Vec<(String, String)>,
     /// The most reads, and the most writes, in flight
     #[arg(long, value_name = "N", default_value = "128")]
-    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024), hide_short_help = true)]
-    pub concurrency: u16,
+    #[arg(value_parser = concurrency, hide_short_help = true)]
+    pub concurrency: usize,
     /// The most requests a second [default: no limit]
     #[arg(long, value_name = "N", value_parser = rate, hide_short_help = true)]
     pub qps: Option<f64>,
@@ -240,27 +189,6 @@ impl ScopeFlags {
             Some(name) => Scope::Named(name.clone()),
             None if self.all_namespaces => Scope::All,
             None => Scope::Default,
-        }
-    }
-}
-
-impl From<FilterFlags> for FilterRecord {
-    fn from(flags: FilterFlags) -> Self {
-        Self {
-            selector: flags.selector,
-            include: flags.include.concat(),
-            include_namespace: flags.include_namespace.concat(),
-            exclude: flags.exclude.concat(),
-            exclude_namespace: flags.exclude_namespace.concat(),
-            older_than: flags.older_than,
-            settle: flags.settle,
-            max_deletes: flags.max_deletes,
-            allow_system: flags.allow_system,
-            ignore_mark: flags.ignore_mark,
-            cascade_check: flags.cascade_check,
-            notice: flags.notice,
-            notice_tier: None,
-            owner_key: flags.owner_key,
         }
     }
 }
@@ -317,7 +245,7 @@ impl ClusterFlags {
     pub fn traffic(&self, run: &str) -> Traffic {
         let rate = Arc::new(self.qps.map(RateLimit::per_second).unwrap_or_default());
         let warn = |text: &str| crate::report::terminal::warn(text);
-        Traffic { run: run.to_owned(), concurrency: self.concurrency.into(), rate, warn }
+        Traffic { run: run.to_owned(), concurrency: self.concurrency, rate, warn }
     }
 
     /// Only this crate logs, at any level: kube's own messages can quote a Secret.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::CommandFactory;
 
-use super::{Cli, NAME};
+use super::{Cli, NAME, names};
 use crate::catalog::{self, Form};
 use crate::report::terminal::{self, safe};
 
@@ -23,8 +23,9 @@ pub fn print(words: &[String]) -> Result<u8> {
     let (adhoc, policies): (Vec<_>, Vec<_>) =
         catalog::all().into_iter().flatten().partition(|entry| entry.form == Form::Where);
     let (everyday, special) = policies.into_iter().partition(|it| it.manifest.scan.is_some());
-    let [adhoc, everyday, special]: [Vec<_>; 3] = [adhoc, everyday, special]
-        .map(|all| all.into_iter().map(|it| (it.manifest.name, it.manifest.summary)).collect());
+    let [adhoc, everyday, special]: [Vec<_>; 3] = [adhoc, everyday, special].map(|all| {
+        all.into_iter().map(|it| (names::of_policy(&it), it.manifest.summary)).collect()
+    });
 
     let sections: [(_, Vec<_>); 4] = [
         ("Start here", [scan, adhoc].concat()),

@@ -9,24 +9,22 @@ use super::{NAME, signals};
 use crate::engine::{Mode, Report};
 use crate::gate::approval::Consent;
 use crate::model::Outcome;
-use crate::record::StepRecord;
+use crate::record::{RunRecord, StepRecord};
 use crate::report::{Console, Metrics, Presentation, Webhook, terminal};
-use crate::run::{BackupScope, RunOptions, Work};
+use crate::run::{BackupScope, Run, RunOptions};
 use crate::undo::restore::Restore;
 
 /// With a saved plan, only its steps may be approved.
-pub async fn launch<'a>(
-    work: impl Into<Work<'a>>,
+pub async fn launch(
+    run: Run<'_>,
     saved_plan: Option<Vec<StepRecord>>,
     action: &ActionFlags,
     unattended: &WatchFlags,
     output: &OutputFlags,
 ) -> Result<u8> {
     let watch = unattended.watch;
-    let mut work = work.into();
-    let conduct = conduct(&work, action, watch)?;
-    work.record().dry_run = conduct.consent.dry_run();
-    let record = work.record().clone();
+    let options = RunOptions { saved_plan, ..options(&run, action, watch)? };
+    let record = RunRecord { dry_run: options.consent.dry_run(), ..run.record.clone() };
 
     let webhook = action.webhook().map(|url| Webhook::start(&url, record.clone(), watch));
     let webhook = webhook.transpose()?.filter(|_| record.dry_run.is_none());
@@ -37,19 +35,17 @@ pub async fn launch<'a>(
     };
     let presentation = Presentation {
         format: output.format.output,
-        show_kept: output.show_kept || work.diagnoses(),
-        diagnoses: work.diagnoses(),
+        show_kept: output.show_kept,
         restores: record.policy.name == Restore::NAME,
-        consent: conduct.consent,
+        consent: options.consent,
         watch,
-        undo: (conduct.copies != BackupScope::None).then(|| undo_command(&record.run, action)),
+        undo: (options.copies != BackupScope::None).then(|| undo_command(&record.run, action)),
     };
     let mut console = Console::new(record, presentation, metrics, interrupt.clone());
     console.webhook = webhook;
-    let report =
-        work.execute(saved_plan.as_deref(), conduct, &mut console, interrupt.subscribe()).await;
+    let report = run.execute(&options, &mut console, interrupt.subscribe()).await;
     let webhook = console.webhook.take();
-    let code = console.finish(&report, &lapsed(saved_plan.unwrap_or_default(), &report));
+    let code = console.finish(&report, &lapsed(options.saved_plan.unwrap_or_default(), &report));
     // The process is about to end, and freeing a large plan takes a while.
     std::mem::forget(report);
     Ok(match webhook {
@@ -58,9 +54,9 @@ pub async fn launch<'a>(
     })
 }
 
-fn conduct(work: &Work, action: &ActionFlags, watch: bool) -> Result<RunOptions> {
+fn options(run: &Run, action: &ActionFlags, watch: bool) -> Result<RunOptions> {
     let consent = match action.dry_run() {
-        _ if !work.is_live() => Consent::DryRun,
+        _ if !run.is_live() => Consent::DryRun,
         Some(DryRun::Server) => Consent::ServerDryRun,
         Some(_) => Consent::DryRun,
         None if watch => Consent::Standing,
@@ -78,7 +74,7 @@ fn conduct(work: &Work, action: &ActionFlags, watch: bool) -> Result<RunOptions>
     };
     let timeout = Some(action.timeout).filter(|timeout| !timeout.is_zero());
     let mode = if watch { Mode::Watch } else { Mode::Once { wait: action.wait, timeout } };
-    Ok(RunOptions { consent, mode, journal, copies, events: action.events })
+    Ok(RunOptions { consent, mode, saved_plan: None, journal, copies, events: action.events })
 }
 
 fn undo_command(run: &str, action: &ActionFlags) -> String {

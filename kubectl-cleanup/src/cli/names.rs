@@ -1,58 +1,61 @@
-//! Who gets a name that both a policy and the host want.
-//!
-//! A policy may not take one of the host's original names. Any name that the host has gained since
-//! may already have been some policy's, so there the policy comes first. **These lists never grow.**
+//! The one rule for a name that both the host and a policy have: the host keeps it, and the
+//! policy's is written with `policy.` in front.
 
-use anyhow::{Result, ensure};
+use clap::Arg;
+use std::sync::LazyLock;
 
+use anyhow::{Result, bail, ensure};
+use clap::{Args, Command, Subcommand};
+
+use super::flags::RunFlags;
 use crate::catalog;
+use crate::catalog::{Home, LoadedPolicy};
 use crate::policy::Manifest;
 
-const SUBCOMMANDS: &str = "apply completion help history policy restore scan";
-const POLICIES: &str =
-    "expired finished fleet-drain stale-local-pvs unused upsync-orphans vela-trackers wait-pvs";
-const FLAGS: &str = "all-namespaces allow-system as as-group as-uid assume-empty backup-dir \
-    backup-secrets bind certificate-authority client-certificate client-key cluster concurrency \
-    context dry-run exclude exclude-namespace filename help ignore-mark insecure-skip-tls-verify \
-    kubeconfig max-deletes metrics-addr namespace no-backup older-than output qps request-timeout \
-    selector server settle show-kept timeout tls-server-name token user v version wait watch yes";
+pub const PREFIX: &str = "policy.";
 
-fn has(names: &str, name: &str) -> bool {
-    names.split_whitespace().any(|known| known == name)
+pub fn is_subcommand(name: &str) -> bool {
+    super::Builtin::has_subcommand(name) || name == "help"
 }
 
-pub fn check_collisions(manifest: &Manifest) -> Result<()> {
-    let name = &manifest.name;
-    ensure!(!has(SUBCOMMANDS, name), "its name, `{name}`, is a subcommand's");
-    for flag in flags_of(manifest) {
-        ensure!(!has(FLAGS, flag), "its parameter `--{flag}` collides with a flag of the host");
-    }
+pub fn built_in(name: &str) -> Option<LoadedPolicy> {
+    catalog::built_in().find(|policy| policy.manifest.name == name)
+}
+
+/// The flags that a group of them declares.
+pub fn flags_of<Group: Args>() -> Vec<Arg> {
+    Group::augment_args(Command::new("")).get_arguments().cloned().collect()
+}
+
+pub fn is_host_flag(name: &str) -> bool {
+    static FLAGS: LazyLock<Vec<Arg>> = LazyLock::new(flags_of::<RunFlags>);
+    FLAGS.iter().filter_map(Arg::get_long).chain(["help", "version"]).any(|flag| flag == name)
+}
+
+/// What the user types to run this policy.
+pub fn of_policy(
+    LoadedPolicy { manifest: Manifest { name, .. }, home, .. }: &LoadedPolicy,
+) -> String {
+    let is_taken =
+        !matches!(home, Home::BuiltIn(_)) && (is_subcommand(name) || built_in(name).is_some());
+    if is_taken { format!("{PREFIX}{name}") } else { name.clone() }
+}
+
+/// The flag of a parameter, without its dashes.
+pub fn of_parameter(name: &str) -> String {
+    if is_host_flag(name) { format!("{PREFIX}{name}") } else { name.to_owned() }
+}
+
+/// A new policy must choose a name that is free.
+pub fn check_name(name: &str) -> Result<()> {
+    ensure!(!is_subcommand(name), "its name, `{name}`, is a subcommand's");
+    ensure!(built_in(name).is_none(), "its name, `{name}`, is a built-in policy's");
     Ok(())
 }
 
-pub fn is_original_policy(name: &str) -> bool {
-    has(POLICIES, name)
-}
-
-/// One that is damaged counts, so that its user gets an error rather than another command.
-pub fn is_installed_over_subcommand(name: &str) -> bool {
-    !has(SUBCOMMANDS, name) && !matches!(catalog::installed(name), Ok(None))
-}
-
-/// What a flag of the host is called beside this policy's parameters.
-pub fn host_flag(manifest: &Manifest, flag: &str) -> String {
-    match flags_of(manifest).any(|own| own == flag) {
-        true => host_flag(manifest, &format!("host-{flag}")),
-        false => flag.to_owned(),
+pub fn check_manifest(Manifest { name, parameters, .. }: &Manifest) -> Result<()> {
+    if let Some(taken) = parameters.iter().find(|it| !it.positional && is_host_flag(&it.name)) {
+        bail!("its parameter `--{}` collides with a flag of the host", taken.name);
     }
-}
-
-/// The same, for a whole word such as `--include=pod/a`.
-pub fn host_word(manifest: &Manifest, word: &str) -> String {
-    let (flag, value) = word.split_at(word.find('=').unwrap_or(word.len()));
-    format!("--{}{value}", host_flag(manifest, flag.trim_start_matches("--")))
-}
-
-fn flags_of(manifest: &Manifest) -> impl Iterator<Item = &str> {
-    manifest.parameters.iter().filter(|it| !it.positional).map(|it| it.name.as_str())
+    check_name(name)
 }

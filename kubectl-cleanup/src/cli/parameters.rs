@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use anyhow::{Result, bail, ensure};
+use clap::builder::PossibleValuesParser;
 use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, value_parser};
 use clap_complete::{ArgValueCandidates, CompletionCandidate};
@@ -13,7 +13,6 @@ use serde_json::Value;
 use super::flags::RunFlags;
 use super::{NAME, names};
 use crate::catalog::{Form, LoadedPolicy};
-use crate::files::lists;
 use crate::policy::Manifest;
 use crate::policy::manifest::{ANY, Grant, NamespaceUse, Parameter, ParameterKind};
 use crate::report::terminal::{safe, safe_lines};
@@ -21,10 +20,8 @@ use crate::rule::adhoc;
 use crate::support::duration;
 use crate::support::failure::Failure;
 
-/// Keeps the ids of a policy's parameters apart from the host's own.
-pub const OWN: &str = "policy.";
 /// The flags that only a policy which deletes can honour.
-pub const DELETE_FILTERS: [&str; 7] = [
+const DELETE_FILTERS: [&str; 7] = [
     "selector",
     "include",
     "include_namespace",
@@ -35,21 +32,14 @@ pub const DELETE_FILTERS: [&str; 7] = [
 ];
 
 /// The whole command of a run. Flags that mean nothing to this policy are hidden.
-pub fn command(manifest: &Manifest) -> Command {
+pub fn command(policy: &LoadedPolicy) -> Command {
+    let (manifest, name) = (&policy.manifest, names::of_policy(policy));
     let own =
         manifest.parameters.iter().map(|parameter| argument(parameter).help_heading("Arguments"));
-    let mut command = RunFlags::augment_args(Command::new(manifest.name.clone()).args(own))
-        .bin_name(format!("{NAME} {}", manifest.name))
+    let mut command = RunFlags::augment_args(Command::new(name.clone()).args(own))
+        .bin_name(format!("{NAME} {name}"))
         .about(safe(&manifest.summary).into_owned())
         .long_about(safe_lines(format!("{}\n\n{}", manifest.summary, manifest.help).trim()));
-
-    command = command.mut_args(|flag| match flag.get_long() {
-        Some(long) if !flag.get_id().as_str().starts_with(OWN) => {
-            let long = names::host_flag(manifest, long);
-            flag.long(long)
-        }
-        _ => flag,
-    });
 
     let mut hidden = Vec::new();
     match manifest.namespace {
@@ -80,40 +70,73 @@ pub fn command(manifest: &Manifest) -> Command {
 }
 
 /// The arguments that the user gave, as JSON.
-pub fn given(manifest: &Manifest, matches: &ArgMatches) -> Result<BTreeMap<String, Value>> {
-    given_of(manifest.parameters.iter(), matches)
-}
-
-fn given_of<'a>(
-    parameters: impl Iterator<Item = &'a Parameter>,
-    matches: &ArgMatches,
-) -> Result<BTreeMap<String, Value>> {
+pub fn given(policy: &LoadedPolicy, matches: &ArgMatches) -> Result<BTreeMap<String, Value>> {
     let mut given = BTreeMap::new();
-    let is_typed =
-        |it: &&Parameter| matches.value_source(&id(it)) == Some(ValueSource::CommandLine);
-    for parameter in parameters.filter(is_typed) {
-        let id = id(parameter);
-        let value = match parameter.kind {
-            ParameterKind::Bool => matches.get_flag(&id).into(),
-            ParameterKind::List => {
-                let words = matches.get_many::<String>(&id).into_iter().flatten();
-                words.flat_map(|word| word.split(',')).map(lists::item).collect::<Result<_>>()?
-            }
-            _ => matches.get_one::<Value>(&id).cloned().unwrap_or_default(),
-        };
-        given.insert(parameter.name.clone(), value);
+    for parameter in policy.manifest.parameters.iter().filter(|it| is_given(matches, &id(it))) {
+        let words = matches.get_raw(&id(parameter)).into_iter().flatten();
+        let words: Vec<_> = words.map(|word| word.display().to_string()).collect();
+        read(policy, parameter, &words, &mut given)?;
     }
     Ok(given)
 }
 
+/// Adds one argument to those that are given. The targets of `where` may end in its expression.
+pub fn read(
+    policy: &LoadedPolicy,
+    parameter: &Parameter,
+    words: &[String],
+    given: &mut BTreeMap<String, Value>,
+) -> Result<()> {
+    let mut add = |name: &str, value: Value| {
+        ensure!(given.insert(name.to_owned(), value).is_none(), "the {name} is given twice");
+        Ok(())
+    };
+    if policy.form != Form::Where || parameter.name != adhoc::TARGETS {
+        return add(&parameter.name, parameter.read(words)?);
+    }
+    let (targets, expression) = adhoc::split(words)?;
+    add(adhoc::TARGETS, targets.into())?;
+    expression.map_or(Ok(()), |it| add(adhoc::EXPRESSION, it.into()))
+}
+
+pub fn is_given(matches: &ArgMatches, id: &str) -> bool {
+    matches.value_source(id) == Some(ValueSource::CommandLine)
+}
+
+/// If the user meant the policy's parameter, the policy would judge by its default instead.
+pub fn refuse_doubtful_flag(manifest: &Manifest, matches: &ArgMatches) -> Result<()> {
+    for parameter @ Parameter { name, .. } in manifest.parameters.iter().filter(|it| !it.positional)
+    {
+        let flag = name.replace('-', "_");
+        if matches.try_contains_id(&flag).is_ok()
+            && names::is_host_flag(name)
+            && is_given(matches, &flag)
+            && !is_given(matches, &id(parameter))
+        {
+            let failure = Failure::new(format!(
+                "`--{name}` is the host's flag, and a parameter of {} too",
+                manifest.name
+            ));
+            bail!(failure.hint(format!(
+                "write `--{}` for the parameter; to use the flag, give both",
+                id(parameter)
+            )));
+        }
+    }
+    Ok(())
+}
+
 /// Of a positional list of types, what the words after the first name.
-pub fn further_types(manifest: &Manifest, matches: &ArgMatches) -> Vec<String> {
+pub fn further_types(
+    LoadedPolicy { manifest, form, .. }: &LoadedPolicy,
+    matches: &ArgMatches,
+) -> Vec<String> {
     let names_types = |parameter: &&Parameter| {
         let narrows = |grant: &Grant| grant.narrowed_by.as_ref() == Some(&parameter.name);
         let is_open_list = parameter.kind == ParameterKind::List && parameter.choices.is_empty();
         parameter.positional && is_open_list && manifest.grants.iter().any(narrows)
     };
-    let lists = manifest.parameters.iter().filter(names_types);
+    let lists = manifest.parameters.iter().filter(names_types).filter(|_| *form != Form::Where);
     let words =
         lists.flat_map(|it| matches.get_many::<String>(&id(it)).into_iter().flatten().skip(1));
     let items = words.flat_map(|word| word.split(',')).map(str::trim);
@@ -151,23 +174,9 @@ pub fn refuse_stray_word(
     Ok(())
 }
 
-/// The arguments of `where`, whose last word may be an expression rather than a list.
-pub fn given_to_where(
-    manifest: &Manifest,
-    matches: &ArgMatches,
-) -> Result<BTreeMap<String, Value>> {
-    let words = matches.get_many(&format!("{OWN}{}", adhoc::TARGETS)).into_iter().flatten();
-    let (targets, expression) = adhoc::split(&words.cloned().collect::<Vec<_>>())?;
-    let others = manifest.parameters.iter().filter(|it| it.name != adhoc::TARGETS);
-    let mut given = given_of(others, matches)?;
-    given.insert(adhoc::TARGETS.to_owned(), targets.into());
-    let other = expression.and_then(|it| given.insert(adhoc::EXPRESSION.to_owned(), it.into()));
-    anyhow::ensure!(other.is_none(), "the expression is given twice");
-    Ok(given)
-}
-
+/// Keeps the ids of a policy's parameters apart from the host's own.
 fn id(parameter: &Parameter) -> String {
-    format!("{OWN}{}", parameter.name)
+    format!("{}{}", names::PREFIX, parameter.name)
 }
 
 fn argument(parameter: &Parameter) -> Arg {
@@ -181,7 +190,7 @@ fn argument(parameter: &Parameter) -> Arg {
         .help(help(parameter))
         .required(parameter.required)
         .value_name(value_name);
-    let flag = if parameter.positional { flag } else { flag.long(name.clone()) };
+    let flag = if parameter.positional { flag } else { flag.long(names::of_parameter(name)) };
     match kind {
         ParameterKind::Bool => flag.action(ArgAction::SetTrue).value_name(None),
         // Its choices are checked once any `@FILE` has been read.
@@ -191,18 +200,14 @@ fn argument(parameter: &Parameter) -> Arg {
             });
             flag.action(ArgAction::Append).add(candidates)
         }
-        ParameterKind::String if choices.is_empty() => {
-            flag.value_parser(|text: &str| anyhow::Ok(Value::from(text)))
-        }
-        ParameterKind::String => {
-            flag.value_parser(PossibleValuesParser::new(choices).map(Value::from))
+        ParameterKind::String if !choices.is_empty() => {
+            flag.value_parser(PossibleValuesParser::new(choices))
         }
         ParameterKind::Integer => {
-            flag.allow_negative_numbers(true).value_parser(value_parser!(i64).map(Value::from))
+            flag.allow_negative_numbers(true).value_parser(value_parser!(i64))
         }
-        ParameterKind::Duration => flag.value_parser(|text: &str| {
-            duration::parse(text).map(|it| Value::from(it.as_secs_f64()))
-        }),
+        ParameterKind::Duration => flag.value_parser(duration::parse),
+        ParameterKind::String => flag,
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::flags::FormatFlag;
-use super::{authoring, found, names, rbac, sharing};
+use super::{authoring, load, names, rbac, sharing};
 use crate::catalog::registry::Address;
 use crate::catalog::{self, LoadedPolicy};
 use crate::report::{policies, terminal};
@@ -59,14 +59,9 @@ pub struct Install {
 
 pub async fn run(command: Command) -> Result<u8> {
     match command {
-        Command::List(format) => {
-            let entries = catalog::all().into_iter().filter_map(|entry| {
-                entry.inspect_err(|error| terminal::warn(format!("{error:#}"))).ok()
-            });
-            policies::print_list(&entries.collect::<Vec<_>>(), format.output)?;
-        }
+        Command::List(format) => policies::print_list(&load::all(), format.output)?,
         Command::Show { policy, format } => {
-            policies::print_one(&found::find(&policy).await?.entry, format.output)?
+            policies::print_one(&load::find(&policy).await?, format.output)?
         }
         Command::Authoring(command) => return authoring::run(command).await,
         Command::Install(args) => return install(args).await,
@@ -78,7 +73,7 @@ pub async fn run(command: Command) -> Result<u8> {
 }
 
 async fn install(Install { path, sha256, yes, registry }: Install) -> Result<u8> {
-    let (path, bytes) = match found::as_address(&path) {
+    let (path, bytes) = match load::as_address(&path) {
         Some(address) => {
             let (pinned, bytes) = registry.pull(address).await?;
             (pinned.to_string().into(), bytes)
@@ -93,11 +88,13 @@ async fn install(Install { path, sha256, yes, registry }: Install) -> Result<u8>
             path.display()
         );
     }
-    let entry = found::load_bytes(&path, bytes).await?.entry;
+    let entry = load::bytes(&path, bytes).await?;
     let (name, grants) = (&entry.manifest.name, &entry.manifest.grants);
-    ensure!(!names::is_original_policy(name), "its name, `{name}`, is a built-in policy's");
-
     let earlier = catalog::installed(name).ok().flatten();
+    if earlier.is_none() {
+        names::check_manifest(&entry.manifest)
+            .with_context(|| format!("cannot install {}", path.display()))?;
+    }
     let scope =
         |entry: &LoadedPolicy| entry.rule_file().ok().flatten().map(|rule| rule.describe_scope());
     let has_same_scope = earlier.as_ref().is_some_and(|earlier| scope(earlier) == scope(&entry));
@@ -112,9 +109,6 @@ async fn install(Install { path, sha256, yes, registry }: Install) -> Result<u8>
         })
         .collect();
     policies::show_for_approval(&entry, &widened);
-    if is_built_in(name) || super::is_subcommand(name) {
-        terminal::warn(format!("while it is installed, it hides the built-in `{name}`"));
-    }
     if let Some(source) = &other_source {
         terminal::warn(format!("it replaces the `{name}` that was installed from {source}"));
     }
@@ -149,8 +143,9 @@ fn repository(entry: &LoadedPolicy) -> Option<String> {
 }
 
 fn remove(name: &str) -> Result<()> {
+    let name = name.strip_prefix(names::PREFIX).unwrap_or(name);
     if !catalog::remove(name)? {
-        let why = if is_built_in(name) {
+        let why = if names::built_in(name).is_some() {
             "is built in, and cannot be removed"
         } else {
             "is not installed"
@@ -161,8 +156,4 @@ fn remove(name: &str) -> Result<()> {
         );
     }
     terminal::print(&format!("removed {name}\n"))
-}
-
-fn is_built_in(name: &str) -> bool {
-    catalog::built_in().any(|entry| entry.manifest.name == name)
 }

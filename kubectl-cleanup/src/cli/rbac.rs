@@ -3,17 +3,20 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use clap::{Arg, ArgAction, Command, FromArgMatches};
+use clap::{Arg, ArgAction, Args, Command, FromArgMatches};
 use serde_json::Value;
 
 use super::flags::RunFlags;
 use super::run_file::{self, RunFile};
-use super::{Invocation, NAME, connect, found, parameters};
+use super::{NAME, connect, load, parameters, request};
+use crate::catalog::FileKind;
 use crate::model::{Cluster, Discovery, MAIN};
 use crate::policy::Manifest;
 use crate::policy::manifest::NamespaceUse;
 use crate::policy::rbac::Needs;
+use crate::record::new_run_id;
 use crate::report::{policies, terminal};
+use crate::run::PolicyRequest;
 use crate::support::failure::Failure;
 
 /// Adds this command's own flags, but for any whose name a policy's parameter has.
@@ -51,38 +54,43 @@ pub async fn run(words: &[String]) -> Result<()> {
             .map(drop)?);
     };
     let named = |command| with_flags(command).bin_name(format!("{NAME} policy rbac {name}"));
-    let (invocations, matches, default_name) = if name == "-"
-        || run_file::is_run_file(Path::new(&name))
-    {
+    let is_run_file = name == "-"
+        || (load::is_path(&name) && FileKind::at(Path::new(&name)) == Some(FileKind::RunFile));
+    let (requests, flags, matches, default_name) = if is_run_file {
         let file = RunFile::load(Path::new(&name)).await?;
-        let matches = file.complete(named(run_file::flags(Command::new("rbac"))), &words)?;
-        (Vec::from_iter(file.candidates.into_iter().map(|it| it.invocation)), matches, "run".into())
+        let command =
+            RunFlags::augment_args(Command::new("rbac")).mut_args(run_file::hide_if_for_an_entry);
+        let matches = named(command).no_binary_name(true).try_get_matches_from(words)?;
+        let flags = file.complete(RunFlags::from_arg_matches(&matches)?, &matches)?;
+        (file.requests, flags, matches, "run".into())
     } else {
-        let policy = found::find(&name).await?;
-        let command = named(parameters::command(&policy.entry.manifest));
-        let matches = command.no_binary_name(true).try_get_matches_from(words)?;
-        let (invocation, _) = Invocation::from_matches(policy, &matches)?;
-        let name = invocation.manifest().name.clone();
-        (vec![invocation], matches, name)
+        let policy = load::find(&name).await?;
+        let matches =
+            named(parameters::command(&policy)).no_binary_name(true).try_get_matches_from(words)?;
+        let name = policy.manifest.name.clone();
+        let (request, flags) = request::from_matches(policy, &matches)?;
+        (vec![request], flags, matches, name)
     };
-    let flags = RunFlags::from_arg_matches(&matches)?;
     if !flags.contexts.contexts.is_empty() {
         bail!(Failure::new("roles are for one cluster").hint("pass `--context`").usage());
     }
     let role = matches.try_get_one::<String>("role").ok().flatten().map_or(MAIN, String::as_str);
-    let acts_there = |it: &&Invocation| role == MAIN || it.manifest().has_role(role);
-    let invocations: Vec<_> = invocations.iter().filter(acts_there).collect();
-    if invocations.is_empty() {
+    let acts_there = |it: &&PolicyRequest| role == MAIN || it.policy.manifest.has_role(role);
+    let requests: Vec<_> = requests.iter().filter(acts_there).collect();
+    if requests.is_empty() {
         bail!(Failure::new(format!("{name} has no role `{role}`")).usage());
     }
 
     // A cluster is asked only where its namespace or its types could narrow the roles.
-    let narrows = invocations.iter().map(|it| it.manifest()).any(|manifest| {
+    let narrows = requests.iter().map(|it| &it.policy.manifest).any(|manifest| {
         manifest.namespace != NamespaceUse::None
             || manifest.grants.iter().any(|grant| grant.narrowed_by.is_some())
     });
-    let opened =
-        if narrows { Some(connect::open(&flags.clusters, &flags.files).await) } else { None };
+    let opened = if narrows {
+        Some(connect::open(&new_run_id(), &flags.clusters, &flags.files).await)
+    } else {
+        None
+    };
     let access = match flags.clusters.connection.context() {
         Some(_) => opened.transpose()?,
         None => opened.and_then(Result::ok),
@@ -105,16 +113,16 @@ pub async fn run(words: &[String]) -> Result<()> {
         || flags.action.dry_run() == Some(super::flags::DryRun::Client);
     let account = matches.try_get_one::<(String, String)>("service-account").ok().flatten();
     let mut objects = Vec::new();
-    for invocation in invocations {
-        let (manifest, namespace) = reach(invocation, &types, of_context)?;
+    for request in requests {
+        let (manifest, namespace) = reach(request, &types, of_context)?;
         let needs = Needs {
             name,
             manifest: &manifest,
-            arguments: &invocation.arguments.resolve()?,
+            arguments: &request.arguments.resolve()?,
             namespace: namespace.as_deref(),
             role,
             read_only,
-            filters: &invocation.filters,
+            filters: &request.filters,
             events: flags.action.events,
             types: &types,
         };
@@ -125,14 +133,14 @@ pub async fn run(words: &[String]) -> Result<()> {
 
 /// A policy's manifest with the grants that it comes to here, and its namespace.
 fn reach(
-    invocation: &Invocation,
+    request: &PolicyRequest,
     types: &Discovery,
     of_context: Option<&str>,
 ) -> Result<(Manifest, Option<String>)> {
-    let mut manifest = invocation.manifest().clone();
-    let mut namespace = invocation.scope.namespace(&manifest, of_context);
-    if let Some(rule) = invocation.wish().rule()? {
-        let reach = rule.resolve(types, invocation.scope.for_rule(of_context))?;
+    let mut manifest = request.policy.manifest.clone();
+    let mut namespace = request.scope.namespace(&manifest, of_context);
+    if let Some(rule) = request.rule()? {
+        let reach = rule.resolve(types, request.scope.for_rule(of_context))?;
         if let Some(unknown) = reach.unplaced() {
             let failure = Failure::new(format!("no type is called `{unknown}`"));
             bail!(failure.hint("write it in full, as in `deployments.apps`").usage());

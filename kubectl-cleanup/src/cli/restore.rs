@@ -1,16 +1,18 @@
 //! `kubectl cleanup restore`.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use futures::{StreamExt, stream};
 
 use super::flags::{ActionFlags, ClusterFlags, ContextsFlag, OutputFlags, WatchFlags};
 use super::launch::launch;
 use super::{connect, contexts};
+use crate::engine::Job;
+use crate::gate::guard::Guard;
 use crate::record::{RunRecord, new_run_id};
-use crate::run::group::{Entrant, Group, Venue};
-use crate::run::{Run, Work};
+use crate::run::{ClusterAccess, ClusterRun, Run};
 use crate::support::failure::Failure;
 use crate::undo::history::{History, PastRun};
 use crate::undo::restore::{Options, Restore, mentions};
@@ -54,56 +56,70 @@ pub async fn run(mut args: Args) -> Result<u8> {
     // What is not brought back matters as much as what is.
     args.output.show_kept = true;
     let past = History::new(args.action.journal.folder()?).find(&args.run)?;
-    let chosen = contexts::narrow(past.contexts(), &args.contexts, &args.clusters.connection)?;
-    let work: Work = match chosen.is_empty() {
-        true => prepare(&new_run_id(), past, args.names.clone(), &args).await?.into(),
-        false => on_each_cluster(past, &chosen, &args)?.into(),
-    };
-    launch(work, None, &args.action, &WatchFlags::default(), &args.output).await
-}
-
-async fn prepare(run: &str, past: PastRun, names: Vec<String>, args: &Args) -> Result<Run> {
-    let id = past.heading.run.run.clone();
-    let (recorded, failed) = (&past.heading.run.clusters, || format!("cannot restore run {id}"));
-    if let Some(damage) = past.damage.as_ref().filter(|_| recorded.is_empty()) {
+    let (id, new_id) = (past.heading.run.run.clone(), new_run_id());
+    let failed = || format!("cannot restore run {id}");
+    if let Some(damage) = past.damage.as_ref().filter(|_| past.heading.run.clusters.is_empty()) {
         return Err(anyhow!("{damage}").context(failed()));
     }
-    let access = connect::reopen(run, &args.clusters, recorded, args.rebuilt_cluster).await;
-    let mut access = access.with_context(failed)?;
+    let pasts = choose_clusters(past, &args)?;
+    let recorded =
+        pasts.iter().map(|(context, it)| (context.clone(), it.heading.run.clusters.clone()));
+    let clusters =
+        connect::reopen(&new_id, &args.clusters, recorded.collect(), args.rebuilt_cluster);
 
-    let options = Options { names, keep: args.keep, finished: args.include_finished };
-    let restore = Restore::new(past, options, access.source.clone())?;
-    if let Some((_, traffic)) = &mut access.live {
-        traffic.concurrency = traffic.concurrency.min(restore.concurrency());
-    }
-    let mut run = Run::native(Restore::NAME, Arc::new(restore), &access);
-    run.record.arguments.insert("run".to_owned(), id.into());
-    Ok(run)
+    let mut record = RunRecord::begun(new_id.clone());
+    record.policy.name = Restore::NAME.to_owned();
+    record.arguments.insert("run".to_owned(), id.clone().into());
+    let pasts = RefCell::new(pasts);
+    let prepare = async |access: ClusterAccess| {
+        let past = pasts.borrow_mut().remove(&access.context).with_context(failed)?;
+        prepare(past, access, &record, &args)
+    };
+    let clusters = clusters.await.with_context(failed)?.prepare(&prepare).await?;
+    launch(
+        Run::new(record.clone(), clusters),
+        None,
+        &args.action,
+        &WatchFlags::default(),
+        &args.output,
+    )
+    .await
 }
 
-fn on_each_cluster<'a>(past: PastRun, chosen: &[String], args: &'a Args) -> Result<Group<'a>> {
+/// What the run did on each cluster that the flags and the names leave.
+fn choose_clusters(past: PastRun, args: &Args) -> Result<BTreeMap<Option<String>, PastRun>> {
+    let chosen = contexts::narrow(past.contexts(), &args.contexts, &args.clusters.connection)?;
     if args.rebuilt_cluster && chosen.len() > 1 {
         let failure =
             Failure::new("`--rebuilt-cluster` is for one cluster, and the run had several");
         bail!(failure.hint("choose it with `--contexts`").usage());
     }
-    let (id, mut record) = (past.heading.run.run.clone(), RunRecord::begun(new_run_id()));
-    record.policy.name = Restore::NAME.to_owned();
-    record.arguments.insert("run".to_owned(), id.clone().into());
-    let mut pasts = past.by_context();
-    pasts.retain(|context, _| chosen.contains(context));
+    let (id, mut pasts) = (past.heading.run.run.clone(), past.by_context());
+    pasts.retain(|context, _| context.iter().all(|it| chosen.contains(it)));
     if let Some(name) = args.names.iter().find(|name| !pasts.values().any(|it| mentions(it, name)))
     {
         let failure = Failure::new(format!("run {id} has no backup of {name}"));
         bail!(failure.hint(format!("`kubectl cleanup history {id}` lists what it did")));
     }
-    let venues = pasts.into_iter().filter_map(|(context, past)| {
-        let names = Vec::from_iter(args.names.iter().filter(|it| mentions(&past, it)).cloned());
-        let (run, is_wanted) = (record.run.clone(), args.names.is_empty() || !names.is_empty());
-        let run = stream::once(async move { prepare(&run, past, names, args).await });
-        let opening = stream::iter([Ok(vec![Entrant { policy: None, run: run.boxed_local() }])]);
-        is_wanted.then(|| Venue { context: Some(context), opening: opening.boxed_local() })
-    });
-    let venues = venues.collect();
-    Ok(Group { record, venues, is_live: true, diagnoses: false })
+    pasts.retain(|_, past| args.names.is_empty() || args.names.iter().any(|it| mentions(past, it)));
+    Ok(pasts)
+}
+
+fn prepare(
+    past: PastRun,
+    mut access: ClusterAccess,
+    whole: &RunRecord,
+    args: &Args,
+) -> Result<ClusterRun> {
+    let names = args.names.iter().filter(|name| mentions(&past, name)).cloned().collect();
+    let options = Options { names, keep: args.keep, finished: args.include_finished };
+    let restore = Restore::new(past, options, access.source.clone())?;
+    if let Some((_, traffic)) = &mut access.live {
+        traffic.concurrency = traffic.concurrency.min(restore.concurrency());
+    }
+    let guard = Guard { member: Arc::new(access.member()), ..Guard::default() };
+    let record = access.record(whole.policy.clone(), &guard.member);
+    let record = RunRecord { arguments: whole.arguments.clone(), ..record };
+    let job = Job { roles: access.roles.clone(), ..Job::new(Arc::new(restore), guard, record) };
+    Ok(ClusterRun::of_job(access, job))
 }

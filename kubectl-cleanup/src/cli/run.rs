@@ -3,53 +3,43 @@
 use anyhow::{Result, bail};
 
 use super::flags::{DryRun, RunFlags};
-use super::group::{self, Candidate};
 use super::launch::launch;
-use super::{Invocation, connect, found};
-use crate::run::{Run, typos};
+use super::{contexts, load, request};
+use crate::record::{PolicyRecord, RunRecord, new_run_id};
+use crate::run::{ClusterRun, PolicyRequest, Run};
 use crate::support::failure::Failure;
 
-type Example = fn(&str) -> String;
-
 pub async fn run(name: &str, words: &[String]) -> Result<u8> {
-    let (mut invocation, flags) = Invocation::parse(found::find(name).await?, words)?;
-    check(&flags)?;
-    let RunFlags { action, unattended, output, files, clusters, .. } = &flags;
-    clusters.start_logging();
-    let (roles, example) = given_roles(&flags)?;
-    invocation.check_roles(&roles, example)?;
-    if !flags.contexts.contexts.is_empty() {
-        invocation.wish().rule()?;
-        let policy = invocation.policy.entry.record();
-        let group = group::assemble(policy, vec![Candidate::new(None, invocation)], &flags).await?;
-        return launch(group, None, action, unattended, output).await;
-    }
+    let (request, flags) = request::parse(load::find(name).await?, words)?;
+    start(request.policy.record(), &[request], &flags).await
+}
 
-    let further_types = std::mem::take(&mut invocation.further_types);
-    let (scope, filters) = (invocation.scope.clone(), invocation.filters.clone());
-    let mut warnings = Vec::new();
-    let open = async {
-        let access = connect::open(clusters, files).await?;
-        typos::refuse_names_among_types(&further_types, &access).await?;
-        warnings = typos::unmatched_names(&scope, &filters, &access).await;
-        Ok(access)
-    };
-    let (spec, access) = invocation.compile_while(open).await?;
-    let mut run = Run::new(spec, &access, None).await?;
-    run.warnings = warnings;
+/// Runs the policies wherever the flags say. `whole` is what the report names as the run's policy.
+pub async fn start(
+    whole: PolicyRecord,
+    requests: &[PolicyRequest],
+    flags: &RunFlags,
+) -> Result<u8> {
+    let RunFlags { action, unattended, output, files, contexts, clusters, .. } = flags;
+    check(flags)?;
+    clusters.start_logging();
+    if files.filename.is_empty() {
+        let roles = Vec::from_iter(clusters.bindings()?.into_keys());
+        request::check_roles(requests, &roles, |role| format!("--bind {role}=CONTEXT"))?;
+    } else {
+        request::check_roles(requests, &files.roles(), |role| format!("-f {role}=PATH"))?;
+    }
+    requests.iter().try_for_each(|request| request.rule().map(drop))?;
+
+    let record = RunRecord { policy: whole, ..RunRecord::begun(new_run_id()) };
+    let prepare = async |access| ClusterRun::prepare(access, requests).await;
+    let opening = contexts::open(&record.run, contexts, clusters, files);
+    let ((), opened) = tokio::try_join!(biased; load::compile(requests), opening)?;
+    let run = Run::new(record, opened.prepare(&prepare).await?);
     launch(run, None, action, unattended, output).await
 }
 
-/// The roles other than the main one, and how one more would be given.
-pub fn given_roles(flags: &RunFlags) -> Result<(Vec<String>, Example)> {
-    if flags.files.filename.is_empty() {
-        let roles = flags.clusters.bindings()?.into_keys().collect();
-        return Ok((roles, |role| format!("--bind {role}=CONTEXT")));
-    }
-    Ok((flags.files.roles(), |role| format!("-f {role}=PATH")))
-}
-
-pub fn check(RunFlags { action, unattended, files, .. }: &RunFlags) -> Result<()> {
+fn check(RunFlags { action, unattended, files, .. }: &RunFlags) -> Result<()> {
     let (has_files, on_server) =
         (!files.filename.is_empty(), action.dry_run() == Some(DryRun::Server));
     let conflict = match unattended.watch {

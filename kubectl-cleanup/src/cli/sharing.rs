@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::found;
+use super::load;
 use crate::catalog::Home;
 use crate::catalog::registry::{self, Address, Transport};
 use crate::report::{policies, terminal, with_spinner};
@@ -56,8 +56,8 @@ pub async fn run(command: Command) -> Result<()> {
                 let failure = Failure::new(format!("cannot keep {pinned} in the cache"));
                 bail!(failure.hint("set XDG_CACHE_HOME to a folder that you may write to"));
             }
-            let found = found::load_bytes(pinned.to_string().as_ref(), bytes).await?;
-            policies::show_for_approval(&found.entry, &[]);
+            let policy = load::bytes(pinned.to_string().as_ref(), bytes).await?;
+            policies::show_for_approval(&policy, &[]);
             pinned
         }
     };
@@ -69,7 +69,7 @@ async fn push(file: &str, address: &str, flags: &RegistryFlags) -> Result<Addres
     if address.digest().is_some() {
         bail!(Failure::new("a push takes a tag, and prints the digest").usage());
     }
-    let entry = found::find(file).await?.entry;
+    let entry = load::find(file).await?;
     if matches!(entry.home, Home::BuiltIn(_)) {
         bail!(Failure::new(format!("`{file}` is built in, so everyone has it")).usage());
     }

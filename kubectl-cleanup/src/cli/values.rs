@@ -2,28 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use crate::files::lists;
 use crate::model::{MAIN, check_name};
-
-/// Keeps the text, once it is known to parse.
-pub fn checked<T>(parse: fn(&str) -> Result<T>) -> impl Fn(&str) -> Result<String> + Clone {
-    move |text| parse(text).map(|_| text.to_owned())
-}
-
-/// What one item of a list stands for: itself, its file, or all that a pipe held.
-pub type Listed = Vec<String>;
-
-/// For an item that may be `@FILE`.
-pub fn listed<T>(parse: fn(&str) -> Result<T>) -> impl Fn(&str) -> Result<Listed, String> + Clone {
-    let read = move |text: &str| {
-        let pinned = lists::pin(lists::item(text)?)?;
-        for item in &pinned {
-            lists::expand(item)?.iter().try_for_each(|item| parse(item).map(drop))?;
-        }
-        anyhow::Ok(pinned)
-    };
-    move |text| read(text).map_err(|error| format!("{error:#}"))
-}
 
 pub fn namespace(text: &str) -> Result<String> {
     ensure!(
@@ -42,10 +21,11 @@ pub fn binding(text: &str) -> Result<(String, String)> {
     Ok((role.to_owned(), context.to_owned()))
 }
 
-pub fn key(text: &str) -> Result<String> {
-    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-    ensure!(is_plain && !text.is_empty(), "expected the key of a label or an annotation");
-    Ok(text.to_owned())
+pub fn concurrency(text: &str) -> Result<usize> {
+    text.parse()
+        .ok()
+        .filter(|it| (1..=1024).contains(it))
+        .context("expected a whole number from 1 to 1024")
 }
 
 pub fn rate(text: &str) -> Result<f64> {

@@ -23,7 +23,6 @@ use tokio::time::timeout;
 use tower::{BoxError, Service, ServiceExt};
 
 use super::error::HttpError;
-use super::pool::Payload;
 use super::proxy;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -36,6 +35,8 @@ const STREAM_WINDOW: u32 = 4 << 20;
 /// So large that answers which are read slowly never hold up the others.
 const SOCKET_WINDOW: u32 = 1 << 30;
 const MAX_FRAME: u32 = 256 << 10;
+
+pub type Payload = http_body_util::Full<bytes::Bytes>;
 
 pub struct Dialer {
     server: Uri,
@@ -71,10 +72,6 @@ impl Dialer {
             // kubectl's own switch, for a gateway that offers HTTP/2 and gets it wrong.
             offers_http2: std::env::var_os("DISABLE_HTTP2").is_none_or(|value| value.is_empty()),
         })
-    }
-
-    pub fn without_http2(self) -> Self {
-        Self { offers_http2: false, ..self }
     }
 
     pub fn has_client_certificate(&self) -> bool {

@@ -65,10 +65,10 @@ pub struct ConnectionFlags {
     tls_server_name: Option<String>,
     /// How long to wait for one answer; 0 is no limit [default: 40s for a first page, else 60s]
     #[arg(long, value_name = "DURATION", value_parser = request_timeout, hide_short_help = true)]
-    pub(super) request_timeout: Option<Duration>,
+    pub request_timeout: Option<Duration>,
 }
 
-fn request_timeout(text: &str) -> Result<Duration> {
+pub fn request_timeout(text: &str) -> Result<Duration> {
     let seconds = text.parse::<u32>().map(|seconds| Duration::from_secs(seconds.into()));
     seconds.or_else(|_| crate::support::duration::parse(text))
 }

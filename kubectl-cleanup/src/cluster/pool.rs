@@ -5,20 +5,16 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
-use bytes::Bytes;
 use http::header::HOST;
 use http::{HeaderValue, Request, Response};
-use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::client::conn::http1;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::dial::{Dialer, Link, Multiplexer};
+use super::dial::{Dialer, Link, Multiplexer, Payload};
 use super::error::HttpError;
-
-pub type Payload = Full<Bytes>;
 
 pub struct Pool {
     state: Mutex<State>,

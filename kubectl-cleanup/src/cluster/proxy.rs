@@ -20,11 +20,6 @@ pub fn is_socks(proxy: &Intercept) -> bool {
     matches!(proxy.uri().scheme_str(), Some("socks5" | "socks5h"))
 }
 
-pub fn of_environment() -> Option<Uri> {
-    let mut values = ["HTTPS_PROXY", "https_proxy"].into_iter().flat_map(std::env::var);
-    values.find(|value| !value.is_empty())?.parse().ok()
-}
-
 /// Whether HTTPS_PROXY is for this server.
 pub fn variable_applies(server: &Uri) -> bool {
     let values = ["NO_PROXY", "no_proxy"].into_iter().flat_map(std::env::var);

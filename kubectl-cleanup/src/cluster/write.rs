@@ -46,7 +46,7 @@ struct Open {
 struct Cut(WriteError);
 
 impl Sink for Clusters {
-    fn wire(&self, cluster: &Cluster) -> Readiness {
+    fn slot(&self, cluster: &Cluster) -> Readiness {
         let cut = |error| Readiness::Now(Box::new(Cut(error)));
         let connection = match self.to(cluster) {
             Ok(connection) => connection.clone(),
@@ -76,7 +76,7 @@ impl WriteSlot for Open {
     async fn write(self: Box<Self>, order: &Order) -> Result<Written, WriteError> {
         let step = order.step();
         let mut writer =
-            Writer { wire: *self, target: &step.target, server_dry_run: order.is_server_dry_run() };
+            Writer { slot: *self, target: &step.target, server_dry_run: order.is_server_dry_run() };
         let (judged, verb) = (&step.target.object, step.action.verb());
         let written = match &step.action {
             Action::Delete { propagation, clear_finalizers: true }
@@ -102,7 +102,7 @@ impl WriteSlot for Open {
 }
 
 struct Writer<'a> {
-    wire: Open,
+    slot: Open,
     target: &'a Target,
     server_dry_run: bool,
 }
@@ -179,7 +179,7 @@ impl Writer<'_> {
         };
         for (target, patch, purpose) in restoration.afterwards(&reply.metadata.uid) {
             // These finish a create that has happened, so they cannot come too late.
-            self.wire.checked = Instant::now();
+            self.slot.checked = Instant::now();
             let patched = async {
                 self.go_on().await?;
                 self.merge(&target, &patch).await
@@ -189,7 +189,7 @@ impl Writer<'_> {
                 Ok(_) => {}
                 Err(error) => {
                     let of = Some(target.api_type());
-                    let failure = self.wire.connection.explain(&error, "patch", of);
+                    let failure = self.slot.connection.explain(&error, "patch", of);
                     let what = format!("it was created, but {purpose} could not be put back");
                     return Err(Setback::Refused.with(failure.during(&what)));
                 }
@@ -198,12 +198,12 @@ impl Writer<'_> {
         Ok(reply.stored())
     }
 
-    /// Readies the wire for one more request of the same step.
+    /// Readies the slot for one more request of the same step.
     async fn go_on(&mut self) -> Result<(), HttpError> {
-        if !self.wire.ticket.slot.is_reusable().await {
+        if !self.slot.ticket.slot.is_reusable().await {
             return Err(HttpError::Unsent);
         }
-        self.wire.connection.traffic.rate.take_on_credit();
+        self.slot.connection.traffic.rate.take_on_credit();
         Ok(())
     }
 
@@ -228,7 +228,7 @@ impl Writer<'_> {
         content_type: &str,
         body: impl Display,
     ) -> Result<Reply, HttpError> {
-        let Open { connection, ticket, checked } = &mut self.wire;
+        let Open { connection, ticket, checked } = &mut self.slot;
         if self.server_dry_run {
             path.push_str("?dryRun=All");
         } else if checked.elapsed() > PROMPT {
@@ -245,7 +245,7 @@ impl Writer<'_> {
             return Ok(Written::Gone);
         }
         let of = Some(self.target.api_type());
-        let failure = self.wire.connection.explain(&error, &verb.to_string(), of);
+        let failure = self.slot.connection.explain(&error, &verb.to_string(), of);
         let setback = match (&error, error.code()) {
             (HttpError::Unsent, _) => Setback::Unsent,
             (_, Some(409)) => Setback::Conflict,

@@ -1,12 +1,18 @@
 //! Works out which steps are ready, has them backed up, and sends them.
 
+use std::time::Duration;
+
 use tokio::time::Instant;
 
 use super::ledger::{Entry, NewerTarget, Seq, State};
 use super::parts::PartId;
+use super::results::conflict;
 use super::{Engine, Finished};
 use crate::gate::order::{Order, Readiness};
 use crate::support::failure::Failure;
+
+/// How long a step waits before it looks again whether another's write to its target has ended.
+const OTHER_WRITE: Duration = Duration::from_millis(50);
 
 /// What stands between a pending step and its write.
 enum Obstacle {
@@ -32,6 +38,10 @@ impl Engine<'_> {
         let busy = self.ledger.queues().filter(|(_, queue)| queue.open.len() > queue.sending);
         let mut to_save = Vec::new();
         for id in busy.map(|(id, _)| id).collect::<Vec<_>>() {
+            if self.policies[id.policy].is_stopped {
+                self.ledger.abandon(id);
+                continue;
+            }
             // Sorting looks at every open step, so it waits until the ready ones have gone.
             let queue = &self.ledger[id];
             let is_due = queue.ready.is_empty() && queue.sort_at.is_some_and(|time| time <= now);
@@ -108,6 +118,9 @@ impl Engine<'_> {
         if entry.awaits_judgement() {
             return Some(Obstacle::Judgement);
         }
+        if self.policies[entry.part.policy].is_waiting && !step.only_waits() {
+            return Some(Obstacle::EarlierStep);
+        }
         let earlier = || entry.earlier_steps().filter_map(|id| self.ledger.by_id(id));
         if let Some(Entry { step, .. }) = earlier().find(|it| matches!(it.state, State::Failed(_)))
         {
@@ -161,11 +174,30 @@ impl Engine<'_> {
         self.tasks.save(self.write_path.backup.save(approved.collect()));
     }
 
+    /// No two steps write to one object at once, and a delete is not followed by a second one.
+    fn yields_to_another_write(&mut self, seq: Seq) -> bool {
+        let Some(other) = self.ledger.last_write_to_target_of(seq) else { return false };
+        let step = &self.ledger[seq].step;
+        let is_in_flight = matches!(other.state, State::Sending);
+        let is_deleted = other.step.is_delete()
+            && other.outcome().is_carried_out()
+            && other.step.target.object.version == step.target.object.version;
+        match self.ledger.pending(seq) {
+            Some(mut pending) if is_in_flight => pending.pause(OTHER_WRITE),
+            Some(pending) if is_deleted => {
+                conflict(&self.parts, pending, Failure::new("another step has deleted it"));
+            }
+            _ => return false,
+        }
+        true
+    }
+
     /// Follows the last check at once. Whatever is not free now is waited for before another check.
     fn send_ready(&mut self, id: PartId) {
-        let Some(sink) = &self.write_path.sink else { return };
+        let Some(sink) = self.write_path.sink.clone() else { return };
         while let Some(&seq) = self.ledger[id].ready.front() {
-            if let Some(mut pending) = self.ledger.pending(seq)
+            if !self.yields_to_another_write(seq)
+                && let Some(mut pending) = self.ledger.pending(seq)
                 && let Some(approved) = self.write_path.approvals.release(&pending.step)
             {
                 let Some(order) = pending.receipt.as_ref().and_then(|it| Order::new(approved, it))
@@ -176,17 +208,17 @@ impl Engine<'_> {
                     continue;
                 };
                 let cluster = order.step().target.cluster();
-                let wire = match sink.wire(cluster) {
-                    Readiness::Now(wire) => wire,
+                let slot = match sink.slot(cluster) {
+                    Readiness::Now(slot) => slot,
                     Readiness::Later(ready) => {
                         return self.tasks.await_slot(cluster.clone(), ready);
                     }
                 };
-                if let Err(wait) = self.write_path.throttle.admit(&pending.step) {
+                if let Err(wait) = self.write_path.throttle.admit(&pending) {
                     return wait.into_iter().for_each(|until| self.timers.wake_by(until));
                 }
                 let flight = pending.send();
-                self.tasks.spawn(async move { Finished::Write(flight, wire.write(&order).await) });
+                self.tasks.spawn(async move { Finished::Write(flight, slot.write(&order).await) });
             }
             self.ledger.pop_ready(id);
         }

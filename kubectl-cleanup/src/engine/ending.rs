@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::ledger::{Announcement, Entry, State};
-use super::{Engine, Remark, Report, StepReport, waiting};
+use super::{Engine, Remark, Report, StepReport, guarding, waiting};
 use crate::model::{Outcome, Tick};
 use crate::support::duration;
 use crate::support::failure::Failure;
@@ -85,18 +85,20 @@ impl Engine<'_> {
         if timed_out {
             self.reporter.remark(Remark::error(self.timeout_failure(left)));
         }
-        Report { held: self.parts.held(), ..self.reporter.report }
+        let jobs = self.policies.iter().filter_map(|it| it.policy.job());
+        let members = jobs.map(|job| job.record.clone()).collect();
+        Report { members, held: self.kept_by(0..self.policies.len()), ..self.reporter.report }
     }
 
     fn report_unjudged_parts(&mut self) {
-        for (_, part) in self.parts.iter().filter(|(_, part)| !part.is_closed()) {
-            part.failure()
-                .into_iter()
-                .for_each(|it| self.reporter.remark(part.remark_on(it.failure())));
-        }
-        if self.parts.has_lost_every_option() {
+        for policy in 0..self.policies.len() {
+            let open = self.parts.of(policy).map(|(_, part)| part).filter(|it| !it.is_closed());
+            let failed = open.filter_map(|part| Some(part.remark_on(part.failure()?.failure())));
             let why = "none of the policy's optional parts could read anything";
-            self.reporter.remark(Remark::error(Failure::new(why)));
+            let lost = self.parts.has_lost_every_option(policy).then(|| Failure::new(why));
+            for remark in Vec::from_iter(failed.chain(lost.map(Remark::error))) {
+                self.remark(policy, remark);
+            }
         }
     }
 
@@ -111,9 +113,9 @@ impl Engine<'_> {
         for list in lists {
             list.refreshed().await;
         }
-        for (id, part) in parts.into_iter().filter_map(|id| Some((id, self.parts.get(id)?))) {
-            let proposed = self.job.evaluate(&self.view, part.name.clone(), self.ledger.outcomes());
-            let guarded = self.job.guard(&self.view, vec![(id, proposed.await)], &[]).await;
+        for id in parts.into_iter().filter(|id| self.parts.get(*id).is_some()) {
+            let proposed = vec![(id, self.evaluate(id).await)];
+            let guarded = guarding::guard(self.view.clone(), proposed, Vec::new()).await;
             let steps =
                 guarded.into_iter().flat_map(|(_, it)| it.result).flat_map(|it| it.verdict.passed);
             steps.filter(|step| !step.is_delete()).for_each(|step| self.ledger.rephrase(step));
@@ -133,13 +135,14 @@ impl Engine<'_> {
 fn last_report(entry: &Entry, timed_out: bool) -> StepReport {
     let why = match &entry.state {
         State::Leaving(deletion) => return waiting::lingering(entry, deletion, timed_out),
-        State::Done => return StepReport::new(&entry.step, Outcome::Done, None),
+        State::Done => return entry.report(Outcome::Done, None),
         State::Skipped(why) | State::Failed(why) => {
-            return StepReport::new(&entry.step, entry.outcome(), Some((**why).clone()));
+            return entry.report(entry.outcome(), Some((**why).clone()));
         }
-        State::Withheld => Some(StepReport::WITHHELD),
+        State::Withheld => Some("it was not approved"),
         _ if entry.unanswered => Some("it is not known whether it took effect"),
+        State::Abandoned => None,
         _ => timed_out.then_some("an earlier step did not finish in time"),
     };
-    StepReport::new(&entry.step, Outcome::Planned, why.map(Failure::new))
+    entry.report(Outcome::Planned, why.map(Failure::new))
 }

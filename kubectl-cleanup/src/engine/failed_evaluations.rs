@@ -1,4 +1,4 @@
-//! What follows from an evaluation that is void.
+//! What follows from an evaluation that has failed.
 
 use tokio::time::Instant;
 
@@ -25,14 +25,15 @@ impl Engine<'_> {
             && self.parts.below(id, &[]).is_empty();
         let is_final = self.mode.gives_up() && !is_patient;
         if is_final {
-            self.reporter.remark(part.remark_on(error.failure()));
+            self.remark(id.policy, part.remark_on(error.failure()));
             self.parts[id].close();
         } else if self.is_news(id, error, before) {
             let remark = match self.mode.gives_up() {
-                true => Remark::Warning(format!("{}; still waiting", error.failure())),
+                true => Remark::warning(format!("{}; still waiting", error.failure())),
                 false => part.remark_on(error.failure()),
             };
-            self.reporter.event(Event::Remark(&remark));
+            let remark = remark.by(self.member(id.policy));
+            self.reporter.event(Event::Remark(remark));
         }
 
         let why = "it could not be judged again";

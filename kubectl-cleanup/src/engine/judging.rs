@@ -2,16 +2,18 @@
 //! longer hold.
 
 use std::collections::HashSet;
+use std::convert::identity;
+use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use super::evaluation::{Evaluation, Judgement, Unguarded};
+use super::evaluation::{Evaluation, Judgement, PartInput, Unguarded};
 use super::ledger::Seq;
 use super::parts::{Conclusion, Judged, MAX_PARTS, PartId};
-use super::{Engine, Event, Finished, KeptObjects, Problem, Remark};
+use super::{Engine, Event, Finished, KeptObjects, Level, Remark, guarding};
 use crate::gate::guard::Guarded;
 use crate::model::Tick;
 use crate::policy::{PolicyOutput, Split};
@@ -29,22 +31,29 @@ impl Engine<'_> {
         let (due, next) = self.parts.take_due(&self.ledger, follows);
         next.into_iter().for_each(|time| self.timers.wake_by(time));
         for id in due {
-            let (job, view) = (self.job.clone(), self.view.clone());
-            let (name, outcomes) = (self.parts[id].name.clone(), self.ledger.outcomes());
-            self.tasks.spawn(async move {
-                Finished::Evaluation(id, Box::new(job.evaluate(&view, name, outcomes).await))
-            });
+            let evaluation = self.evaluate(id);
+            self.tasks.spawn(async move { Finished::Evaluation(id, Box::new(evaluation.await)) });
         }
-        // The search comes last, so that it fetches no list that another run's policy reads too.
-        let is_in_turn = self.view.have_all_read() || !self.mode.waits_for_other_runs();
-        if self.ledger.is_planned() || (self.parts.all_proposed() && is_in_turn) {
+        // The cascade check comes last, so that it fetches no list that a policy reads too.
+        let mut proposed = (0..self.policies.len()).map(|policy| self.parts.have_proposed(policy));
+        let is_time =
+            if self.mode.ends() { proposed.all(identity) } else { proposed.any(identity) };
+        if self.ledger.is_planned() || is_time {
             self.tasks.guard(|unguarded| {
                 let parts: Vec<_> = unguarded.iter().map(|(id, _)| *id).collect();
-                let elsewhere = self.ledger.doomed_elsewhere(&parts);
-                let (job, view) = (self.job.clone(), self.view.clone());
-                async move { job.guard(&view, unguarded, &elsewhere).await }
+                guarding::guard(self.view.clone(), unguarded, self.ledger.doomed_elsewhere(&parts))
             });
         }
+    }
+
+    pub(super) fn evaluate(&self, id: PartId) -> impl Future<Output = Unguarded> + use<> {
+        let (policy, view) = (self.policies[id.policy].policy.clone(), self.view.clone());
+        let part = PartInput {
+            name: self.parts[id].name.clone(),
+            outcomes: self.ledger.outcomes(),
+            has_planned: self.ledger[id].has_steps(),
+        };
+        async move { policy.evaluate(&view, part).await }
     }
 
     pub(super) fn evaluated(&mut self, id: PartId, unguarded: Unguarded) {
@@ -60,23 +69,28 @@ impl Engine<'_> {
 
     pub(super) fn absorb(&mut self, id: PartId, evaluation: Evaluation) {
         let Evaluation { began, took, cost, evidence, printed, mut result } = evaluation;
-        printed.iter().for_each(|line| self.reporter.event(Event::Printed(line)));
+        printed.into_iter().for_each(|line| self.reporter.event(Event::Printed(line)));
         self.reporter.event(Event::Evaluated { took, succeeded: result.is_ok() });
         let still_needed = self.parts.needed(&self.ledger).contains(&id);
         let Some(part) = self.parts.get_mut(id) else { return };
         part.end_evaluation();
-        if !still_needed || self.reporter.has_stopped() {
+        let policy = &self.policies[id.policy];
+        if !still_needed || policy.is_stopped || self.reporter.has_stopped() {
             return;
         }
 
         let (conclusion, held) = match &mut result {
-            Ok(Judgement { waits_for, verdict, said, .. }) => {
-                use std::mem::take;
+            Ok(Judgement { waits_for, verdict, said, guard, .. }) => {
                 self.unstable.hold_back(verdict, self.view.source().now());
                 let (protected, filtered) =
                     (take(&mut verdict.protected), take(&mut verdict.filtered));
-                said.kept.retain(|kept| self.job.guard.filters.shows(&kept.target));
-                let held = KeptObjects { protected, filtered, by_policy: take(&mut said.kept) };
+                said.kept.retain(|kept| guard.filters.shows(&kept.target));
+                let mut held = KeptObjects { protected, filtered, ..KeptObjects::default() };
+                match guard.filters.narrow_findings {
+                    true => held.findings = take(&mut said.kept),
+                    false => held.by_policy = take(&mut said.kept),
+                }
+                held.iter_mut().for_each(|kept| kept.member = Some(policy.policy.member.clone()));
                 (waits_for.clone().map_or(Conclusion::Done, Conclusion::Waiting), held)
             }
             Err(error) => (Conclusion::Failed(error.clone()), KeptObjects::default()),
@@ -111,8 +125,10 @@ impl Engine<'_> {
             self.parts[id].evaluate_by(Instant::now());
         }
 
-        // A closed part cannot add a step, so what is now tied to a new one cannot go either.
-        let is_closed = self.parts[id].is_closed();
+        // A part that is closed, or waits its turn, cannot add a step. So what is now tied to a new
+        // one cannot go either.
+        let is_waiting = self.policies[id.policy].is_waiting;
+        let is_closed = self.parts[id].is_closed() || (is_waiting && before.is_some());
         let is_new = |step: &&Arc<Guarded>| is_closed && self.ledger.seq_of(&step.id).is_none();
         let unplanned: HashSet<_> =
             verdict.passed.iter().filter(is_new).map(|it| it.group()).collect();
@@ -123,13 +139,13 @@ impl Engine<'_> {
         let part = &mut self.parts[id];
         let may_have_missed_a_write =
             before.is_some() && (self.ledger[id].sending > 0 || !part.has_seen_its_writes());
-        if self.mode.ends() && waits_for.is_none() && !may_have_missed_a_write {
+        if self.mode.ends() && waits_for.is_none() && !may_have_missed_a_write && !is_waiting {
             part.close();
         }
         if matches!(before, Some(Conclusion::Failed(_))) && !part.optional && !self.parts.is_blind()
         {
-            let note = Remark::Note("everything can be judged again".to_owned());
-            self.reporter.event(Event::Remark(&note));
+            let note = Remark::note("everything can be judged again").by(self.member(id.policy));
+            self.reporter.event(Event::Remark(note));
         }
     }
 
@@ -142,14 +158,19 @@ impl Engine<'_> {
     }
 
     fn pass_on(&mut self, id: PartId, said: &mut PolicyOutput, is_first: bool) {
-        let part = &self.parts[id];
         // What a closed part notes would be about a plan that is already under way.
-        let notes = said.notes.drain(..).filter(|_| !part.is_closed()).map(Remark::Note);
-        let problem = |text| Problem { failure: Failure::new(text), part: part.name.clone() };
-        notes
-            .chain(said.warnings.drain(..).map(Remark::Warning))
-            .chain(said.problems.drain(..).map(problem).map(Remark::Error))
-            .for_each(|remark| self.reporter.remark(remark));
+        let notes = if self.parts[id].is_closed() { &[] } else { &said.notes[..] };
+        let lines = [
+            (Level::Note, notes),
+            (Level::Warning, &said.warnings),
+            (Level::Error, &said.problems),
+        ];
+        for (level, texts) in lines {
+            for text in texts {
+                let part = self.parts[id].name.clone().filter(|_| level == Level::Error);
+                self.remark(id.policy, Remark { part, ..Remark::of_policy(level, text) });
+            }
+        }
         if is_first && !self.ledger.is_planned() {
             for (_, (list, count)) in said.looked_at.drain() {
                 let most = self.reporter.report.looked_at.entry(list).or_default();
@@ -161,8 +182,11 @@ impl Engine<'_> {
     fn take_splits(&mut self, id: PartId, splits: &[Split]) {
         self.remove_parts_below(id, splits, "its part of the policy no longer applies");
         if !self.parts[id].is_closed() && !self.parts.add(id, splits) {
-            let why = format!("the policy splits into more than {MAX_PARTS} parts");
-            self.reporter.give_up(Failure::new(why));
+            let why = Failure::new(format!("the policy splits into more than {MAX_PARTS} parts"));
+            match self.mode.gives_up() {
+                true => self.stop_policy(id.policy, why),
+                false => self.remark(id.policy, Remark::error(why)),
+            }
         }
     }
 

@@ -7,6 +7,7 @@ mod tests;
 mod transitions;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::hash::BuildHasher;
 use std::ops::Index;
 use std::sync::{Arc, LazyLock};
 
@@ -16,6 +17,7 @@ use super::parts::PartId;
 use super::timers::keep_earliest;
 use super::{Mode, StepReport};
 use crate::gate::backup::Receipt;
+use crate::gate::cascade::key;
 use crate::gate::guard::Guarded;
 use crate::model::{Outcome, StepId, Target, Tick};
 use crate::policy::Outcomes;
@@ -26,8 +28,11 @@ pub use transitions::{InFlight, NewerTarget, Pending};
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Seq(u64);
 
+#[derive(Default)]
 pub struct Ledger {
     mode: Mode,
+    /// By a hash of its UID, the step that was last sent for an object.
+    last_writes: HashMap<u64, Seq>,
     entries: BTreeMap<Seq, Box<Entry>>,
     by_id: HashMap<StepId, Seq>,
     last: Seq,
@@ -47,7 +52,9 @@ pub struct Queue {
     /// The beginning of the part's latest evaluation.
     judged_in: Tick,
     steps: BTreeSet<Seq>,
-    /// Those that are still to be sent, or whose answer is not in.
+    /// The steps of other policies that it proposes too.
+    duplicates: BTreeSet<Seq>,
+    /// Its own that are still to be sent, or whose answer is not in.
     pub open: BTreeSet<Seq>,
     /// Those that may be sent as soon as there is room.
     pub ready: VecDeque<Seq>,
@@ -60,6 +67,12 @@ pub struct Queue {
     pub settles_at: Option<Instant>,
     /// What the guard held back, as policies were last told.
     held: Vec<StepId>,
+}
+
+impl Queue {
+    pub fn has_steps(&self) -> bool {
+        !self.steps.is_empty() || !self.duplicates.is_empty()
+    }
 }
 
 /// What a transition means to the rest of the run.
@@ -83,9 +96,7 @@ pub struct Announcement {
 /// Reading.
 impl Ledger {
     pub fn new(mode: Mode) -> Self {
-        let (entries, by_id, last, queues, leaving, spared, unreviewed, outcomes, news) =
-            Default::default();
-        Self { mode, entries, by_id, last, queues, leaving, spared, unreviewed, outcomes, news }
+        Self { mode, ..Self::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -94,6 +105,24 @@ impl Ledger {
 
     pub fn open(&self) -> usize {
         self.queues.values().map(|queue| queue.open.len()).sum()
+    }
+
+    /// Whether a step that a part proposes is still to be sent, or has not been answered.
+    pub fn has_open(&self, part: PartId) -> bool {
+        let is_open = |seq: &Seq| matches!(self[*seq].state, State::Pending | State::Sending);
+        !self[part].open.is_empty() || self[part].duplicates.iter().rev().any(is_open)
+    }
+
+    /// The other step that was last sent for the same object.
+    pub fn last_write_to_target_of(&self, seq: Seq) -> Option<&Entry> {
+        let other = self.last_writes.get(&self.target_key(seq)?).filter(|other| **other != seq)?;
+        self.entries.get(other).map(Box::as_ref)
+    }
+
+    /// `None` for a create.
+    fn target_key(&self, seq: Seq) -> Option<u64> {
+        let target = &self.entries.get(&seq)?.step.target;
+        (!target.object.uid.is_empty()).then(|| self.last_writes.hasher().hash_one(key(target)))
     }
 
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
@@ -145,11 +174,9 @@ impl Ledger {
 
     /// What other parts than these are deleting, or have deleted.
     pub fn doomed_elsewhere(&self, parts: &[PartId]) -> Vec<Target> {
-        let is_given_up =
-            |it: &Entry| matches!(it.state, State::Withheld | State::Skipped(_) | State::Failed(_));
         let others = self.queues.iter().filter(|(id, _)| !parts.contains(id));
         let entries = others.flat_map(|(_, queue)| &queue.steps).map(|seq| &self[*seq]);
-        let doomed = entries.filter(|it| it.step.may_delete() && !is_given_up(it));
+        let doomed = entries.filter(|it| it.step.may_delete() && !it.is_given_up());
         doomed.map(|it| it.step.target.clone()).collect()
     }
 }
@@ -165,6 +192,7 @@ impl Ledger {
         steps: impl IntoIterator<Item = Arc<Guarded>>,
     ) -> Vec<Seq> {
         self.queues.entry(part).or_default().judged_in = began;
+        let duplicates = self.remove_duplicates(part);
         for step in steps {
             match self.seq_of(&step.id) {
                 Some(seq) => self.confirm(seq, part, step),
@@ -173,11 +201,14 @@ impl Ledger {
         }
         let queue = &self[part];
         let candidates = if self.mode.remembers() { &queue.open } else { &queue.steps };
-        candidates.iter().copied().filter(|seq| !self.is_proposed(*seq)).collect()
+        let finished = duplicates.iter().filter(|seq| self[**seq].is_finished());
+        let candidates = candidates.iter().chain(finished).copied();
+        candidates.filter(|seq| !self.is_proposed(*seq)).collect()
     }
 
     /// Gives the steps of a part that no longer applies.
     pub fn remove_part(&mut self, part: PartId) -> BTreeSet<Seq> {
+        self.remove_duplicates(part);
         self.queues.remove(&part).unwrap_or_default().steps
     }
 
@@ -212,8 +243,14 @@ impl Ledger {
                 && self.queues.contains_key(&entry.part)
                 && is_still_listed(&entry.step.target)
         };
-        if entry.is_finished() && !self.is_proposed(seq) && !view_lags() {
+        let is_proposed = self.is_proposed(seq) || !entry.duplicates.is_empty();
+        if entry.is_finished() && !is_proposed && !view_lags() {
             let (id, part) = (entry.step.id, entry.part);
+            if let Some(target) =
+                self.target_key(seq).filter(|it| self.last_writes.get(it) == Some(&seq))
+            {
+                self.last_writes.remove(&target);
+            }
             self.in_queue(part, |queue| queue.steps.remove(&seq));
             self.outcomes.write().remove(&id);
             self.by_id.remove(&id);
@@ -267,8 +304,8 @@ impl Ledger {
         self.in_queue(part, |queue| queue.ready.pop_front());
     }
 
-    /// Takes the result of a backup, and gives the step if it is still pending. A backup is void
-    /// if an outcome was journalled since it began, since that may be the journal's last word.
+    /// Takes the result of a backup, and gives the step if it is still pending. A backup does not
+    /// count if an outcome was journalled since it began, since that may be the journal's last word.
     pub fn saved(&mut self, id: &StepId, receipt: Option<Receipt>) -> Option<Pending<'_>> {
         let seq = self.seq_of(id)?;
         let entry = self.entry(seq);
@@ -300,8 +337,9 @@ impl Ledger {
             let takes_spared = |it: &Target| self.spared.contains(&it.object.uid);
             matches!(entry.state, State::Withheld) || entry.step.contents().iter().any(takes_spared)
         };
-        let groups: HashSet<_> =
-            proposed().map(|seq| &self[*seq]).filter(stays).map(|it| it.step.group()).collect();
+        let entries = proposed().chain(&self[part].duplicates).map(|seq| &self[*seq]);
+        let own = entries.filter(stays).flat_map(Entry::proposals).filter(|it| it.0 == part);
+        let groups: HashSet<_> = own.map(|(_, step)| step.group()).collect();
         let tied = proposed().filter(|seq| groups.contains(&self[**seq].step.group()));
         for seq in tied.copied().collect::<Vec<_>>() {
             if let Some(step) = self.pending(seq) {

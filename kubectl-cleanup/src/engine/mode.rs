@@ -7,7 +7,7 @@ use crate::view::Pace;
 
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Mode {
     Once {
         /// Whether to wait until deleted objects are gone.
@@ -15,6 +15,7 @@ pub enum Mode {
         /// The longest time for which only waiting is left.
         timeout: Option<Duration>,
     },
+    #[default]
     Watch,
 }
 
@@ -43,11 +44,6 @@ impl Mode {
 
 /// Limits.
 impl Mode {
-    /// What `--max-deletes` limits: the deletes of the whole run, or those of each minute.
-    pub fn delete_limits<T>(self, most: Option<T>) -> (Option<T>, Option<T>) {
-        if self.ends() { (most, None) } else { (None, most) }
-    }
-
     /// Whether it backs off from an object that keeps coming back. A run that ends cannot chase.
     pub(super) fn minds_recreation(self) -> bool {
         !self.ends()
@@ -65,18 +61,14 @@ impl Mode {
 
 /// Ending.
 impl Mode {
-    /// In a run that ends, a part that is done adds no more steps, and its times to wake are void.
-    pub(super) fn ends(self) -> bool {
+    /// In a run that ends, a part that is done adds no more steps, and its times to wake do not count.
+    /// `--max-deletes` limits such a run as a whole, and any other for each minute.
+    pub fn ends(self) -> bool {
         self != Self::Watch
     }
 
     /// Whether steps and remarks are kept for a last report, rather than logged and forgotten.
     pub(super) fn remembers(self) -> bool {
-        self.ends()
-    }
-
-    /// Whether its first plan may wait for the runs that share its view.
-    pub(super) fn waits_for_other_runs(self) -> bool {
         self.ends()
     }
 

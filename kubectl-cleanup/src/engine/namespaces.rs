@@ -26,7 +26,7 @@ pub fn query_for(target: &Target) -> Option<Query> {
 }
 
 pub fn blockage(namespace: &Object) -> Option<Blockage> {
-    let Conditions { status } = serde_json::from_str(&namespace.fields.read()).ok()?;
+    let Conditions { status } = serde_json::from_str(&namespace.fields.read().ok()?).ok()?;
     let mut conditions = status.conditions?;
     conditions.retain(|condition| condition.status == "True");
     let may_last = conditions.iter().any(|it| it.type_ != "NamespaceContentRemaining");

@@ -1,16 +1,13 @@
 //! What the engine tells the outside, as it goes and at the end.
 
 use std::collections::{BTreeMap, HashMap};
-use std::num::NonZero;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use lru::LruCache;
-use serde::Serialize;
 use tokio::time::Instant;
 
-use super::{Interruption, Mode};
+use super::{Level, Remark};
 use crate::gate::approval::{Question, Reply};
 use crate::gate::guard::Guarded;
 use crate::model::Outcome;
@@ -18,27 +15,21 @@ use crate::policy::Kept;
 use crate::record::{RunRecord, StepRecord};
 use crate::support::failure::Failure;
 
-/// How many distinct notes and warnings are remembered, so as not to repeat them.
-const REMEMBERED_REMARKS: NonZero<usize> = NonZero::new(20_000).unwrap();
-
 #[async_trait(?Send)]
 pub trait Observer {
-    fn event(&mut self, event: Event<'_>);
+    fn event(&mut self, event: Event);
 
     /// Asks whether to go on with the plan that was last shown.
-    async fn confirm(&mut self, question: Question<'_>) -> Reply;
+    async fn confirm(&mut self, question: Question) -> Reply;
 }
 
-pub enum Event<'a> {
-    /// Steps that are new to the plan and, with the first ones, what is held back.
-    Plan {
-        steps: &'a [Arc<Guarded>],
-        held: &'a KeptObjects,
-    },
-    Finished(&'a StepReport),
-    Remark(&'a Remark),
+pub enum Event {
+    /// Steps that are new to the plan and, with a policy's first ones, what it keeps.
+    Plan(Vec<Arc<Guarded>>, KeptObjects),
+    Finished(StepReport),
+    Remark(Remark),
     /// A policy's output for its author.
-    Printed(&'a str),
+    Printed(String),
     Evaluated {
         took: Duration,
         succeeded: bool,
@@ -46,45 +37,37 @@ pub enum Event<'a> {
     /// The run was interrupted, and waits for its writes in flight.
     Stopping,
     /// Ends each turn of the loop.
-    Status(&'a Status<'a>),
+    Status(Status),
 }
 
-pub struct Status<'a> {
+#[derive(Clone, Default)]
+pub struct Status {
     pub planned: bool,
     pub stopping: bool,
     pub objects_listed: usize,
     pub steps: usize,
     pub pending: usize,
     pub awaited: usize,
-    pub waiting_for: Option<&'a str>,
+    pub waiting_for: Option<String>,
     /// When the next step will have settled.
     pub settling: Option<Instant>,
     /// A required part cannot be judged at present.
     pub blind: bool,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Remark {
-    Note(String),
-    Warning(String),
-    Error(Problem),
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
-pub struct Problem {
-    #[serde(flatten)]
-    pub failure: Failure,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub part: Option<String>,
-}
-
 #[derive(Debug, Clone)]
 pub struct StepReport {
     pub step: Arc<Guarded>,
+    /// The same step, as other policies proposed it.
+    pub duplicates: Box<[Arc<Guarded>]>,
     pub outcome: Outcome,
     pub detail: Option<Box<Failure>>,
     /// What holds a terminating object.
     pub finalizers: Box<[String]>,
+    /// It was not approved.
+    pub is_withheld: bool,
+    /// It has not reached its goal, but has taken its target's finalizers off.
+    pub finalizers_cleared: bool,
 }
 
 /// The objects that stay, by who said so.
@@ -93,10 +76,14 @@ pub struct KeptObjects {
     pub protected: Vec<Kept>,
     pub filtered: Vec<Kept>,
     pub by_policy: Vec<Kept>,
+    /// Kept by a policy whose purpose is to point objects out. These are always shown.
+    pub findings: Vec<Kept>,
 }
 
 #[derive(Debug, Default)]
 pub struct Report {
+    /// Each policy that started, on each cluster.
+    pub members: Vec<RunRecord>,
     pub steps: Vec<StepReport>,
     pub held: KeptObjects,
     pub remarks: Vec<Remark>,
@@ -104,70 +91,15 @@ pub struct Report {
     pub looked_at: BTreeMap<String, usize>,
     pub unapproved: bool,
     pub interrupted: Option<u8>,
-    /// For a group, the runs that started.
-    pub members: Option<Vec<RunRecord>>,
-}
-
-/// The engine's line to its user: what it says, and whether it was told to stop.
-pub(super) struct Reporter<'a> {
-    pub observer: &'a mut dyn Observer,
-    pub interruption: Interruption,
-    pub report: Report,
-    said: LruCache<Remark, ()>,
-    mode: Mode,
-    /// No new work starts.
-    stopped: bool,
-}
-
-impl<'a> Reporter<'a> {
-    pub fn new(observer: &'a mut dyn Observer, interruption: Interruption, mode: Mode) -> Self {
-        let (report, said) = (Report::default(), LruCache::new(REMEMBERED_REMARKS));
-        Self { observer, interruption, report, said, mode, stopped: false }
-    }
-
-    pub fn event(&mut self, event: Event<'_>) {
-        self.observer.event(event);
-    }
-
-    /// Tells the user something, unless it has been said.
-    pub fn remark(&mut self, remark: Remark) {
-        if self.said.put(remark.clone(), ()).is_none() {
-            self.event(Event::Remark(&remark));
-            self.report.remarks.extend(self.mode.remembers().then_some(remark));
-        }
-    }
-
-    pub fn stop(&mut self) {
-        self.stopped = true;
-    }
-
-    /// Reports an error that ends a run, unless it is one that never gives up.
-    pub fn give_up(&mut self, failure: Failure) {
-        self.remark(Remark::error(failure));
-        self.stopped |= self.mode.gives_up();
-    }
-
-    pub fn has_stopped(&self) -> bool {
-        self.stopped
-    }
-
-    /// Also takes notice of an interruption.
-    pub fn is_stopping(&mut self, has_writes_in_flight: bool) -> bool {
-        let before = std::mem::replace(&mut self.report.interrupted, *self.interruption.borrow());
-        if self.report.interrupted.is_some() && before.is_none() && has_writes_in_flight {
-            self.event(Event::Stopping);
-        }
-        self.stopped |= self.report.interrupted.is_some();
-        self.stopped
-    }
 }
 
 impl Report {
-    pub fn errors(&self) -> impl Iterator<Item = &Problem> {
-        self.remarks.iter().filter_map(|remark| match remark {
-            Remark::Error(problem) => Some(problem),
-            _ => None,
-        })
+    pub fn remarks_of(&self, level: Level) -> impl Iterator<Item = &Remark> {
+        self.remarks.iter().filter(move |remark| remark.level == level)
+    }
+
+    pub fn errors(&self) -> impl Iterator<Item = &Remark> {
+        self.remarks_of(Level::Error)
     }
 
     pub fn exit_code(&self) -> u8 {
@@ -180,6 +112,20 @@ impl Report {
             None => 0,
         }
     }
+
+    /// Adds the report of another cluster.
+    pub fn and(mut self, other: Self) -> Self {
+        self.members.extend(other.members);
+        self.steps.extend(other.steps);
+        self.held.append(other.held);
+        self.remarks.extend(other.remarks);
+        for (list, count) in other.looked_at {
+            *self.looked_at.entry(list).or_default() += count;
+        }
+        self.unapproved |= other.unapproved;
+        self.interrupted = self.interrupted.or(other.interrupted);
+        self
+    }
 }
 
 impl KeptObjects {
@@ -187,43 +133,41 @@ impl KeptObjects {
         self.protected.extend(other.protected);
         self.filtered.extend(other.filtered);
         self.by_policy.extend(other.by_policy);
+        self.findings.extend(other.findings);
+    }
+
+    pub fn matching(&self, is_wanted: impl Fn(&Kept) -> bool) -> Self {
+        let [protected, filtered, by_policy, findings] =
+            [&self.protected, &self.filtered, &self.by_policy, &self.findings]
+                .map(|all| all.iter().filter(|kept| is_wanted(kept)).cloned().collect());
+        Self { protected, filtered, by_policy, findings }
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Kept> {
+        self.protected.iter().chain(&self.filtered).chain(&self.by_policy).chain(&self.findings)
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Kept> {
+        self.protected
+            .iter_mut()
+            .chain(&mut self.filtered)
+            .chain(&mut self.by_policy)
+            .chain(&mut self.findings)
     }
 
     /// Why each object stays, by UID.
     pub fn reasons(&self) -> HashMap<&str, &str> {
-        let all = self.by_policy.iter().chain(&self.filtered).chain(&self.protected);
-        all.filter(|kept| !kept.target.object.uid.is_empty())
-            .map(|kept| (&*kept.target.object.uid, &*kept.reason))
-            .collect()
-    }
-}
-
-impl Remark {
-    pub fn error(failure: Failure) -> Self {
-        Self::Error(Problem { failure, part: None })
+        let known = self.iter().rev().filter(|kept| !kept.target.object.uid.is_empty());
+        known.map(|kept| (&*kept.target.object.uid, &*kept.reason)).collect()
     }
 }
 
 impl StepReport {
-    pub(super) const WITHHELD: &str = "it was not approved";
-
-    pub fn new(step: &Arc<Guarded>, outcome: Outcome, detail: Option<Failure>) -> Self {
-        Self {
-            step: step.clone(),
-            outcome,
-            detail: detail.map(Box::new),
-            finalizers: Box::default(),
-        }
-    }
-
-    pub fn is_withheld(&self) -> bool {
-        self.detail.as_ref().is_some_and(|detail| detail.message == Self::WITHHELD)
-    }
-
     pub fn record(&self) -> StepRecord {
         StepRecord {
             detail: self.detail.as_ref().map(|detail| detail.message.clone()),
             finalizers: self.finalizers.to_vec(),
+            finalizers_cleared: self.finalizers_cleared,
             ..self.step.record(self.outcome)
         }
     }

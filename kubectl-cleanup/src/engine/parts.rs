@@ -1,4 +1,4 @@
-//! The parts of a policy, each judged on its own.
+//! The parts of a run, each judged on its own. Each policy is a part, and may split off others.
 
 mod freshness;
 mod schedule;
@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::evaluation::{EvaluationFailure, Evidence};
 use super::ledger::Ledger;
 use super::timers::keep_earliest;
-use super::{KeptObjects, Mode, Problem, Remark};
+use super::{KeptObjects, Level, Mode, Remark};
 use crate::model::Tick;
 use crate::model::source::Cause;
 use crate::policy::Split;
@@ -24,14 +24,20 @@ pub const MAX_PARTS: usize = 10_000;
 
 /// Never reused, so a late result cannot be taken for a newer namesake's.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct PartId(u64);
+pub struct PartId {
+    /// The policy's place in the run.
+    pub policy: usize,
+    /// 0 for the policy itself.
+    number: u64,
+}
 
 pub struct Parts {
     mode: Mode,
     /// A parent comes before its children.
     all: BTreeMap<PartId, Part>,
-    by_name: HashMap<String, PartId>,
-    last: PartId,
+    /// For each policy.
+    by_name: Vec<HashMap<String, PartId>>,
+    last_number: u64,
 }
 
 #[derive(Default)]
@@ -126,35 +132,32 @@ impl Part {
             && !matches!(self.failure(), Some(EvaluationFailure::Unread(error)) if is_passing(error.cause))
     }
 
+    /// Whether it cannot be judged, and has no excuse.
+    pub fn is_blind(&self) -> bool {
+        self.failure().is_some() && !self.is_excused()
+    }
+
     /// An error under the part's name or, if it is excused, a warning.
     pub fn remark_on(&self, failure: &Failure) -> Remark {
-        let failure = match &self.name {
-            Some(name) => failure.clone().during(name),
-            None => failure.clone(),
-        };
-        if self.is_excused() {
-            Remark::Warning(failure.message)
-        } else {
-            Remark::Error(Problem { failure, part: self.name.clone() })
-        }
+        let level = if self.is_excused() { Level::Warning } else { Level::Error };
+        let (part, subject) = (self.name.clone(), self.name.clone().unwrap_or_default());
+        Remark { part, subject, ..Remark::new(level, failure.clone()) }
     }
 }
 
 impl Parts {
-    pub fn new(mode: Mode) -> Self {
-        let root = PartId::default();
-        Self { mode, all: [(root, Part::default())].into(), by_name: HashMap::new(), last: root }
+    pub fn new(mode: Mode, policies: usize) -> Self {
+        let roots = (0..policies).map(|policy| (PartId { policy, number: 0 }, Part::default()));
+        Self { mode, all: roots.collect(), by_name: vec![HashMap::new(); policies], last_number: 0 }
     }
 
-    /// What stays, by the latest evaluations.
-    pub fn held(&self) -> KeptObjects {
-        let mut all = KeptObjects::default();
-        for Judged { held, .. } in self.all.values().filter_map(Part::judged) {
-            all.protected.extend_from_slice(&held.protected);
-            all.filtered.extend_from_slice(&held.filtered);
-            all.by_policy.extend_from_slice(&held.by_policy);
-        }
-        all
+    pub fn of(&self, policy: usize) -> impl Iterator<Item = (PartId, &Part)> + Clone {
+        let [first, end] = [policy, policy + 1].map(|policy| PartId { policy, number: 0 });
+        self.all.range(first..end).map(|(id, part)| (*id, part))
+    }
+
+    pub fn ids_of(&self, policy: usize) -> Vec<PartId> {
+        self.of(policy).map(|(id, _)| id).collect()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (PartId, &Part)> {
@@ -175,13 +178,13 @@ impl Parts {
 
     /// Whether a part cannot be judged and has no excuse, or none of the optional ones.
     pub fn is_blind(&self) -> bool {
-        self.all.values().any(|part| !part.is_excused() && part.failure().is_some())
-            || self.has_lost_every_option()
+        self.all.values().any(Part::is_blind)
+            || (0..self.by_name.len()).any(|policy| self.has_lost_every_option(policy))
     }
 
     /// Each of these failures is only a warning, but together they leave nothing to show.
-    pub fn has_lost_every_option(&self) -> bool {
-        let optional = || self.all.values().filter(|part| part.optional);
+    pub fn has_lost_every_option(&self, policy: usize) -> bool {
+        let optional = || self.of(policy).map(|(_, part)| part).filter(|part| part.optional);
         optional().count() > 1
             && optional().all(|part| matches!(part.failure(), Some(EvaluationFailure::Unread(_))))
     }
@@ -193,20 +196,22 @@ impl Parts {
 
     /// Adds the parts that are new. `false` if there would be too many.
     pub fn add(&mut self, parent: PartId, splits: &[Split]) -> bool {
+        let by_name = &mut self.by_name[parent.policy];
         for Split { name, optional } in splits {
-            if !self.by_name.contains_key(name) {
-                if self.all.len() > MAX_PARTS {
+            if !by_name.contains_key(name) {
+                if by_name.len() >= MAX_PARTS {
                     return false;
                 }
-                self.last.0 += 1;
+                self.last_number += 1;
+                let id = PartId { number: self.last_number, ..parent };
                 let part = Part {
                     name: Some(name.clone()),
                     parent: Some(parent),
                     optional: *optional,
                     ..Part::default()
                 };
-                self.all.insert(self.last, part);
-                self.by_name.insert(name.clone(), self.last);
+                self.all.insert(id, part);
+                by_name.insert(name.clone(), id);
             }
         }
         true
@@ -214,8 +219,10 @@ impl Parts {
 
     /// The parts below this one, but for the named children and what is below those.
     pub fn below(&self, parent: PartId, except: &[Split]) -> Vec<PartId> {
-        let spared: HashSet<_> =
-            except.iter().filter_map(|split| self.by_name.get(&split.name)).collect();
+        let spared: HashSet<_> = except
+            .iter()
+            .filter_map(|split| self.by_name[parent.policy].get(&split.name))
+            .collect();
         let mut below = BTreeSet::new();
         for (id, part) in self.all.range(parent..) {
             if part
@@ -231,7 +238,7 @@ impl Parts {
     pub fn remove(&mut self, id: PartId) {
         let name = self.all.remove(&id).and_then(|part| part.name);
         if let Some(name) = name {
-            self.by_name.remove(&name);
+            self.by_name[id.policy].remove(&name);
         }
     }
 
@@ -239,7 +246,7 @@ impl Parts {
     pub fn needed(&self, ledger: &Ledger) -> BTreeSet<PartId> {
         let mut needed = BTreeSet::new();
         for (id, part) in self.all.iter().rev() {
-            if !part.closed || !ledger[*id].open.is_empty() || needed.contains(id) {
+            if !part.closed || ledger.has_open(*id) || needed.contains(id) {
                 needed.insert(*id);
                 needed.extend(part.parent);
             }

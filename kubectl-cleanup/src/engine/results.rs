@@ -5,10 +5,11 @@ use tokio::time::Instant;
 use super::judging::NO_LONGER_PROPOSED;
 use super::ledger::{Announcement, InFlight, News, Pending};
 use super::parts::Parts;
-use super::{Engine, Event, Problem, Remark};
+use super::{Engine, Event, Level, Remark};
 use crate::gate::backup::{Batch, Batches, SaveError};
+use crate::gate::guard::Guarded;
 use crate::gate::order::{Setback, WriteError, Written};
-use crate::model::{Action, Outcome, Step, Verb};
+use crate::model::{Action, Outcome, Verb};
 use crate::record::journal::Ending;
 use crate::support::failure::Failure;
 
@@ -42,7 +43,8 @@ impl Engine<'_> {
         if !self.write_path.throttle.release(throttled) && self.mode.gives_up() {
             let why = "the server keeps answering that it is too busy (429 Too Many Requests)";
             let hint = "try again later, or with a lower `--concurrency`";
-            self.reporter.give_up(Failure::new(why).hint(hint));
+            self.reporter.remark(Remark::error(Failure::new(why).hint(hint)));
+            self.reporter.stop();
         }
         let seq = flight.seq();
         let was_unanswered = self.ledger[seq].unanswered;
@@ -94,18 +96,16 @@ impl Engine<'_> {
         self.announce(outcomes);
     }
 
-    fn remark_on(&mut self, done: &Step) {
+    fn remark_on(&mut self, done: &Guarded) {
         if self.mode.minds_recreation()
             && let Some(warning) = self.write_path.throttle.recreation.record(done)
         {
-            self.reporter.remark(Remark::Warning(warning));
+            self.reporter.remark(Remark::warning(warning).by(done.member()));
         }
         let Action::Recreate(restoration) = &done.action else { return };
         for (message, was_chosen) in restoration.concessions() {
-            self.reporter.remark(match was_chosen {
-                true => Remark::Error(Problem { failure: Failure::new(message), part: None }),
-                false => Remark::Note(message),
-            });
+            let level = if was_chosen { Level::Error } else { Level::Note };
+            self.reporter.remark(Remark::of_policy(level, &message));
         }
     }
 
@@ -119,13 +119,13 @@ impl Engine<'_> {
             uncertain: it.uncertain,
         });
         if let Err(failure) = self.write_path.backup.record(endings) {
-            self.reporter.remark(Remark::Warning(failure.message));
+            self.reporter.remark(Remark::warning(failure));
         }
-        outcomes.iter().for_each(|it| self.reporter.event(Event::Finished(&it.report)));
+        outcomes.into_iter().for_each(|it| self.reporter.event(Event::Finished(it.report)));
     }
 }
 
-fn conflict(parts: &Parts, pending: Pending, why: Failure) {
+pub(super) fn conflict(parts: &Parts, pending: Pending, why: Failure) {
     parts.get(pending.part).inspect(|part| part.look_again_at(&pending.step.target));
     pending.conflict(why);
 }

@@ -1,37 +1,57 @@
 //! Shows the steps that are new, and gets them approved.
 
+use super::ledger::Entry;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use futures::StreamExt;
 
 use super::ledger::Seq;
+use super::parts::PartId;
 use super::{Engine, Event, KeptObjects, Remark};
 use crate::gate::approval::{Consent, Decision, Question, Reply};
+use crate::gate::guard::Guarded;
 use crate::gate::order::{Order, Readiness, Setback, Sink, WriteError};
 
 impl Engine<'_> {
-    /// A plan is whole, and its limit can be checked, only once every part has answered.
+    /// A plan is whole, and its limit can be checked, only once every part has answered. Under
+    /// `--watch`, no policy waits for another.
     pub(super) fn has_plan_to_review(&self) -> bool {
-        let is_whole = self.parts.all_answered() || (self.ledger.is_planned() && !self.mode.ends());
-        is_whole && self.ledger.has_unreviewed()
+        let has_more = self.ledger.has_unreviewed();
+        match self.mode.ends() {
+            true => has_more && self.parts.all_answered(),
+            false => (has_more && self.ledger.is_planned()) || !self.newly_planned().is_empty(),
+        }
+    }
+
+    /// The policies whose first plans are whole, and have not been shown.
+    fn newly_planned(&self) -> Vec<usize> {
+        let is_whole = |policy| self.parts.of(policy).all(|(_, part)| part.judged().is_some());
+        (0..self.policies.len())
+            .filter(|at| !self.policies[*at].is_shown && is_whole(*at))
+            .collect()
     }
 
     pub(super) async fn review(&mut self) {
         let is_first = !self.ledger.is_planned();
         let new = self.ledger.take_unreviewed();
-        let steps: Vec<_> = new.iter().map(|seq| self.ledger[*seq].step.clone()).collect();
-        let held = if is_first { self.parts.held() } else { KeptObjects::default() };
-        self.reporter.event(Event::Plan { steps: &steps, held: &held });
-        drop(held);
+        self.show(&new);
         if self.should_stop() {
             return;
         }
+        self.refuse_policies(&new);
+        if self.reporter.has_stopped() {
+            return;
+        }
+        let steps: Vec<_> = self.proposals(&new).map(|(_, step)| step.clone()).collect();
         if let Some(warning) = self.write_path.approvals.warning_for(&steps) {
-            self.reporter.remark(Remark::Warning(warning));
+            self.reporter.remark(Remark::warning(warning));
         }
 
         let (observer, mut interruption) =
             (&mut *self.reporter.observer, self.reporter.interruption.clone());
         let mut asked = false;
-        let ask = async |question: Question<'_>| {
+        let ask = async |question: Question| {
             asked = true;
             tokio::select! {
                 biased;
@@ -43,10 +63,6 @@ impl Engine<'_> {
             self.write_path.approvals.decide(&steps, ask).await,
             self.write_path.approvals.consent(),
         ) {
-            (Decision::Refused(failure), _) => {
-                self.reporter.remark(Remark::error(failure));
-                self.reporter.stop();
-            }
             (_, Consent::DryRun) => self.drop_ineligible(&new),
             (_, Consent::ServerDryRun) => {
                 self.drop_ineligible(&new);
@@ -64,6 +80,39 @@ impl Engine<'_> {
                 self.ledger.withhold_all_ties();
             }
         }
+    }
+
+    fn show(&mut self, new: &[Seq]) {
+        let policies = self.newly_planned();
+        policies.iter().for_each(|at| self.policies[*at].is_shown = true);
+        if self.policies.iter().all(|policy| policy.is_shown) {
+            self.view.share_whole_lists(false);
+        }
+        let steps = new.iter().map(|seq| self.ledger[*seq].step.clone()).collect();
+        let kept =
+            if policies.is_empty() { KeptObjects::default() } else { self.kept_by(policies) };
+        self.reporter.event(Event::Plan(steps, kept));
+    }
+
+    /// The pending steps among these, once for each policy that proposes them.
+    fn proposals(&self, new: &[Seq]) -> impl Iterator<Item = (PartId, &Arc<Guarded>)> {
+        let entries = new.iter().map(|seq| &self.ledger[*seq]);
+        entries.filter(|entry| entry.is_pending()).flat_map(Entry::proposals)
+    }
+
+    /// Stops each policy whose new steps could not be approved, as when they pass its limit.
+    fn refuse_policies(&mut self, new: &[Seq]) {
+        let mut by_policy = BTreeMap::<_, Vec<_>>::new();
+        for (part, step) in self.proposals(new) {
+            by_policy.entry(part.policy).or_default().push(step.clone());
+        }
+        for (policy, steps) in by_policy {
+            if let Some(why) = self.write_path.approvals.refusal(&steps) {
+                self.stop_policy(policy, why);
+            }
+        }
+        // What has passed to another policy is among these steps already.
+        self.ledger.take_unreviewed();
     }
 
     fn admit(&mut self, seq: Seq) {
@@ -94,8 +143,8 @@ impl Engine<'_> {
     /// `--dry-run=server`: one pass, without the steps whose turn would depend on others.
     async fn try_on_server(&mut self, new: &[Seq]) {
         let Some(sink) = self.write_path.sink.clone() else { return };
-        let independent =
-            new.iter().map(|seq| &self.ledger[*seq].step).filter(|it| it.after.is_empty());
+        let pending = new.iter().map(|seq| &self.ledger[*seq]).filter(|it| it.is_pending());
+        let independent = pending.map(|it| &it.step).filter(|it| it.after.is_empty());
         let approved = independent.filter_map(|step| self.write_path.approvals.release(step));
         let saved = self.write_path.backup.save(approved.collect()).concat().await;
         let orders = saved.into_iter().filter_map(|(step, receipt)| {
@@ -120,12 +169,12 @@ impl Engine<'_> {
     }
 }
 
-/// A server_dry_run changes nothing, so it may wait for its wire.
+/// A server dry run changes nothing, so it may wait for a slot.
 async fn refusal_of(sink: &dyn Sink, order: &Order) -> Option<WriteError> {
     loop {
-        match sink.wire(order.step().target.cluster()) {
+        match sink.slot(order.step().target.cluster()) {
             Readiness::Later(ready) => ready.await,
-            Readiness::Now(wire) => match wire.write(order).await {
+            Readiness::Now(slot) => match slot.write(order).await {
                 Err(error) if error.setback == Setback::Unsent => {}
                 answer => return answer.err(),
             },

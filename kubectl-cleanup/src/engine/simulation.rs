@@ -21,7 +21,9 @@ const HISTORIES: u64 = 2_000;
 const RARE_SEEDS: [u64; 11] =
     [9_574, 12_316, 14_192, 29_860, 34_137, 50_007, 53_444, 212_104, 377_089, 451_963, 818_957];
 /// A simulation in which nothing happens would keep every promise.
-const MUST_HAPPEN: [&str; 21] = [
+const MUST_HAPPEN: [&str; 23] = [
+    "two policies: Beside",
+    "two policies: After",
     "delete",
     "patch",
     "half a delete",

@@ -19,7 +19,7 @@ pub enum Finished {
     /// One batch and those to come, or `None` after the last.
     Backup(Option<(Batch, Batches)>),
     Write(InFlight, Result<Written, WriteError>),
-    /// It is worth asking this cluster for a wire again.
+    /// It is worth asking this cluster for a slot again.
     WriteSlot(Cluster),
 }
 

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
+use super::Mode;
+use super::ledger::Entry;
 use super::recreation_backoff::RecreationBackoff;
-use crate::gate::guard::Guarded;
 use crate::gate::quota::MinuteQuota;
-use crate::record::DeleteLimit;
 use crate::support::rate::RateLimit;
 
 const DEFAULT_PAUSE: Duration = Duration::from_secs(1);
@@ -27,11 +27,7 @@ pub struct Throttle {
 }
 
 impl Throttle {
-    pub fn new(
-        concurrency: usize,
-        rate: Arc<RateLimit>,
-        deletes_per_minute: Option<DeleteLimit>,
-    ) -> Self {
+    pub fn new(concurrency: usize, rate: Arc<RateLimit>, mode: Mode) -> Self {
         Self {
             recreation: RecreationBackoff::default(),
             ceiling: concurrency,
@@ -40,7 +36,7 @@ impl Throttle {
             paused_until: None,
             pauses_in_a_row: 0,
             rate,
-            quota: deletes_per_minute.map(MinuteQuota::new),
+            quota: (!mode.ends()).then(MinuteQuota::default),
         }
     }
 
@@ -54,8 +50,8 @@ impl Throttle {
     }
 
     /// Takes a place for one write. Otherwise says until when there is none, unless that depends
-    /// on a write in flight.
-    pub fn admit(&mut self, step: &Guarded) -> Result<(), Option<Instant>> {
+    /// on a write in flight. It counts against the limit of each policy that proposes it.
+    pub(super) fn admit(&mut self, entry: &Entry) -> Result<(), Option<Instant>> {
         let now = Instant::now();
         if self.in_flight >= self.window as usize {
             return Err(None);
@@ -63,10 +59,13 @@ impl Throttle {
         if self.paused_until.is_some_and(|until| now < until) {
             return Err(self.paused_until);
         }
-        let mut quota = self.quota.as_mut().filter(|_| step.may_delete());
-        quota.iter_mut().try_for_each(|quota| quota.check(step, now))?;
+        if let Some(quota) = &mut self.quota {
+            entry.proposals().try_for_each(|(_, step)| quota.check(step, now))?;
+        }
         self.rate.try_take()?;
-        quota.into_iter().for_each(|quota| quota.spend(step, now));
+        if let Some(quota) = &mut self.quota {
+            entry.proposals().for_each(|(_, step)| quota.spend(step, now));
+        }
         self.in_flight += 1;
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::time::Instant;
 
-use crate::policy::Arguments;
+use crate::files::lists;
 use crate::support::duration;
 
 const UNNOTICED_SLEEP: Duration = Duration::from_secs(2);
@@ -27,9 +27,14 @@ pub struct Timers {
 
 impl Timers {
     pub fn new(local_time: Timestamp) -> Self {
-        let (waited, alarm, next_sweep, last_sweep, arguments) = Default::default();
-        let last_turn = (Instant::now(), local_time);
-        Self { waited, alarm, next_sweep, last_sweep, last_turn, arguments }
+        Self {
+            waited: Duration::ZERO,
+            alarm: None,
+            next_sweep: None,
+            last_sweep: None,
+            last_turn: (Instant::now(), local_time),
+            arguments: None,
+        }
     }
 
     pub fn wake_by(&mut self, time: Instant) {
@@ -48,18 +53,16 @@ impl Timers {
     }
 
     /// A list given as `@FILE` is evidence too, and makes no event when it changes.
-    pub fn have_arguments_changed(&mut self, arguments: &Arguments) -> bool {
-        if !arguments.names_a_file() {
-            return false;
-        }
+    pub fn have_files_changed<'a>(&mut self, files: impl Iterator<Item = &'a str>) -> bool {
         let (now, mut changed) = (Instant::now(), false);
-        let (read_at, held) =
-            self.arguments.get_or_insert_with(|| (now, arguments.contents_of_files()));
-        if now >= *read_at + ARGUMENT_POLL {
-            let before = std::mem::replace(held, arguments.contents_of_files());
-            (*read_at, changed) = (now, before != *held);
+        if self.arguments.as_ref().is_none_or(|(read_at, _)| now >= *read_at + ARGUMENT_POLL) {
+            let held: Vec<_> = files.map(|item| lists::expand(item).ok()).collect();
+            changed = self.arguments.as_ref().is_some_and(|(_, before)| *before != held);
+            self.arguments = Some((now, held));
         }
-        keep_earliest(&mut self.alarm, *read_at + ARGUMENT_POLL);
+        if let Some((read_at, _)) = self.arguments.as_ref().filter(|(_, held)| !held.is_empty()) {
+            keep_earliest(&mut self.alarm, *read_at + ARGUMENT_POLL);
+        }
         changed
     }
 

@@ -1,6 +1,6 @@
 //! What the view says of a step's target: that it is gone, or that it is still there.
 
-use super::ledger::{AwaitedDeletion, Entry, Seq, State, UnansweredDelete};
+use super::ledger::{AwaitedDeletion, Entry, Pending, Seq, State, UnansweredDelete};
 use super::{Engine, Remark, StepReport, namespaces};
 use crate::model::{ApiType, Outcome, Query, Target, Tick, Verb};
 use crate::support::failure::Failure;
@@ -29,9 +29,9 @@ impl Engine<'_> {
         self.timers.sweep_soon(self.ledger.leaving().len());
     }
 
-    /// Ends a step that no longer holds, if it is pending.
+    /// Ends a step that no longer holds, if it is pending and no other policy proposes it.
     pub(super) fn withdraw(&mut self, seq: Seq, reason: &str) {
-        if let Some(pending) = self.ledger.pending(seq) {
+        if let Some(pending) = self.ledger.pending(seq).and_then(Pending::unless_handed_over) {
             let step = &pending.step;
             let presence =
                 presence(&self.view, &step.target).filter(|_| step.action.verb() != Verb::Create);
@@ -71,7 +71,10 @@ impl Engine<'_> {
                 && let Presence::Present(object) = deletion.list.presence_of(target)
                 && let Some(hold) = namespaces::blockage(&object).filter(|hold| hold.may_last)
             {
-                self.reporter.remark(Remark::Note(format!("waiting for {target}: {}", hold.text)));
+                self.reporter.remark(
+                    Remark::note(format!("waiting for {target}: {}", hold.text))
+                        .by(entry.step.member()),
+                );
             }
         }
     }
@@ -153,5 +156,5 @@ pub fn lingering(entry: &Entry, deletion: &AwaitedDeletion, timed_out: bool) -> 
             Failure::new(causes.as_deref().unwrap_or("it has not been seen gone yet"))
         }
     };
-    StepReport { finalizers, ..StepReport::new(&entry.step, outcome, Some(detail)) }
+    StepReport { finalizers, ..entry.report(outcome, Some(detail)) }
 }

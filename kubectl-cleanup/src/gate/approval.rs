@@ -6,7 +6,6 @@ use std::sync::Arc;
 use crate::gate::guard::Guarded;
 use crate::gate::quota::Quota;
 use crate::model::StepId;
-use crate::record::DeleteLimit;
 use crate::support::failure::Failure;
 
 /// Where approval comes from.
@@ -41,7 +40,8 @@ pub struct Approvals {
     consent: Consent,
     /// With a saved plan, the only steps that can be approved.
     saved_plan: Option<HashSet<StepId>>,
-    quota: Quota,
+    /// `None` in a run that never ends, whose limits are for each minute.
+    quota: Option<Quota>,
     /// Whether a backup may hold a Secret's data, or there is no backup.
     secrets_settled: bool,
     granted: HashSet<StepId>,
@@ -58,8 +58,8 @@ pub struct Approved {
 }
 
 /// What the prompt must say, beyond the plan.
-pub struct Question<'a> {
-    pub steps: &'a [Arc<Guarded>],
+pub struct Question {
+    pub steps: Vec<Arc<Guarded>>,
     pub saves_secrets: bool,
 }
 
@@ -76,21 +76,23 @@ pub enum Decision {
     /// Those that need approval and are eligible have it.
     Approved,
     NotApproved,
-    Refused(Failure),
 }
 
 impl Approvals {
     pub fn new(consent: Consent) -> Self {
-        let (saved_plan, quota, secrets_settled, granted, struck) = Default::default();
-        Self { consent, saved_plan, quota, secrets_settled, granted, struck }
+        Self {
+            consent,
+            saved_plan: None,
+            quota: None,
+            secrets_settled: false,
+            granted: HashSet::new(),
+            struck: HashSet::new(),
+        }
     }
 
-    pub fn limited_to(
-        self,
-        saved_plan: Option<HashSet<StepId>>,
-        max_deletes: Option<DeleteLimit>,
-    ) -> Self {
-        Self { saved_plan, quota: Quota::new(max_deletes), ..self }
+    /// `limits_whole_run` says whether `--max-deletes` counts all of the run's deletes.
+    pub fn limited_to(self, saved_plan: Option<HashSet<StepId>>, limits_whole_run: bool) -> Self {
+        Self { saved_plan, quota: limits_whole_run.then(Quota::default), ..self }
     }
 
     /// For `--backup-secrets` and `--no-backup`.
@@ -117,32 +119,44 @@ impl Approvals {
         })
     }
 
-    /// Decides on the steps that are new to the plan, asking once for all of them.
+    /// Why these new steps cannot be approved, whatever the user answers.
+    pub fn refusal(&self, steps: &[Arc<Guarded>]) -> Option<Failure> {
+        let steps = self.in_need(steps);
+        let lacks_consent = self.consent == Consent::Given && !self.secrets_settled;
+        let needs_secrets = lacks_consent && steps.iter().any(|step| step.needs_secrets());
+        let over_limit = self.quota.as_ref().and_then(|quota| quota.check(&steps).err());
+        over_limit.or(needs_secrets.then(secrets_need_consent))
+    }
+
+    /// Those that need approval, and can get it.
+    fn in_need(&self, steps: &[Arc<Guarded>]) -> Vec<Arc<Guarded>> {
+        steps.iter().filter(|it| !it.only_waits() && self.is_eligible(it)).cloned().collect()
+    }
+
+    /// Decides on the steps that are new to the plan, asking once for all of them. A step is there
+    /// once for each policy that proposes it.
     pub async fn decide(
         &mut self,
         steps: &[Arc<Guarded>],
-        ask: impl AsyncFnOnce(Question<'_>) -> Reply,
+        ask: impl AsyncFnOnce(Question) -> Reply,
     ) -> Decision {
-        let steps: Vec<_> =
-            steps.iter().filter(|it| !it.only_waits() && self.is_eligible(it)).cloned().collect();
+        let steps = self.in_need(steps);
         if steps.is_empty() || self.consent == Consent::Standing {
             return Decision::Approved;
         }
-        if let Err(failure) = self.quota.check(&steps) {
-            return Decision::Refused(failure);
-        }
-        let saves_secrets =
-            !self.secrets_settled && steps.iter().any(|step| step.touches_secrets());
-        let needs_secrets = saves_secrets && steps.iter().any(|step| step.needs_secrets());
         match self.consent {
+            _ if self.refusal(&steps).is_some() => return Decision::NotApproved,
             Consent::DryRun | Consent::Missing => return Decision::NotApproved,
-            Consent::Given if needs_secrets => return Decision::Refused(secrets_need_consent()),
             Consent::Given | Consent::Standing | Consent::ServerDryRun => {}
             Consent::Asked => {
-                match ask(Question { steps: &steps, saves_secrets }).await {
+                let (mut shown, mut seen) = (steps.clone(), HashSet::new());
+                shown.retain(|step| seen.insert(step.id));
+                let saves_secrets =
+                    !self.secrets_settled && steps.iter().any(|step| step.touches_secrets());
+                match ask(Question { steps: shown.clone(), saves_secrets }).await {
                     Reply::No => return Decision::NotApproved,
                     Reply::Yes { except } => {
-                        self.struck.extend(except.into_iter().map(|at| steps[at].id))
+                        self.struck.extend(except.into_iter().map(|at| shown[at].id))
                     }
                 }
                 self.secrets_settled |= saves_secrets;
@@ -150,7 +164,7 @@ impl Approvals {
         }
         for step in steps.iter().filter(|step| !self.struck.contains(&step.id)) {
             self.granted.insert(step.id);
-            self.quota.spend(step);
+            self.quota.iter_mut().for_each(|quota| quota.spend(step));
         }
         Decision::Approved
     }

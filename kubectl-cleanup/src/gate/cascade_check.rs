@@ -4,21 +4,20 @@
 mod lists;
 mod one_cluster;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::future::join_all;
 use jiff::Timestamp;
 
 use super::guard::Guard;
-use super::whole_types::{Count, Peers};
-use crate::model::source::{Cause, ReadError};
-use crate::model::{ApiType, Cluster, Object, Step, Target};
+use super::surroundings::{Gap, Surroundings, Unseen};
+use super::whole_types::Count;
+use crate::model::source::ReadError;
+use crate::model::{Cluster, Step, Target};
 use crate::record::CascadeCheck;
 use crate::view::{Read, View};
-pub use lists::REFUSAL_STANDS;
-use lists::{Lists, Refusals, is_extension};
+use lists::{Lists, Refusals};
 use one_cluster::ClusterCheck;
 
 /// What one run remembers from one cascade check to the next.
@@ -33,41 +32,6 @@ pub struct CascadeFindings {
     pub around: Surroundings,
     pub warnings: Vec<String>,
     readings: BTreeMap<Cluster, CascadeReads>,
-}
-
-/// What the guard needs to know beyond the targets themselves.
-#[derive(Default)]
-pub struct Surroundings {
-    /// The Namespaces that could be read.
-    pub namespaces: HashMap<Cluster, HashMap<Box<str>, Arc<Object>>>,
-    pub objects: Vec<Target>,
-    /// The Namespaces that some targets are, under another type.
-    pub twins: Vec<Target>,
-    pub gaps: Vec<Gap>,
-    pub peers: Peers,
-}
-
-/// A place that could not be searched.
-#[derive(Debug)]
-pub struct Gap {
-    pub cluster: Cluster,
-    pub of: Unseen,
-    /// `None` is every namespace but those in `except`.
-    pub namespace: Option<String>,
-    pub except: BTreeSet<String>,
-    pub why: String,
-    /// Asking again may well help.
-    pub is_passing: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Unseen {
-    Namespaced(ApiType),
-    ClusterScoped(ApiType),
-    /// An API group that does not answer, or all of them.
-    Group(String),
-    /// What the Namespace or the CRD of this name holds.
-    ContentsOf(String),
 }
 
 /// The reads that concern some steps.
@@ -143,55 +107,6 @@ impl CascadeFindings {
             all.failure = all.failure.or(reading.failure);
         }
         all
-    }
-}
-
-impl Gap {
-    fn new(cluster: &Cluster, of: Unseen, why: String) -> Self {
-        let (namespace, except, is_passing) = Default::default();
-        Self { cluster: cluster.clone(), of, namespace, except, why, is_passing }
-    }
-
-    fn after(cluster: &Cluster, of: Unseen, error: ReadError) -> Self {
-        let is_passing = !matches!(error.cause, Cause::Forbidden | Cause::NotServed);
-        Self { is_passing, ..Self::new(cluster, of, error.failure.message) }
-    }
-
-    /// Whether the server itself is failing, which is no reason to go on without looking. One
-    /// extension can be broken for months, and must not stop every cleanup.
-    pub fn is_outage(&self) -> bool {
-        self.is_passing
-            && !matches!(&self.of, Unseen::Namespaced(of) | Unseen::ClusterScoped(of) if is_extension(of))
-    }
-
-    /// Whether some of what a Namespace or a CRD holds may be in here.
-    pub fn hides_contents_of(&self, container: &Target) -> bool {
-        let name = &*container.object.name;
-        let is_namespace = container.api_type().is(ApiType::NAMESPACES);
-        self.cluster == *container.cluster()
-            && match &self.of {
-                Unseen::ContentsOf(container) => container == name,
-                Unseen::Group(group) => is_namespace || group.is_empty(),
-                Unseen::Namespaced(_) if is_namespace => self.covers(name),
-                Unseen::Namespaced(of) | Unseen::ClusterScoped(of) => !is_namespace && of.is(name),
-            }
-    }
-
-    /// Whether something that goes with this object may be in here.
-    pub fn hides_dependents_of(&self, owner: &Target) -> bool {
-        self.cluster == *owner.cluster()
-            && match (&self.of, owner.namespace()) {
-                (Unseen::ContentsOf(_), _) => false,
-                (Unseen::Namespaced(_), Some(namespace)) => self.covers(namespace),
-                (Unseen::ClusterScoped(of), Some(_)) => {
-                    of.is(ApiType::VOLUMES) && owner.api_type().is(ApiType::CLAIMS)
-                }
-                _ => true,
-            }
-    }
-
-    fn covers(&self, namespace: &str) -> bool {
-        self.namespace.as_deref().map_or(!self.except.contains(namespace), |it| it == namespace)
     }
 }
 

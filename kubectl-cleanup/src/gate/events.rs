@@ -1,11 +1,14 @@
 //! The Kubernetes Events of `--events`, which are all that is written without an order.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::approval::Consent;
 use super::guard::Guarded;
 use crate::model::{Cluster, Outcome};
+use crate::record::journal::Heading;
 use crate::record::{NoticeRecord, RunRecord};
 
 const COMPONENT: &str = "kubectl-cleanup";
@@ -15,10 +18,11 @@ const MAX_MESSAGE_BYTES: usize = 1024;
 /// The right to record Events, which a dry run cannot get.
 pub struct EventBuilder {
     run: String,
-    policy: String,
+    /// The name of each policy, by what the output calls it.
+    policies: HashMap<Option<String>, String>,
 }
 
-/// An Event about a guarded step that was carried out. Nothing but a [`EventBuilder`] can build one.
+/// An Event about a guarded step that was carried out. Nothing but an [`EventBuilder`] can build one.
 pub struct KubernetesEvent {
     cluster: Cluster,
     namespace: String,
@@ -26,8 +30,10 @@ pub struct KubernetesEvent {
 }
 
 impl EventBuilder {
-    pub fn new(consent: Consent, run: &RunRecord) -> Option<Self> {
-        let builder = Self { run: run.run.clone(), policy: run.policy.name.clone() };
+    pub fn new(consent: Consent, Heading { run, members, .. }: &Heading) -> Option<Self> {
+        let label = |it: &RunRecord| it.member.clone()?.policy;
+        let policies = members.iter().chain([run]).map(|it| (label(it), it.policy.name.clone()));
+        let builder = Self { run: run.run.clone(), policies: policies.collect() };
         consent.dry_run().is_none().then_some(builder)
     }
 
@@ -42,7 +48,8 @@ impl EventBuilder {
             None if step.may_delete() => ("Normal", "Deleted", "Deleted".to_owned()),
             None => return None,
         };
-        let (Self { run, policy }, target) = (self, &step.target);
+        let (run, target, label) = (&self.run, &step.target, &step.member().policy);
+        let policy = self.policies.get(label).or(label.as_ref())?;
         let owner = step.owner().map(|owner| format!(", owner {owner}")).unwrap_or_default();
         let mut message = format!("{what} (policy {policy}, run {run}{owner}): {}", step.reason);
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::cascade_check::Surroundings;
 use super::guard::{Filters, Guard, Protection, Verdict};
+use super::surroundings::Surroundings;
 use crate::model::{Action, ApiType, Cluster, Object, Origin, Propagation, Query, Step, Target};
 
 const NOW: &str = "2030-01-01T00:00:00Z";

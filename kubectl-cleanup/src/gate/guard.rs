@@ -3,6 +3,7 @@
 mod filters;
 mod guarded;
 mod marks;
+mod name_lists;
 mod notice;
 mod ties;
 
@@ -13,18 +14,21 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::cascade::{Cascade, Graph, TOKEN_ACCOUNT_UID, key};
-use super::cascade_check::{REFUSAL_STANDS, Surroundings};
 use super::disks::DisksInUse;
+use super::surroundings::{REFUSAL_STANDS, Surroundings};
 use crate::model::{ApiType, Notices, Object, Step, StepId, Target, Verb};
 use crate::policy::{Kept, shortened};
-use crate::record::CascadeCheck;
+use crate::record::{CascadeCheck, DeleteLimit, Member};
 pub use filters::Filters;
 pub use guarded::Guarded;
 pub use marks::{KEEP_MARK, Protection, foreign_marks};
+pub use name_lists::NameLists;
 pub use notice::{EarlierNotices, Notice};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Guard {
+    /// The policy whose steps it judges, and its cluster.
+    pub member: Arc<Member>,
     /// `None` for a restore, which only takes back what this tool did.
     pub protection: Option<Protection>,
     pub filters: Filters,
@@ -34,8 +38,7 @@ pub struct Guard {
     pub notice: Option<Notice>,
     /// The label or annotation that names an object's owner.
     pub owner_key: Option<String>,
-    /// Whether deletes are limited to a share of their type.
-    pub counts_peers: bool,
+    pub max_deletes: Option<DeleteLimit>,
 }
 
 #[derive(Default)]
@@ -51,7 +54,7 @@ pub struct Verdict {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-enum Hold {
+enum HeldBack {
     /// Perhaps only until a time.
     Protected(String, Option<Timestamp>),
     Filtered(String),
@@ -106,7 +109,8 @@ impl Guard {
                 step.settle = self.settle.or(settling.get(&group).copied()).unwrap_or_default();
                 match ruling {
                     Ok(cascade) => {
-                        let mut step = Guarded::new(step, group, cascade);
+                        let mut step = Guarded::new(step, &self.member, group, cascade);
+                        step.max_deletes = self.max_deletes;
                         step.owner = self.owner_of(&step.target, around);
                         step.peers = around.peers.of(&step.target);
                         step.restores = self.is_for_a_restore();
@@ -129,7 +133,13 @@ impl Guard {
         now: Timestamp,
     ) {
         if let Some(notice) = &self.notice {
-            notice.serve(verdict, earlier_notices, |target| self.owner_of(target, around), now);
+            notice.serve(
+                verdict,
+                earlier_notices,
+                &self.member,
+                |target| self.owner_of(target, around),
+                now,
+            );
         }
     }
 
@@ -160,8 +170,8 @@ impl Guard {
         let own =
             |step| self.own_hold(step, around, &graph, now).map_or(Ok(None), |it| Err(it.into()));
         let mut rulings: Vec<Ruling> = steps.iter().map(own).collect();
-        for at in self.filters.names.read().unnamed(steps) {
-            rulings[at] = Err(Hold::Filtered("`--include` does not name it".to_owned()).into());
+        for at in self.filters.names.unnamed(steps) {
+            rulings[at] = Err(HeldBack::Filtered("`--include` does not name it".to_owned()).into());
         }
 
         // An owner that is held back keeps what it shares with others, so those are judged again.
@@ -184,7 +194,7 @@ impl Guard {
             for at in roots {
                 let (step, cascade) = (&steps[at], cascades.next().unwrap_or_default());
                 let hold = self.cascade_hold(step, &cascade, around, &graph, now).or_else(|| {
-                    disks.objection(step, &cascade).map(|reason| Hold::Protected(reason, None))
+                    disks.objection(step, &cascade).map(|reason| HeldBack::Protected(reason, None))
                 });
                 rulings[at] = match hold {
                     Some(hold) => Err(hold.into()),
@@ -205,7 +215,7 @@ impl Guard {
         around: &Surroundings,
         graph: &Graph<'a>,
         now: Timestamp,
-    ) -> Option<Hold> {
+    ) -> Option<HeldBack> {
         let Step { target, action, .. } = step;
         let unconditional = target.object.uid.is_empty() || target.object.version.is_empty();
         let excluded = || {
@@ -221,13 +231,13 @@ impl Guard {
             || graph.twins(target).find_map(|it| self.protects(it, around, now)).or_else(by_policy);
         match action.verb() {
             Verb::Await => None,
-            Verb::Delete | Verb::Patch if unconditional => Some(Hold::Protected(
+            Verb::Delete | Verb::Patch if unconditional => Some(HeldBack::Protected(
                 "it has no UID or no version to make the write conditional on".into(),
                 None,
             )),
             _ => (self.filters.hold(step, now))
-                .or_else(|| excluded().map(Hold::Filtered))
-                .or_else(|| protected().map(|(reason, until)| Hold::Protected(reason, until))),
+                .or_else(|| excluded().map(HeldBack::Filtered))
+                .or_else(|| protected().map(|(reason, until)| HeldBack::Protected(reason, until))),
         }
     }
 
@@ -238,7 +248,7 @@ impl Guard {
         around: &Surroundings,
         graph: &Graph<'a>,
         now: Timestamp,
-    ) -> Option<Hold> {
+    ) -> Option<HeldBack> {
         let taken = || cascade.objects.iter().flat_map(|it| graph.twins(it));
         let is_container = graph.twins(&step.target).any(|it| it.api_type().is_container());
         let verb = if is_container { "holds" } else { "would take along" };
@@ -247,7 +257,7 @@ impl Guard {
             let spared = || Some((self.filters.excludes(taken).or_else(by_policy)?, None));
             if let Some((reason, until)) = self.protects(taken, around, now).or_else(spared) {
                 let reason = format!("it {verb} {taken}, which stays: {reason}");
-                return Some(Hold::Protected(reason, until));
+                return Some(HeldBack::Protected(reason, until));
             }
         }
 
@@ -270,7 +280,7 @@ impl Guard {
             false => is_strict
                 .then_some("`--cascade-check=strict` refuses to delete what it cannot see all of"),
         };
-        Some(Hold::Unseen {
+        Some(HeldBack::Unseen {
             reason: format!("what it {verb} is not known: {}", gap.why),
             problem: problem.map(|problem| format!("{problem}: {}", gap.why)),
         })
@@ -299,7 +309,7 @@ fn namespace_of<'a>(target: &Target, around: &'a Surroundings) -> Option<&'a Obj
 }
 
 /// What goes with a step that passes, if anything does, or why it does not pass.
-type Ruling = Result<Option<Box<Cascade>>, Box<Hold>>;
+type Ruling = Result<Option<Box<Cascade>>, Box<HeldBack>>;
 
 /// Steps that are tied together are held back together.
 fn spread_holds(steps: &[Step], groups: &[usize], rulings: &mut [Ruling]) {
@@ -314,7 +324,7 @@ fn spread_holds(steps: &[Step], groups: &[usize], rulings: &mut [Ruling]) {
     }
 }
 
-impl Hold {
+impl HeldBack {
     /// The hold on the steps that are tied to a held one.
     fn spread_from(&self, held: &Target) -> Self {
         let spread = |reason| format!("it goes only together with {held}, which stays: {reason}");
@@ -328,13 +338,13 @@ impl Hold {
 }
 
 impl Verdict {
-    fn hold(&mut self, Step { id, target, .. }: Step, hold: Hold, now: Timestamp) {
+    fn hold(&mut self, Step { id, target, .. }: Step, hold: HeldBack, now: Timestamp) {
         self.held_steps.push(id);
         let (list, reason, until) = match hold {
-            Hold::Protected(reason, until) => (&mut self.protected, reason, until),
-            Hold::Filtered(reason) => (&mut self.filtered, reason, None),
-            Hold::TooYoung(reason, until) => (&mut self.filtered, reason, Some(until)),
-            Hold::Unseen { reason, problem } => {
+            HeldBack::Protected(reason, until) => (&mut self.protected, reason, until),
+            HeldBack::Filtered(reason) => (&mut self.filtered, reason, None),
+            HeldBack::TooYoung(reason, until) => (&mut self.filtered, reason, Some(until)),
+            HeldBack::Unseen { reason, problem } => {
                 self.problems.extend(problem.filter(|_| self.problems.is_empty()));
                 (&mut self.protected, reason, now.checked_add(REFUSAL_STANDS).ok())
             }

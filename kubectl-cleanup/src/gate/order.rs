@@ -33,7 +33,7 @@ impl Order {
 pub trait Sink: Send + Sync {
     /// Asked right after a step's last check. Whatever a write could wait for, such as a login or
     /// a free connection, must come before that check, so the answer never takes time.
-    fn wire(&self, cluster: &Cluster) -> Readiness;
+    fn slot(&self, cluster: &Cluster) -> Readiness;
 }
 
 pub enum Readiness {

@@ -11,27 +11,10 @@ use crate::policy::Grants;
 use crate::policy::manifest::Right;
 use crate::view::{Read, View};
 
-/// How many objects of each type are in a run's scope.
-#[derive(Default)]
-pub struct Peers(HashMap<(Cluster, ApiType), usize>);
-
 pub struct Count {
     pub of: (Cluster, ApiType),
     pub objects: Result<usize, ReadError>,
     pub read: Read,
-}
-
-impl Peers {
-    pub fn insert(&mut self, of: (Cluster, ApiType), objects: usize) {
-        self.0.insert(of, objects);
-    }
-
-    pub fn of(&self, target: &Target) -> usize {
-        let is_its = |(cluster, of): &(Cluster, ApiType)| {
-            cluster == target.cluster() && of == target.api_type()
-        };
-        self.0.iter().find(|(of, _)| is_its(of)).map_or(0, |(_, objects)| *objects)
-    }
 }
 
 /// Looks among the types that a part has read and may change. An object that has lost a label has

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
 use crate::model::{ApiType, Step, Target};
@@ -34,6 +34,24 @@ impl Globs {
             set.add(glob);
         }
         Ok(Self { written, set: set.build()? })
+    }
+
+    pub fn parse(text: &str) -> Result<Glob> {
+        ensure!(!text.trim().is_empty(), "it is empty");
+        let is_one = !text.trim().contains(char::is_whitespace);
+        ensure!(is_one, "no namespace has a space in its name; put commas between several");
+        Ok(Glob::new(text.trim())?)
+    }
+
+    /// `TYPE/NAME`, where the name is a glob.
+    pub fn parse_object(text: &str) -> Result<(&str, Glob)> {
+        let parts = text.trim().split_once('/');
+        let parts =
+            parts.filter(|(of, name)| !of.is_empty() && !name.is_empty() && !name.contains('/'));
+        let (type_name, name) = parts.with_context(|| {
+            format!("expected TYPE/NAME, such as configmap/settings, not `{text}`")
+        })?;
+        Ok((type_name, Glob::new(name.trim())?))
     }
 
     /// The places of those that match.

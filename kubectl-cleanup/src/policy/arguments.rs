@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::manifest::{Manifest, Parameter};
+use super::manifest::{Manifest, Parameter, ParameterKind};
 use crate::files::lists;
 use crate::model::Discovery;
+use crate::support::duration;
 
 /// Every parameter that has a value, with defaults filled in and files read.
 pub type Resolved = BTreeMap<String, Value>;
@@ -17,8 +18,6 @@ pub type Resolved = BTreeMap<String, Value>;
 pub struct Arguments {
     parameters: Vec<Parameter>,
     given: BTreeMap<String, Value>,
-    /// The `@FILE` items of the run's filters.
-    other_files: Vec<String>,
 }
 
 impl Arguments {
@@ -35,8 +34,7 @@ impl Arguments {
             );
             *value = map_items(value, lists::pin)?;
         }
-        let arguments =
-            Self { parameters: manifest.parameters.clone(), given, other_files: Vec::new() };
+        let arguments = Self { parameters: manifest.parameters.clone(), given };
         arguments.resolve()?;
         Ok(arguments)
     }
@@ -46,24 +44,9 @@ impl Arguments {
         &self.given
     }
 
-    /// Has a change to these files count as a change to the arguments.
-    pub fn beside(self, other_files: Vec<String>) -> Self {
-        Self { other_files, ..self }
-    }
-
-    pub fn names_a_file(&self) -> bool {
-        self.files().next().is_some()
-    }
-
-    /// `None` for one that cannot be read.
-    pub fn contents_of_files(&self) -> Vec<Option<Vec<String>>> {
-        self.files().map(|item| lists::expand(item).ok()).collect()
-    }
-
-    fn files(&self) -> impl Iterator<Item = &str> {
-        let items = self.given.values().filter_map(Value::as_array).flatten();
-        let items = items.filter_map(Value::as_str).chain(self.other_files.iter().map(|it| &**it));
-        items.filter(|item| lists::file_of(item).is_some())
+    /// The items of all its lists, as they were given.
+    pub fn list_items(&self) -> impl Iterator<Item = &str> {
+        self.given.values().filter_map(Value::as_array).flatten().filter_map(Value::as_str)
     }
 
     /// Reads each `@FILE` again.
@@ -80,6 +63,27 @@ impl Arguments {
             }
         }
         Ok(resolved)
+    }
+}
+
+impl Parameter {
+    /// Its value, from the words that were typed for it. Only a list has several.
+    pub fn read(&self, words: &[String]) -> Result<Value> {
+        let word = words.last().map_or("", String::as_str);
+        let value = match self.kind {
+            ParameterKind::String => word.into(),
+            ParameterKind::Bool => (word == "true").into(),
+            ParameterKind::Integer => {
+                word.parse::<i64>().ok().context("expected a whole number")?.into()
+            }
+            ParameterKind::Duration => duration::parse(word)?.as_secs_f64().into(),
+            ParameterKind::List => {
+                let items = words.iter().flat_map(|word| word.split(',')).map(lists::item);
+                map_items(&items.collect::<Result<_>>()?, lists::pin)?
+            }
+        };
+        check(self, map_items(&value, lists::expand)?)?;
+        Ok(value)
     }
 }
 

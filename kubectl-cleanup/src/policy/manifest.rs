@@ -30,7 +30,7 @@ pub struct Manifest {
     pub namespace: NamespaceUse,
     pub older_than_seconds: Option<u32>,
     pub scan: Option<Scan>,
-    /// What it keeps is its result.
+    /// The policy only reports, so its kept objects are always shown.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub diagnoses: bool,
     pub grants: Vec<Grant>,
@@ -93,9 +93,9 @@ pub enum NamespaceUse {
 pub struct Scan {
     #[serde(default)]
     pub arguments: Vec<String>,
-    /// What it cannot check is only a warning.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub optional: bool,
+    /// Some compiled policies have this field. It means nothing.
+    #[serde(default, rename = "optional", skip_serializing)]
+    _optional: bool,
     /// What it could look for with other arguments.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub omits: Option<String>,

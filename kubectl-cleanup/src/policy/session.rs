@@ -68,7 +68,7 @@ pub struct PolicyOutput {
 pub struct Kept {
     pub target: Target,
     pub reason: String,
-    /// Which run of a group kept it.
+    /// The policy that kept it, and its cluster.
     pub member: Option<Arc<Member>>,
 }
 
@@ -90,21 +90,19 @@ pub struct Split {
 
 impl Session {
     pub fn new(view: Arc<View>, grants: Grants, outcomes: Outcomes) -> Self {
-        let (readers, objects, step_numbers, said, statements, bytes_said, waited) =
-            Default::default();
         Self {
             view,
             grants,
             outcomes,
-            readers,
+            readers: Vec::new(),
             optional: HashSet::new(),
-            objects,
-            step_numbers,
+            objects: Vec::new(),
+            step_numbers: HashMap::new(),
             protected: Protected::new(),
-            said,
-            statements,
-            bytes_said,
-            waited,
+            said: PolicyOutput::default(),
+            statements: 0,
+            bytes_said: 0,
+            waited: Duration::ZERO,
         }
     }
 
@@ -180,11 +178,6 @@ impl Session {
 
     pub fn outcome_of(&self, json: &str) -> Result<Option<Outcome>> {
         Ok(self.outcome(parse_json::<Proposal>("step", json)?.into_step(self)?.id))
-    }
-
-    /// Whether the run has planned anything yet.
-    pub fn has_outcomes(&self) -> bool {
-        !self.outcomes.read().is_empty()
     }
 
     pub fn outcome(&self, step: StepId) -> Option<Outcome> {

@@ -23,12 +23,15 @@ pub enum Line<Object = Arc<RawValue>> {
     Outcome(Ending),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Heading {
     #[serde(flatten)]
     pub run: RunRecord,
     /// The local account; the cluster's user is with its endpoint.
     pub user: String,
+    /// Each policy on each cluster, in a run that has several.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<RunRecord>,
 }
 
 /// An object that goes with a step's target.

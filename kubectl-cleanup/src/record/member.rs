@@ -1,25 +1,20 @@
-//! Which run of a group something belongs to.
+//! Which policy and which cluster of a run something belongs to.
 
 use serde::{Deserialize, Serialize};
 
-/// Both are absent outside a group.
+/// Both are absent in a run of one policy on one cluster.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Member {
     /// Under `--contexts`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context: Option<String>,
-    /// For a run file: the policy's name, or `NAME#2` for its second entry there.
+    /// For a run file: the entry's `name`, or else its policy's, with `#2` for the second such entry.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub policy: Option<String>,
 }
 
 impl Member {
     pub const NONE: &'static Self = &Self { context: None, policy: None };
-
-    /// The context and the policy.
-    pub fn columns(&self) -> [String; 2] {
-        [&self.context, &self.policy].map(|it| it.clone().unwrap_or_default())
-    }
 
     /// `[finished on prod] `, to begin a line with.
     pub fn prefix(&self) -> String {

@@ -14,9 +14,10 @@ use super::document::{Document, Format};
 use super::fold::fold;
 use super::progress::Progress;
 use super::summary::summarise;
-use super::terminal::{self, Screen, safe};
+use super::table::{Screen, Table};
+use super::terminal::{self, safe};
 use super::{Metrics, Webhook, lines, log, plan, prompt};
-use crate::engine::{Event, KeptObjects, Observer, Remark, Report, Status, StepReport};
+use crate::engine::{Event, KeptObjects, Level, Observer, Remark, Report, Status, StepReport};
 use crate::gate::approval::{Consent, Question, Reply};
 use crate::gate::guard::Guarded;
 use crate::model::Outcome;
@@ -29,8 +30,6 @@ const STOPPING: &str =
 pub struct Presentation {
     pub format: Format,
     pub show_kept: bool,
-    /// What is kept is the result.
-    pub diagnoses: bool,
     pub restores: bool,
     pub consent: Consent,
     pub watch: bool,
@@ -50,9 +49,9 @@ pub struct Console {
     unwritten: String,
     stdout_error: Option<io::Error>,
     /// These wait for others like them, to be folded into one line.
-    warnings: Vec<String>,
-    errors: Vec<Failure>,
-    failed_steps: Vec<Failure>,
+    warnings: Vec<Remark>,
+    errors: Vec<Remark>,
+    failed_steps: Vec<Remark>,
     hints_given: HashSet<String>,
     has_shown_plan: bool,
     /// The user has struck steps from the plan, and need not hear of each again.
@@ -64,38 +63,40 @@ pub struct Silent;
 
 #[async_trait(?Send)]
 impl Observer for Silent {
-    fn event(&mut self, event: Event<'_>) {
+    fn event(&mut self, event: Event) {
         if let Event::Printed(line) = event {
             terminal::inform(line);
         }
     }
 
-    async fn confirm(&mut self, _: Question<'_>) -> Reply {
+    async fn confirm(&mut self, _: Question) -> Reply {
         Reply::No
     }
 }
 
 #[async_trait(?Send)]
 impl Observer for Console {
-    fn event(&mut self, event: Event<'_>) {
+    fn event(&mut self, event: Event) {
         if let Some(metrics) = &mut self.metrics {
             metrics.observe(&event, self.how.consent);
         }
         self.webhook.iter().for_each(|webhook| webhook.observe(&event));
         match event {
-            Event::Plan { steps, held } => self.show_plan(steps, held),
-            Event::Finished(step) => self.show_step(step),
-            Event::Remark(Remark::Note(text)) => self.tell(&format!("{}\n", safe(text))),
-            Event::Printed(text) => self.tell(&format!("{}\n", safe(text))),
-            Event::Remark(Remark::Warning(text)) => self.warnings.push(text.clone()),
-            Event::Remark(Remark::Error(problem)) => self.errors.push(problem.failure.clone()),
+            Event::Plan(steps, kept) => self.show_plan(&steps, &kept),
+            Event::Finished(step) => self.show_step(&step),
+            Event::Printed(text) => self.tell(&format!("{}\n", safe(&text))),
+            Event::Remark(remark) => match remark.level {
+                Level::Note => self.tell(&format!("{}\n", safe(&remark.to_string()))),
+                Level::Warning => self.warnings.push(remark),
+                Level::Error => self.errors.push(remark),
+            },
             Event::Evaluated { took, .. } => tracing::debug!("evaluated in {took:.0?}"),
             Event::Stopping => self.tell(STOPPING),
-            Event::Status(status) => self.show_status(status),
+            Event::Status(status) => self.show_status(&status),
         }
     }
 
-    async fn confirm(&mut self, question: Question<'_>) -> Reply {
+    async fn confirm(&mut self, question: Question) -> Reply {
         self.release_complaints();
         let reply = prompt::ask(&self.run, question).await;
         self.was_edited |= matches!(&reply, Reply::Yes { except } if !except.is_empty());
@@ -110,21 +111,20 @@ impl Console {
         metrics: Option<Metrics>,
         interrupt: watch::Sender<Option<u8>>,
     ) -> Self {
-        let (progress, unwritten, stdout_error, hints_given, has_shown_plan) = Default::default();
         Self {
             run,
             how,
             metrics,
             webhook: None,
             interrupt,
-            progress,
-            unwritten,
-            stdout_error,
+            progress: Progress::default(),
+            unwritten: String::new(),
+            stdout_error: None,
             warnings: Vec::new(),
             errors: Vec::new(),
             failed_steps: Vec::new(),
-            hints_given,
-            has_shown_plan,
+            hints_given: HashSet::new(),
+            has_shown_plan: false,
             was_edited: false,
         }
     }
@@ -194,15 +194,18 @@ impl Console {
     }
 
     fn tables(&self, steps: &[Arc<Guarded>], held: &KeptObjects, stream: &Term) -> String {
-        let counts = plan::counts(steps);
-        let tables =
-            [counts.clone(), plan::steps(steps, Timestamp::now()), self.kept_table(held), counts];
-        let tables = tables.into_iter().filter(|table| !table.is_empty());
-        tables.map(|table| terminal::fit(table, Screen::of(stream))).collect::<Vec<_>>().join("\n")
+        let tables = [
+            plan::counts(steps),
+            plan::steps(steps, Timestamp::now()),
+            self.kept_table(held),
+            plan::counts(steps),
+        ];
+        let texts = tables.into_iter().map(|table| table.text(Screen::of(stream)));
+        Vec::from_iter(texts.filter(|text| !text.is_empty())).join("\n")
     }
 
     fn log_plan(&mut self, steps: &[Arc<Guarded>], held: &KeptObjects, is_first: bool) {
-        self.tell(&self.kept_table(held));
+        self.tell(&self.kept_table(held).text(None));
         if is_first {
             let clusters = Some(lines::whereabouts(&self.run, &[])).filter(|it| !it.is_empty());
             let clusters = clusters.as_deref().unwrap_or("each context");
@@ -214,9 +217,9 @@ impl Console {
         }
     }
 
-    fn kept_table(&self, held: &KeptObjects) -> String {
+    fn kept_table(&self, held: &KeptObjects) -> Table {
         let on_request = held.filtered.iter().chain(&held.by_policy).filter(|_| self.how.show_kept);
-        plan::kept(held.protected.iter().chain(on_request))
+        plan::kept(held.protected.iter().chain(on_request).chain(&held.findings))
     }
 
     fn show_step(&mut self, report: &StepReport) {
@@ -224,7 +227,7 @@ impl Console {
         if self.how.format.is_document() && !self.how.watch && failure.is_none() {
             return;
         }
-        if report.is_withheld() && self.was_edited {
+        if report.is_withheld && self.was_edited {
             return;
         }
         let step = report.record();
@@ -232,9 +235,11 @@ impl Console {
             self.unwritten += &log::entry(&self.run, &step, self.how.format);
         }
         match (failure, self.how.format) {
-            (Some(failure), _) => self
-                .failed_steps
-                .push(Failure { message: lines::outcome(&step), hint: failure.hint.clone() }),
+            (Some(failure), _) => {
+                let subject = lines::what_happened(&step);
+                self.failed_steps
+                    .push(Remark { subject, ..Remark::error(Failure::clone(failure)) });
+            }
             _ if self.how.watch => {}
             (None, Format::Name) if step.outcome.is_carried_out() => {
                 self.add_line(&lines::name(&step))
@@ -268,13 +273,13 @@ impl Console {
 
     fn release_complaints(&mut self) {
         let (warnings, errors) = (take(&mut self.warnings), take(&mut self.errors));
-        for (_, warning) in fold(&Vec::from_iter(warnings.iter().map(String::as_str))) {
-            self.tell(&terminal::warning_line(&warning));
+        for warning in fold(&warnings) {
+            self.tell(&terminal::warning_line(&warning.message));
         }
-        for (at, message) in fold(&Vec::from_iter(errors.iter().map(|it| &*it.message))) {
+        for mut error in fold(&errors) {
             // A hint is given once, however many steps fail alike.
-            let hint = errors[at].hint.clone().filter(|hint| self.hints_given.insert(hint.clone()));
-            self.tell(&terminal::error_lines(&Failure { message, hint }));
+            error.hint.take_if(|hint| !self.hints_given.insert(hint.clone()));
+            self.tell(&terminal::error_lines(&error));
         }
     }
 

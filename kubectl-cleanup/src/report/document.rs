@@ -7,9 +7,12 @@ use anyhow::Result;
 use serde::Serialize;
 use serde::ser::Serializer;
 
+use super::row::Row;
 use super::{lines, markdown, plan, terminal};
-use crate::engine::{KeptObjects, Problem, Remark, Report, StepReport};
+use crate::engine::{KeptObjects, Level, Remark, Report, StepReport};
+use crate::policy::Kept;
 use crate::record::{Member, ObjectRecord, RunRecord, StepRecord};
+use crate::support::failure::Failure;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -26,13 +29,20 @@ pub enum Format {
 pub struct Document<'a> {
     #[serde(flatten)]
     run: &'a RunRecord,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    members: Option<&'a [RunRecord]>,
+    members: &'a [RunRecord],
     steps: Steps<'a>,
     kept: KeptList<'a>,
-    notes: Vec<&'a str>,
-    warnings: Vec<&'a str>,
-    errors: Vec<&'a Problem>,
+    notes: Vec<String>,
+    warnings: Vec<String>,
+    errors: Vec<ErrorRecord<'a>>,
+}
+
+#[derive(Serialize)]
+struct ErrorRecord<'a> {
+    #[serde(flatten)]
+    failure: Failure,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    part: Option<&'a str>,
 }
 
 /// Records are made one at a time, since a plan may have a hundred thousand.
@@ -60,23 +70,20 @@ impl<'a> Document<'a> {
         lapsed: &'a [StepRecord],
         show_kept: bool,
     ) -> Self {
-        let (mut notes, mut warnings) = (Vec::new(), Vec::new());
-        for remark in &report.remarks {
-            match remark {
-                Remark::Note(text) => notes.push(text.as_str()),
-                Remark::Warning(text) => warnings.push(text.as_str()),
-                Remark::Error(_) => {}
-            }
-        }
+        let texts = |level| report.remarks_of(level).map(Remark::to_string).collect();
+        let errors = report.errors().map(|error| ErrorRecord {
+            failure: Failure { message: error.to_string(), ..error.failure.clone() },
+            part: error.part.as_deref(),
+        });
         let kept = KeptList { held: &report.held, by_policy_too: show_kept };
         Self {
             run,
-            members: report.members.as_deref(),
+            members: &report.members,
             steps: Steps(&report.steps, lapsed),
             kept,
-            notes,
-            warnings,
-            errors: report.errors().collect(),
+            notes: texts(Level::Note),
+            warnings: texts(Level::Warning),
+            errors: errors.collect(),
         }
     }
 
@@ -102,16 +109,8 @@ impl<'a> Document<'a> {
         let explained = steps.iter().map(|it| (it.record(), plan::explain(&it.step)));
         let rows = explained.chain(lapsed.iter().map(|it| (it.clone(), it.reason.clone())));
         let rows = rows.map(|(step, reason)| {
-            let [cluster, namespace, object] = plan::columns(&step.object);
-            let step_is = lines::StepKind::from(&step).happened(step.outcome).to_owned();
-            let [owner, detail] = [step.owner, step.detail].map(Option::unwrap_or_default);
-            let [context, policy] = step.member.columns();
-            [step_is, context, cluster, namespace, object, owner, policy, reason, detail]
-        });
-        let kept = self.kept.records().map(|KeptRecord { object, member, reason }| {
-            let [cluster, namespace, object] = plan::columns(&object);
-            let [context, policy] = member.columns();
-            [context, cluster, namespace, object, policy, reason.to_owned()]
+            let action = lines::StepKind::from(&step).happened(step.outcome).to_owned();
+            Row { action, reason, ..Row::from(&step) }
         });
         let errors = self.errors.iter().map(|it| markdown::item("**Error:**", &it.failure.message));
         let warnings = self.warnings.iter().map(|it| markdown::item("Warning:", it));
@@ -120,21 +119,8 @@ impl<'a> Document<'a> {
             format!("### {}: {result}{dry}\n", code(&run.policy.name)),
             format!("Run {}{}.\n", code(&run.run), String::from_iter(places)),
             errors.chain(warnings).chain(notes).collect(),
-            markdown::table(
-                [
-                    "Step",
-                    "Context",
-                    "Cluster",
-                    "Namespace",
-                    "Object",
-                    "Owner",
-                    "Policy",
-                    "Reason",
-                    "Detail",
-                ],
-                rows,
-            ),
-            markdown::table(["Context", "Cluster", "Namespace", "Kept", "Policy", "Reason"], kept),
+            Row::table("STEP", rows).markdown(),
+            plan::kept(self.kept.iter()).markdown(),
         ])
     }
 }
@@ -146,42 +132,26 @@ impl Serialize for Steps<'_> {
 }
 
 impl KeptList<'_> {
-    fn records(&self) -> impl Iterator<Item = KeptRecord<'_>> {
-        let KeptObjects { protected, filtered, by_policy } = self.held;
-        let kept = protected.iter().chain(filtered).chain(if self.by_policy_too {
-            &by_policy[..]
-        } else {
-            &[]
-        });
-        kept.map(|it| KeptRecord {
-            object: ObjectRecord::of(&it.target),
-            member: it.member(),
-            reason: &it.reason,
-        })
+    fn iter(&self) -> impl Iterator<Item = &Kept> {
+        let KeptObjects { protected, filtered, by_policy, findings } = self.held;
+        let on_request = by_policy.iter().filter(|_| self.by_policy_too);
+        protected.iter().chain(filtered).chain(on_request).chain(findings)
     }
 }
 
 impl Serialize for KeptList<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.records())
+        serializer.collect_seq(self.iter().map(|it| KeptRecord {
+            object: ObjectRecord::of(&it.target),
+            member: it.member(),
+            reason: &it.reason,
+        }))
     }
 }
 
 impl Format {
     pub fn is_document(self) -> bool {
         matches!(self, Self::Json | Self::Yaml | Self::Markdown)
-    }
-
-    /// In Markdown, or else for a terminal.
-    pub(super) fn table<const N: usize>(
-        self,
-        header: [&str; N],
-        rows: impl IntoIterator<Item = [String; N]>,
-    ) -> String {
-        match self {
-            Self::Markdown => markdown::table(header, rows),
-            _ => terminal::table(header, rows),
-        }
     }
 
     /// Prints one document, as YAML or else as JSON.

@@ -2,42 +2,43 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::engine::Remark;
+use crate::support::failure::Failure;
+
 /// Up to this many alike are shown one by one.
 const MOST_APART: usize = 2;
 const MOST_NAMED: usize = 5;
 
-/// Folds the messages of the form `SUBJECT: CAUSE` whose causes differ only in what they quote, or
-/// repeat of their subjects. Each result has the position of the message that it shows.
-pub fn fold(messages: &[&str]) -> Vec<(usize, String)> {
-    let mut groups: Vec<Vec<usize>> = Vec::new();
-    let mut by_cause = HashMap::new();
-    for (at, message) in messages.iter().enumerate() {
-        let group = *by_cause.entry(bare_cause(message)).or_insert(groups.len());
+/// Folds the remarks that differ only in their subjects, and in what they quote or repeat of those.
+pub fn fold<'a>(remarks: impl IntoIterator<Item = &'a Remark>) -> Vec<Failure> {
+    let (mut groups, mut by_cause) = (Vec::<Vec<_>>::new(), HashMap::new());
+    for remark in remarks {
+        let subject = (remark.prefix() + &remark.subject).trim_end().to_owned();
+        let cause = bare_cause(&subject, &remark.failure.message);
+        let group = *by_cause.entry(cause).or_insert(groups.len());
         groups.resize(groups.len().max(group + 1), Vec::new());
-        groups[group].push(at);
+        groups[group].push((subject, remark));
     }
-
+    let line = |remark: &Remark, count: &str| Failure {
+        message: format!("{remark}{count}"),
+        ..remark.failure.clone()
+    };
     let mut lines = Vec::new();
     for mut group in groups {
         if group.len() <= MOST_APART {
-            lines.extend(group.into_iter().map(|at| (at, messages[at].to_owned())));
+            lines.extend(group.iter().map(|(_, remark)| line(remark, "")));
             continue;
         }
         // They arrive in any order.
-        group.sort_by_key(|at| (subject(messages[*at]).len(), messages[*at]));
-        let subjects: Vec<_> = group.iter().map(|at| subject(messages[*at])).collect();
-        lines.push((group[0], format!("{} [{}]", messages[group[0]], count(&subjects))));
+        group.sort_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
+        let subjects: Vec<_> = group.iter().map(|(subject, _)| subject.as_str()).collect();
+        lines.push(line(group[0].1, &format!(" [{}]", count(&subjects))));
     }
     lines
 }
 
-fn subject(message: &str) -> &str {
-    message.split_once(": ").map_or("", |(subject, _)| subject)
-}
-
-fn bare_cause(message: &str) -> Vec<&str> {
-    let subject = subject(message);
-    let words = message[subject.len()..].split(' ');
+fn bare_cause<'a>(subject: &str, message: &'a str) -> Vec<&'a str> {
+    let words = message.split(' ');
     let quoted = words.clone().filter_map(|word| word.strip_prefix('"')?.split('"').next());
     let of_subject = subject.split(' ').filter_map(|word| word.rsplit('/').next()).map(stem);
     let names: HashSet<_> = of_subject.chain(quoted).chain([""]).collect();
@@ -72,8 +73,10 @@ fn words(subject: &str) -> impl Iterator<Item = &str> {
 #[cfg(test)]
 mod tests {
     fn fold(messages: &[String]) -> Vec<String> {
-        let messages: Vec<_> = messages.iter().map(String::as_str).collect();
-        super::fold(&messages).into_iter().map(|(_, line)| line).collect()
+        use crate::engine::{Level, Remark};
+        let remarks: Vec<_> =
+            messages.iter().map(|it| Remark::of_policy(Level::Error, it)).collect();
+        super::fold(&remarks).into_iter().map(|line| line.message).collect()
     }
 
     #[test]

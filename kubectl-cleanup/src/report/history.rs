@@ -6,8 +6,10 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::lines::StepKind;
+use super::row::Row;
+use super::table::Table;
 use super::terminal::{self, safe};
-use super::{Format, lines, plan};
+use super::{Format, lines};
 use crate::model::{Outcome, Verb};
 use crate::record::journal::Heading;
 use crate::record::{FORMAT_VERSION, RunRecord, StepRecord};
@@ -18,9 +20,6 @@ use crate::undo::history::PastRun;
 pub struct Summary {
     #[serde(flatten)]
     heading: Heading,
-    /// The runs of a group that wrote something.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    members: Vec<RunRecord>,
     deleted: usize,
     #[serde(skip)]
     tally: String,
@@ -40,13 +39,7 @@ impl From<&PastRun> for Summary {
         let outcomes = || run.steps.iter().map(|step| ((&step.record).into(), step.record.outcome));
         let deleted =
             outcomes().filter(|it| *it == (StepKind::Plain(Verb::Delete), Outcome::Done)).count();
-        Self {
-            heading: run.heading.clone(),
-            members: run.members.clone(),
-            deleted,
-            tally: lines::tally(outcomes()),
-            steps: None,
-        }
+        Self { heading: run.heading.clone(), deleted, tally: lines::tally(outcomes()), steps: None }
     }
 }
 
@@ -81,35 +74,9 @@ pub fn print_run(run: &PastRun, format: Format) -> Result<()> {
             &steps.map(|step| format!("{}\n", safe(&lines::name(&step)))).collect::<String>(),
         ),
         Format::Table | Format::Markdown => {
-            let rows = steps.map(|step| {
-                let [cluster, namespace, object] = plan::columns(&step.object);
-                let [context, policy] = step.member.columns();
-                [
-                    StepKind::from(&step).to_string(),
-                    step.outcome.to_string(),
-                    context,
-                    cluster,
-                    namespace,
-                    object,
-                    policy,
-                    step.reason,
-                    step.detail.unwrap_or_default(),
-                ]
-            });
-            let steps = format.table(
-                [
-                    "ACTION",
-                    "OUTCOME",
-                    "CONTEXT",
-                    "CLUSTER",
-                    "NAMESPACE",
-                    "OBJECT",
-                    "POLICY",
-                    "REASON",
-                    "DETAIL",
-                ],
-                rows,
-            );
+            let rows =
+                steps.map(|step| Row { outcome: step.outcome.to_string(), ..Row::from(&step) });
+            let steps = Row::table("ACTION", rows).in_format(format);
             terminal::print(&format!("{}\n{steps}", runs_table(&[run.into()], format)))
         }
     }
@@ -117,9 +84,10 @@ pub fn print_run(run: &PastRun, format: Format) -> Result<()> {
 
 fn runs_table(runs: &[Summary], format: Format) -> String {
     let rows =
-        runs.iter().map(|Summary { heading: Heading { run, user }, members, tally, .. }| {
+        runs.iter().map(|Summary { heading: Heading { run, user, members }, tally, .. }| {
+            let members = if members.is_empty() { std::slice::from_ref(run) } else { members };
             let each = |name: fn(&RunRecord) -> Option<&str>| {
-                let names = BTreeSet::from_iter(members.iter().chain([run]).filter_map(name));
+                let names = BTreeSet::from_iter(members.iter().filter_map(name));
                 Vec::from_iter(names).join(",")
             };
             [
@@ -133,5 +101,5 @@ fn runs_table(runs: &[Summary], format: Format) -> String {
                 tally.clone(),
             ]
         });
-    format.table(["RUN", "TIME", "USER", "CLUSTER", "POLICY", "STEPS"], rows)
+    Table::new(["RUN", "TIME", "USER", "CLUSTER", "POLICY", "STEPS"], rows).in_format(format)
 }

@@ -18,8 +18,18 @@ pub fn name(step: &StepRecord) -> String {
     format!("{}/{}", step.object.type_name(), step.object.name)
 }
 
-/// `configmap "a" deleted from web namespace`, much as kubectl says it.
+/// What happened, and why or until when.
 pub fn outcome(step: &StepRecord) -> String {
+    let date = step.notice.as_ref().and_then(|notice| notice.delete_after);
+    match (what_happened(step), &step.detail, date) {
+        (what, Some(detail), _) => format!("{what}: {detail}"),
+        (what, None, Some(date)) => format!("{what}, to go after {date}"),
+        (what, None, None) => what,
+    }
+}
+
+/// `configmap "a" deleted from web namespace`, much as kubectl says it.
+pub fn what_happened(step: &StepRecord) -> String {
     let object = &step.object;
     let happened = StepKind::from(step).happened(step.outcome);
     let preposition = if happened == "deleted" { "from" } else { "in" };
@@ -28,12 +38,8 @@ pub fn outcome(step: &StepRecord) -> String {
         .as_ref()
         .map(|name| format!(" {preposition} {name} namespace"))
         .unwrap_or_default();
-    let detail = step.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
-    let date = step.notice.as_ref().and_then(|notice| notice.delete_after);
-    let date = date.filter(|_| detail.is_empty()).map(|date| format!(", to go after {date}"));
-    let detail = date.unwrap_or(detail);
     format!(
-        "{}{} \"{}\" {happened}{namespace}{}{detail}",
+        "{}{} \"{}\" {happened}{namespace}{}",
         step.member.prefix(),
         object.type_name(),
         object.name,

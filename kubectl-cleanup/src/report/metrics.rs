@@ -32,6 +32,7 @@ const MAX_CONNECTIONS: usize = 64;
 const CONNECTION_TIME: Duration = Duration::from_secs(10);
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
+#[derive(Default)]
 pub struct Metrics {
     policy: String,
     tags: HashSet<String>,
@@ -39,26 +40,22 @@ pub struct Metrics {
     pending: Gauge,
     evaluations: Counter,
     failures: Counter,
-    evaluation_time: Histogram,
+    evaluation_time: Durations,
     last_success: Gauge,
     blind: Gauge,
 }
 
+struct Durations(Histogram);
+
+impl Default for Durations {
+    fn default() -> Self {
+        Self(Histogram::new(exponential_buckets(0.002, 4.0, 8)))
+    }
+}
+
 impl Metrics {
     pub async fn serve(address: &str, policy: &str) -> Result<Self> {
-        let (tags, steps, pending, evaluations, failures, last_success, blind) = Default::default();
-        let evaluation_time = Histogram::new(exponential_buckets(0.002, 4.0, 8));
-        let metrics = Self {
-            policy: policy.to_owned(),
-            tags,
-            steps,
-            pending,
-            evaluations,
-            failures,
-            evaluation_time,
-            last_success,
-            blind,
-        };
+        let metrics = Self { policy: policy.to_owned(), ..Self::default() };
         // It cannot see until every part has answered once.
         metrics.blind.set(1);
         let listener = TcpListener::bind(address)
@@ -82,15 +79,11 @@ impl Metrics {
             "Evaluations of a part of the policy",
             self.evaluations.clone(),
         );
-        all.register(
-            "evaluation_failures",
-            "Evaluations whose steps were void",
-            self.failures.clone(),
-        );
+        all.register("evaluation_failures", "Evaluations that failed", self.failures.clone());
         all.register(
             "evaluation_duration_seconds",
             "The time of an evaluation, with its reads",
-            self.evaluation_time.clone(),
+            self.evaluation_time.0.clone(),
         );
         all.register(
             "last_success_timestamp_seconds",
@@ -104,13 +97,13 @@ impl Metrics {
     pub(super) fn observe(&mut self, event: &Event, consent: Consent) {
         match event {
             Event::Finished(report) => self.count(&report.step, report.outcome),
-            Event::Plan { steps, .. } if consent == Consent::DryRun => {
+            Event::Plan(steps, _) if consent == Consent::DryRun => {
                 steps.iter().for_each(|step| self.count(step, Outcome::Planned))
             }
             Event::Evaluated { took, succeeded } => {
                 self.evaluations.inc();
                 self.failures.inc_by((!succeeded).into());
-                self.evaluation_time.observe(took.as_secs_f64());
+                self.evaluation_time.0.observe(took.as_secs_f64());
             }
             Event::Status(status) => {
                 let sees = status.planned && !status.blind;
@@ -131,7 +124,7 @@ impl Metrics {
         } else if !self.tags.contains(&tag) {
             tag = "other".to_owned();
         }
-        let Member { policy, context } = step.member();
+        let Member { policy, context } = &**step.member();
         let mut labels = vec![
             ("policy", label(policy.as_ref().unwrap_or(&self.policy))),
             ("action", step.action.verb().to_string()),

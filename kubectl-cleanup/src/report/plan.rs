@@ -9,11 +9,13 @@ use jiff::Timestamp;
 
 use super::editor::BEFORE_REASON;
 use super::lines::StepKind;
+use super::row::Row;
 use super::scan::quantity;
-use super::terminal::{counted, table};
+use super::table::Table;
+use super::terminal::counted;
 use crate::gate::cascade::{Cascade, key};
 use crate::gate::guard::Guarded;
-use crate::model::{Propagation, Target};
+use crate::model::Propagation;
 use crate::policy::Kept;
 use crate::record::ObjectRecord;
 use crate::support::duration;
@@ -22,31 +24,21 @@ use crate::support::duration;
 const MOST_STEPS_UNCOUNTED: usize = 40;
 const MOST_COUNTS: usize = 20;
 
-pub fn steps(steps: &[Arc<Guarded>], now: Timestamp) -> String {
+pub fn steps(steps: &[Arc<Guarded>], now: Timestamp) -> Table {
     let rows = steps.iter().map(|step| {
-        let [cluster, namespace, object] = place(&step.target);
-        let [context, policy] = step.member().columns();
         let age = step.aged_from().map(|since| duration::rough(duration::between(since, now)));
-        [
-            StepKind::from(&**step).to_string(),
-            context,
-            cluster,
-            namespace,
-            object,
-            step.owner().unwrap_or_default().to_owned(),
-            age.unwrap_or_default(),
-            policy,
-            explain(step),
-        ]
+        let owner = step.owner().unwrap_or_default().to_owned();
+        Row { owner, age: age.unwrap_or_default(), ..row(step, explain(step)) }
     });
-    table(
-        ["ACTION", "CONTEXT", "CLUSTER", "NAMESPACE", "OBJECT", "OWNER", "AGE", "POLICY", "REASON"],
-        rows,
-    )
+    Row::table("ACTION", rows)
+}
+
+fn row(step: &Guarded, reason: String) -> Row {
+    Row::new(StepKind::from(step), &ObjectRecord::of(&step.target), step.member(), reason)
 }
 
 /// The steps of a long plan by namespace and kind; past a screenful, the rest by kind alone.
-pub fn counts(steps: &[Arc<Guarded>]) -> String {
+pub fn counts(steps: &[Arc<Guarded>]) -> Table {
     let mut counts = BTreeMap::<_, usize>::new();
     for step in steps.iter().filter(|_| steps.len() > MOST_STEPS_UNCOUNTED) {
         let (namespace, kind) =
@@ -71,18 +63,15 @@ pub fn counts(steps: &[Arc<Guarded>]) -> String {
     let rows = named.chain(others).map(|(verb, namespace, kind, count)| {
         [format!("to {verb}"), namespace, kind.clone(), count.to_string()]
     });
-    table(["IN ALL", "NAMESPACE", "KIND", "COUNT"], rows)
+    Table::new(["IN ALL", "NAMESPACE", "KIND", "COUNT"], rows)
 }
 
 /// A line for each step, with no header.
 pub fn to_edit(steps: &[Arc<Guarded>]) -> String {
-    let rows = steps.iter().map(|step| {
-        let [cluster, namespace, object] = place(&step.target);
-        let reason = format!("{}{}", BEFORE_REASON.trim_start(), explain(step));
-        let [context, policy] = step.member().columns();
-        [StepKind::from(&**step).to_string(), context, cluster, namespace, object, policy, reason]
-    });
-    table([""; 7], rows).split_inclusive('\n').skip(1).collect()
+    let rows = steps
+        .iter()
+        .map(|step| row(step, format!("{}{}", BEFORE_REASON.trim_start(), explain(step))));
+    Row::table("", rows).without_header().text(None)
 }
 
 /// What the prompt repeats of all that goes with these steps.
@@ -107,28 +96,8 @@ pub fn consequences(steps: &[Arc<Guarded>]) -> String {
     text
 }
 
-pub fn kept<'a>(kept: impl Iterator<Item = &'a Kept>) -> String {
-    let rows = kept.map(|kept| {
-        let [cluster, namespace, object] = place(&kept.target);
-        let [context, policy] = kept.member().columns();
-        ["keep".to_owned(), context, cluster, namespace, object, policy, kept.reason.clone()]
-    });
-    table(["KEPT", "CONTEXT", "CLUSTER", "NAMESPACE", "OBJECT", "POLICY", "REASON"], rows)
-}
-
-fn place(target: &Target) -> [String; 3] {
-    columns(&ObjectRecord::of(target))
-}
-
-/// The cluster unless it is the main one, the namespace, and `type/name`.
-pub fn columns(object: &ObjectRecord) -> [String; 3] {
-    let cluster = Some(object.cluster()).filter(|cluster| !cluster.is_main());
-    let name = format!("{}/{}", object.type_name(), object.name);
-    [
-        cluster.map(|it| it.to_string()).unwrap_or_default(),
-        object.namespace.clone().unwrap_or_default(),
-        name,
-    ]
+pub fn kept<'a>(kept: impl Iterator<Item = &'a Kept>) -> Table {
+    Row::table("KEPT", kept.map(Row::from))
 }
 
 /// The policy's reason, and what the host knows that it might not say.

@@ -4,7 +4,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Format;
-use super::terminal::{self, safe, safe_lines, table};
+use super::table::Table;
+use super::terminal::{self, safe, safe_lines};
 use crate::catalog::{Form, LoadedPolicy};
 use crate::policy::Manifest;
 use crate::policy::manifest::{Grant, NamespaceUse};
@@ -65,7 +66,10 @@ pub fn print_list(entries: &[LoadedPolicy], format: Format) -> Result<()> {
                     summary,
                 ]
             });
-            terminal::print(&format.table(["NAME", "VERSION", "SOURCE", "DIGEST", "SUMMARY"], rows))
+            terminal::print(
+                &Table::new(["NAME", "VERSION", "SOURCE", "DIGEST", "SUMMARY"], rows)
+                    .in_format(format),
+            )
         }
     }
 }
@@ -92,8 +96,8 @@ pub fn print_one(entry: &LoadedPolicy, format: Format) -> Result<()> {
             let sections = [
                 overview(entry, &[]),
                 help,
-                table(["PARAMETER", "TYPE", "HELP"], parameters),
-                table(["ROLE", "HELP"], roles),
+                Table::new(["PARAMETER", "TYPE", "HELP"], parameters).text(None),
+                Table::new(["ROLE", "HELP"], roles).text(None),
                 rule_text(entry)?,
             ];
             terminal::print(

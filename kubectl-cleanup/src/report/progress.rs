@@ -63,7 +63,7 @@ fn describe(status: &Status) -> String {
         steps.saturating_sub(pending + awaited),
         counted(steps, "step")
     );
-    match (status.settling, status.waiting_for) {
+    match (status.settling, &status.waiting_for) {
         _ if !status.planned => format!("reading: {}", counted(status.objects_listed, "object")),
         (Some(until), _) => format!(
             "{done}; settling for {}",

@@ -12,22 +12,22 @@ use crate::model::Outcome;
 use crate::record::RunRecord;
 use crate::support::failure::Failure;
 
-pub async fn ask(run: &RunRecord, Question { steps, saves_secrets }: Question<'_>) -> Reply {
+pub async fn ask(run: &RunRecord, Question { steps, saves_secrets }: Question) -> Reply {
     if saves_secrets {
         terminal::warn(
             "the backup will write the data of Secrets to disk; `--no-backup` goes without it",
         );
     }
     let what = lines::tally(steps.iter().map(|step| ((&**step).into(), Outcome::Planned)));
-    let what = what + &plan::consequences(steps);
-    let question = format!("{what} on {}. Go on?", lines::whereabouts(run, steps));
+    let what = what + &plan::consequences(&steps);
+    let question = format!("{what} on {}. Go on?", lines::whereabouts(run, &steps));
     if steps.len() > 1 {
         terminal::inform("answer `e` to pick steps in your editor");
     }
     loop {
         match &*terminal::ask(&question).await {
             answer if terminal::is_yes(answer) => return Reply::Yes { except: HashSet::new() },
-            "e" | "edit" => match edit(steps).await {
+            "e" | "edit" => match edit(&steps).await {
                 Ok(Some(reply)) => return reply,
                 Ok(None) => terminal::inform("the file was not saved, so nothing is approved yet"),
                 Err(error) => {

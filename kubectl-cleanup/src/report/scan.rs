@@ -10,14 +10,16 @@ use console::{Term, style};
 use serde::Serialize;
 
 use super::fold::fold;
-use super::terminal::{self, Screen, counted, safe, table};
+use super::table::{Screen, Table};
+use super::terminal::{self, counted, safe};
 use super::{Document, Format, lines, plan};
-use crate::engine::{Remark, Report};
+use crate::engine::{Level, Report, StepReport};
 use crate::gate::guard::Guarded;
 use crate::model::Step;
-use crate::policy::Kept;
-use crate::record::{FORMAT_VERSION, RunRecord};
+use crate::policy::Manifest;
+use crate::record::{FORMAT_VERSION, Member, RunRecord};
 use crate::support::duration;
+use crate::support::failure::Failure;
 
 /// The height that a table may have where there is no screen, and on the smallest.
 const ROWS_OFF_SCREEN: usize = 50;
@@ -27,15 +29,13 @@ const INDENT: &str = "  ";
 const LOAD_BALANCER: &str = "load-balancer";
 const MAX_REMARKS: usize = 3;
 
+/// What one policy has found, on all clusters.
 pub struct Section {
-    pub run: RunRecord,
-    pub summary: String,
+    label: String,
+    run: RunRecord,
+    summary: String,
     /// The command that would carry this section out.
-    pub command: String,
-    /// What the policy keeps is what it has found.
-    pub diagnoses: bool,
-    /// Also if that is only a warning.
-    pub failed: bool,
+    command: String,
     pub report: Report,
 }
 
@@ -57,8 +57,9 @@ struct SectionRecord<'a> {
     report: Document<'a>,
 }
 
+/// The findings of one kind in one namespace.
 #[derive(Default)]
-struct Row {
+struct Totals {
     count: usize,
     ages: Vec<Duration>,
     bytes: u64,
@@ -73,7 +74,7 @@ pub fn print(
 ) -> Result<()> {
     match format {
         Format::Table => {
-            let runs = sections.iter().take(1).flat_map(Section::runs);
+            let runs = sections.iter().take(1).flat_map(|it| &it.report.members);
             for cluster in runs.flat_map(|run| &run.clusters) {
                 terminal::inform(format!("on {}; nothing is changed", lines::endpoint(cluster)));
             }
@@ -95,8 +96,8 @@ pub fn print(
             )
         }
         Format::Markdown => {
-            let reports = sections.iter().map(|Section { run, report, diagnoses, .. }| {
-                Document::new(run, report, &[], show_kept || *diagnoses).to_markdown()
+            let reports = sections.iter().map(|Section { run, report, .. }| {
+                Document::new(run, report, &[], show_kept).to_markdown()
             });
             let omitted = omitted.iter().map(|it| super::markdown::item("Not checked:", it));
             terminal::print(&super::markdown::blocks(reports.chain([omitted.collect()])))
@@ -106,12 +107,7 @@ pub fn print(
                 command: &section.command,
                 storage_bytes: section.steps().map(storage_bytes).fold(0, u64::saturating_add),
                 load_balancers: section.steps().filter(|it| is_load_balancer(it)).count(),
-                report: Document::new(
-                    &section.run,
-                    &section.report,
-                    &[],
-                    show_kept || section.diagnoses,
-                ),
+                report: Document::new(&section.run, &section.report, &[], show_kept),
             });
             let policies = policies.collect();
             format.print(&Scan { format_version: FORMAT_VERSION, policies, not_checked: omitted })
@@ -142,30 +138,66 @@ fn not_checked(omitted: &[String], screen: Option<Screen>) -> String {
 }
 
 impl Section {
-    pub fn found(&self) -> usize {
-        self.report.steps.len() + self.diagnoses().len()
+    pub fn new(label: &str, manifest: &Manifest, command: String, scan: &RunRecord) -> Self {
+        let mut run = scan.clone();
+        run.policy.name.clone_from(&manifest.name);
+        Self {
+            label: label.to_owned(),
+            run,
+            summary: manifest.summary.clone(),
+            command,
+            report: Report::default(),
+        }
     }
 
-    fn runs(&self) -> impl Iterator<Item = &RunRecord> {
-        std::iter::once(&self.run).chain(self.report.members.iter().flatten())
+    /// Takes its policy's share of the scan's report, and says whether the policy applied anywhere.
+    pub fn take_share(&mut self, whole: &Report) -> bool {
+        let is_own = |member: &Member| member.policy.as_ref() == Some(&self.label);
+        // The section's title names the policy already.
+        let unlabelled = |member: &Member| Member { policy: None, ..member.clone() };
+        let own = &mut self.report;
+        for report in &whole.steps {
+            let step =
+                report.duplicates.iter().chain([&report.step]).find(|it| is_own(it.member()));
+            own.steps.extend(step.map(|step| StepReport { step: step.clone(), ..report.clone() }));
+        }
+        own.held = whole.held.matching(|kept| is_own(kept.member()));
+        own.held.iter_mut().for_each(|kept| kept.member = Some(unlabelled(kept.member()).into()));
+        own.remarks.extend(whole.remarks.iter().filter_map(|remark| {
+            let member = remark.member.as_deref().filter(|it| is_own(it))?;
+            Some(remark.clone().by(&unlabelled(member).into()))
+        }));
+        own.members.extend(whole.members.iter().filter_map(|run| {
+            let member = unlabelled(run.member.as_ref().filter(|it| is_own(it))?);
+            Some(RunRecord { member: member.context.is_some().then_some(member), ..run.clone() })
+        }));
+        if let Some(first) = own.members.first() {
+            let clusters = if first.member.is_some() { Vec::new() } else { first.clusters.clone() };
+            self.run = RunRecord { member: None, clusters, ..first.clone() };
+        }
+        !own.members.is_empty() || !own.remarks.is_empty()
+    }
+
+    pub fn found(&self) -> usize {
+        self.report.steps.len() + self.report.held.findings.len()
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.report.exit_code() != 0
     }
 
     fn steps(&self) -> impl Iterator<Item = &Guarded> {
         self.report.steps.iter().map(|report| &*report.step)
     }
 
-    fn diagnoses(&self) -> &[Kept] {
-        if self.diagnoses { &self.report.held.by_policy } else { &[] }
-    }
-
     fn render(&self, show_kept: bool, screen: Option<Screen>) -> String {
-        let (held, found, failed) = (&self.report.held, self.found(), self.failed);
+        let (held, found, failed) = (&self.report.held, self.found(), self.has_failed());
         let most_rows =
             screen.map_or(ROWS_OFF_SCREEN, |it| it.rows.saturating_sub(3).max(FEWEST_ROWS));
         let inside =
             screen.map(|it| Screen { columns: it.columns.saturating_sub(INDENT.len()), ..it });
         let scope = match &self.run.namespace {
-            first if self.runs().any(|run| run.namespace != *first) => {
+            first if self.report.members.iter().any(|run| run.namespace != *first) => {
                 "each context's namespace".to_owned()
             }
             Some(name) => format!("namespace {name}"),
@@ -173,8 +205,8 @@ impl Section {
         };
         let mut body = self.findings(most_rows);
         if !show_kept {
-            body += &terminal::fit(plan::kept(self.diagnoses().iter().take(most_rows)), inside);
-            let unshown = self.diagnoses().len().saturating_sub(most_rows);
+            body += &plan::kept(held.findings.iter().take(most_rows)).text(inside);
+            let unshown = held.findings.len().saturating_sub(most_rows);
             body.extend((unshown > 0).then(|| format!("and {unshown} more\n")));
         }
         let held_back = held.protected.len() + held.filtered.len();
@@ -184,8 +216,7 @@ impl Section {
                 counted(held_back, "object")
             );
         }
-        let kept = held.protected.iter().chain(&held.filtered).chain(&held.by_policy);
-        body += &terminal::fit(plan::kept(kept.filter(|_| show_kept)), inside);
+        body += &plan::kept(held.iter().filter(|_| show_kept)).text(inside);
         body += &self.remarks();
         if found > 0 || failed {
             // An error may ask for a flag that only the policy's own command takes.
@@ -203,7 +234,7 @@ impl Section {
     }
 
     fn findings(&self, most_rows: usize) -> String {
-        let mut rows: BTreeMap<(&str, &str, &str), Row> = BTreeMap::new();
+        let mut rows: BTreeMap<(&str, &str, &str), Totals> = BTreeMap::new();
         for step in self.steps() {
             let context = step.member().context.as_deref().unwrap_or_default();
             let row = rows
@@ -227,7 +258,7 @@ impl Section {
             let bytes = rest.iter().map(|(_, row)| row.bytes).fold(0, u64::saturating_add);
             (
                 ("", "(others)", ""),
-                Row {
+                Totals {
                     count,
                     bytes,
                     balancers: rest.iter().map(|(_, row)| row.balancers).sum(),
@@ -251,7 +282,7 @@ impl Section {
                 if row.balancers > 0 { row.balancers.to_string() } else { String::new() },
             ]
         });
-        table(
+        Table::new(
             [
                 "CONTEXT",
                 "NAMESPACE",
@@ -264,21 +295,16 @@ impl Section {
             ],
             cells,
         )
+        .text(None)
     }
 
     fn remarks(&self) -> String {
-        let errors: Vec<_> = self.report.errors().map(|problem| &problem.failure).collect();
-        let messages: Vec<_> = errors.iter().map(|failure| &*failure.message).collect();
-        let errors = fold(&messages).into_iter().map(|(at, message)| {
-            let hint = errors[at].hint.as_ref().map(|hint| format!("  hint: {}\n", safe(hint)));
+        let errors = fold(self.report.errors()).into_iter().map(|Failure { message, hint }| {
+            let hint = hint.map(|hint| format!("  hint: {}\n", safe(&hint)));
             format!("not checked: {}\n{}", safe(&message), hint.unwrap_or_default())
         });
-        let warnings = self.report.remarks.iter().filter_map(|remark| match remark {
-            Remark::Warning(text) => Some(text.as_str()),
-            _ => None,
-        });
-        let warnings = fold(&Vec::from_iter(warnings)).into_iter();
-        let warnings = warnings.map(|(_, text)| format!("warning: {}\n", safe(&text)));
+        let warnings = fold(self.report.remarks_of(Level::Warning)).into_iter();
+        let warnings = warnings.map(|it| format!("warning: {}\n", safe(&it.message)));
         let mut remarks: Vec<_> = errors.chain(warnings).collect();
         // Parts end in any order. "not checked" sorts first.
         remarks.sort();

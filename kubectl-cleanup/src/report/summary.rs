@@ -9,7 +9,7 @@ use crate::record::StepRecord;
 pub fn summarise(how: &Presentation, report: &Report, lapsed: &[StepRecord]) {
     // With nothing unapproved, what is withheld was struck out in the editor.
     let (struck, steps): (Vec<_>, Vec<_>) =
-        report.steps.iter().partition(|it| it.is_withheld() && !report.unapproved);
+        report.steps.iter().partition(|it| it.is_withheld && !report.unapproved);
     let steps = steps.iter().map(|it| (lines::StepKind::from(&*it.step), it.outcome));
     let mut summary =
         lines::tally(steps.chain(lapsed.iter().map(|step| (step.into(), step.outcome))));
@@ -17,8 +17,8 @@ pub fn summarise(how: &Presentation, report: &Report, lapsed: &[StepRecord]) {
         let comma = if summary.is_empty() { "" } else { ", " };
         summary += &format!("{comma}{} left out", struck.len());
     }
-    if summary.is_empty() && how.diagnoses && !report.held.by_policy.is_empty() {
-        summary = format!("{} found, nothing changed", report.held.by_policy.len());
+    if summary.is_empty() && !report.held.findings.is_empty() {
+        summary = format!("{} found, nothing changed", report.held.findings.len());
     }
     if summary.is_empty() && how.restores && !report.held.by_policy.is_empty() {
         summary = "nothing restored: all is held back, for the reasons shown".to_owned();

@@ -5,9 +5,7 @@ use std::fmt::Display;
 use std::io::{self, ErrorKind, IsTerminal, Write};
 
 use anyhow::{Context, Result};
-use console::{Term, style};
-use tabwriter::TabWriter;
-use textwrap::WordSplitter::NoHyphenation;
+use console::style;
 
 use crate::support::failure::Failure;
 
@@ -111,66 +109,6 @@ pub(super) async fn wait_for_user<T: Send + 'static>(
     ended.await.ok()
 }
 
-/// The size of a stream that is a terminal.
-#[derive(Clone, Copy)]
-pub struct Screen {
-    pub rows: usize,
-    pub columns: usize,
-}
-
-impl Screen {
-    pub fn of(stream: &Term) -> Option<Self> {
-        let (rows, columns) = stream.size_checked()?;
-        Some(Self { rows: rows.into(), columns: columns.into() })
-    }
-}
-
-/// Wraps the last column of a [`table`] to fit the screen, or puts it under the others if they
-/// leave it no room. Nothing is cut, since whoever approves must see it all.
-pub fn fit(table: String, screen: Option<Screen>) -> String {
-    const NARROWEST_COLUMN: usize = 30;
-    let Some(Screen { columns, .. }) = screen else { return table };
-    let last_column =
-        table.lines().next().and_then(|header| header.rfind(' ')).map_or(0, |at| at + 1);
-    let has_room = last_column + NARROWEST_COLUMN <= columns;
-    let margin = " ".repeat(if has_room { last_column } else { 4 });
-    let wrap = |text: &str, indent: &str| {
-        let options = textwrap::Options::new(columns).word_splitter(NoHyphenation);
-        textwrap::fill(text, options.initial_indent(indent).subsequent_indent(&margin)) + "\n"
-    };
-    let fit_row = |row: &str| {
-        let split = row.char_indices().nth(last_column).map_or(row.len(), |(at, _)| at);
-        match row.split_at(split) {
-            _ if textwrap::core::display_width(row) <= columns => format!("{row}\n"),
-            (first, last) if has_room => wrap(last, first),
-            (first, last) => {
-                let cells: Vec<_> = first.split_whitespace().collect();
-                wrap(&cells.join("   "), "") + &wrap(last, &margin)
-            }
-        }
-    };
-    table.lines().map(fit_row).collect()
-}
-
-/// Aligns rows under a header, without the columns that are empty in every row.
-pub fn table<const N: usize>(
-    header: [&str; N],
-    rows: impl IntoIterator<Item = [String; N]>,
-) -> String {
-    let rows: Vec<_> = rows.into_iter().collect();
-    let used: Vec<_> =
-        (0..N).filter(|column| rows.iter().any(|row| !row[*column].is_empty())).collect();
-    let mut aligned = TabWriter::new(Vec::new()).padding(3);
-    for row in std::iter::once(&header.map(str::to_owned)).chain(&rows).filter(|_| !rows.is_empty())
-    {
-        let cells: Vec<_> = used.iter().map(|column| safe(&row[*column])).collect();
-        writeln!(aligned, "{}", cells.join("\t")).expect("a Vec takes any write");
-    }
-    let text = String::from_utf8(aligned.into_inner().expect("a Vec takes any write"))
-        .expect("the cells are text");
-    text.lines().flat_map(|line| [line.trim_end(), "\n"]).collect()
-}
-
 /// `1 step`, `2 steps`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
@@ -183,29 +121,5 @@ mod tests {
     #[test]
     fn what_a_terminal_would_obey_is_shown_instead() {
         assert_eq!(safe("a\x1b[2J\r\n\t\u{9b}\u{202e}é"), r"a\u{1b}[2J\r\n\t\u{9b}\u{202e}é");
-    }
-
-    #[test]
-    fn a_table_is_wrapped_to_its_screen() {
-        let reason = "one two three four five six seven eight";
-        let fitted = |name: &str| {
-            let table = table(["OBJECT", "REASON"], [[name, reason].map(String::from)]);
-            fit(table, Some(Screen { rows: 24, columns: 40 }))
-        };
-        assert_eq!(
-            fitted("pod/a"),
-            "OBJECT   REASON\npod/a    one two three four five six\n         seven eight\n"
-        );
-        assert!(
-            fitted("pod/a-longer-name").ends_with(
-                "\npod/a-longer-name\n    one two three four five six seven\n    eight\n"
-            )
-        );
-    }
-
-    #[test]
-    fn a_table_leaves_out_empty_columns() {
-        let rows = [["a\tb", "", "c"].map(String::from)];
-        assert_eq!(table(["ONE", "TWO", "THREE"], rows), "ONE    THREE\na\\tb   c\n");
     }
 }

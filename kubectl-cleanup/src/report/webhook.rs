@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout_at};
 use super::lines::{self, StepKind};
 use super::terminal::{self, safe};
 use crate::cluster::Hook;
-use crate::engine::{Event, Remark};
+use crate::engine::{Event, Level};
 use crate::model::Outcome;
 use crate::record::{Endpoint, FORMAT_VERSION, RunRecord, StepRecord};
 use crate::support::failure::Failure;
@@ -75,7 +75,9 @@ impl Webhook {
             Event::Finished(report) if report.outcome != Outcome::Planned => {
                 News::Step(StepRecord { body: None, ..report.record() }.into())
             }
-            Event::Remark(Remark::Error(problem)) => News::Error(problem.failure.message.clone()),
+            Event::Remark(remark) if remark.level == Level::Error => {
+                News::Error(remark.to_string())
+            }
             _ => return,
         };
         drop(self.queue.send(news));

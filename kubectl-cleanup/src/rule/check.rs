@@ -7,9 +7,9 @@ use serde_json::{Map, Value};
 
 use super::analysis::{Kind, Mention, Need, Step, spell};
 use super::schema::{Below, Cursor};
-use super::{closest, suggestion};
 use crate::model::{ApiType, ServedType};
 use crate::support::failure::Failure;
+use crate::support::suggestion::{closest, suggestion};
 
 /// How like one of a field's values a string must be to count as a misspelling of it.
 const TYPO: f32 = 0.75;

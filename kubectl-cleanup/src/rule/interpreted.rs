@@ -12,7 +12,7 @@ use super::Rule;
 use super::program::Compiler;
 use super::resolve::{Reach, Scope};
 use super::schema::Schemas;
-use super::selection::{Names, Narrowing};
+use super::selection::Names;
 use crate::model::Cluster;
 use crate::model::source::{Cause, Source};
 use crate::policy::manifest::ParameterKind;
@@ -29,7 +29,6 @@ pub struct Checked {
 
 struct Interpreted {
     checked: Checked,
-    narrowing: Arc<dyn Narrowing>,
     interpreter: Arc<dyn Policy>,
 }
 
@@ -53,12 +52,8 @@ impl Checked {
         Ok(Self { rule, reach, program, warnings })
     }
 
-    pub fn run_by(
-        self,
-        interpreter: Arc<dyn Policy>,
-        narrowing: Arc<dyn Narrowing>,
-    ) -> Arc<dyn Policy> {
-        Arc::new(Interpreted { checked: self, narrowing, interpreter })
+    pub fn run_by(self, interpreter: Arc<dyn Policy>) -> Arc<dyn Policy> {
+        Arc::new(Interpreted { checked: self, interpreter })
     }
 }
 
@@ -105,7 +100,7 @@ impl Policy for Interpreted {
         mut session: Session,
     ) -> (Session, Result<Answer, Failure>) {
         let Checked { rule, reach, program, warnings } = &self.checked;
-        let names = match Names::of_run(rule, reach, &request.arguments, &*self.narrowing) {
+        let names = match Names::of_run(rule, reach, &request.arguments, &request.names) {
             Ok(names) => names,
             Err(error) => return (session, Err(error.into())),
         };
@@ -120,7 +115,7 @@ impl Policy for Interpreted {
             ("program", program.clone()),
             ("names", json!(names)),
             ("params", params.collect::<Map<_, _>>().into()),
-            ("untouched", (!session.has_outcomes()).into()),
+            ("untouched", (!request.has_planned).into()),
         ];
         let arguments = arguments.map(|(name, value)| (name.to_owned(), value)).into();
         session.said().notes.extend_from_slice(&rule.parts.notes);

@@ -7,11 +7,12 @@ use anyhow::{Result, bail};
 
 use super::analysis::{Root, Within};
 use super::kyverno::{self, Constraints, Home};
-use super::{Rule, Targets, check, suggestion};
+use super::{Rule, Targets, check};
 use crate::files::yaml::Word;
 use crate::model::{ApiType, Discovery, MAIN, ServedType};
 use crate::policy::manifest::{Grant, Right};
 use crate::support::failure::Failure;
+use crate::support::suggestion::suggestion;
 
 /// What `-n`, `-A` and the context say.
 #[derive(Clone, Copy)]
@@ -27,6 +28,7 @@ pub struct Scope<'a> {
 pub struct OutOfScope;
 
 /// All that a run of a rule reads and may delete.
+#[derive(Default)]
 pub struct Reach {
     /// `None` is all of them, or that no target has one.
     pub namespace: Option<String>,
@@ -101,8 +103,7 @@ impl Rule {
 
 impl Reach {
     fn new(namespace: Option<&str>) -> Self {
-        let (warnings, targets, resources, evidence) = Default::default();
-        Self { namespace: namespace.map(str::to_owned), warnings, targets, resources, evidence }
+        Self { namespace: namespace.map(str::to_owned), ..Self::default() }
     }
 
     fn of_named(named: &[Word], types: &Discovery, scope: Scope) -> Result<Self> {

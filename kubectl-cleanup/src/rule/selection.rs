@@ -9,16 +9,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Reach, Rule, adhoc};
-use crate::model::ApiType;
+use crate::model::{ApiType, Globs, NameFilter};
 use crate::policy::Resolved;
-
-/// The user's `--include` and `--include-namespace`. The guard enforces them and `-l`, but a rule
-/// must know them too, or it would count objects that they leave out among the newest.
-pub trait Narrowing: Send + Sync {
-    /// Each resource, with the glob of a name.
-    fn objects(&self) -> Option<Vec<(String, String)>>;
-    fn namespaces(&self) -> Option<Vec<String>>;
-}
 
 /// Objects by `RESOURCE/NAME`, each with what to call it if it names nothing.
 #[derive(Default, Serialize)]
@@ -29,12 +21,13 @@ pub struct Names {
 }
 
 impl Names {
-    /// The lists that a target must be in. They may come from files, which may change.
+    /// The lists that a target must be in. The guard enforces the user's `filter`, but a rule must
+    /// know it too, or it would count objects that it leaves out among the newest.
     pub fn of_run(
         rule: &Rule,
         reach: &Reach,
         arguments: &Resolved,
-        narrowing: &dyn Narrowing,
+        filter: &NameFilter,
     ) -> Result<Vec<Self>> {
         let mut lists = Vec::new();
         if rule.parts.names_objects {
@@ -45,9 +38,14 @@ impl Names {
             });
             lists.push(Self { expected: true, ..Self::new(objects.collect::<Result<_>>()?)? });
         }
-        lists.extend(narrowing.objects().map(Self::new).transpose()?);
+        if let Some(included) = &filter.included {
+            let objects = included.iter().flat_map(|(resource, globs)| {
+                globs.written.iter().map(|name| (resource.clone(), name.clone()))
+            });
+            lists.push(Self::new(objects.collect())?);
+        }
         // Other objects are counted namespace by namespace anyway.
-        if let Some(globs) = narrowing.namespaces() {
+        if let Some(Globs { written: globs, .. }) = &filter.included_namespaces {
             let any = [String::from("*")];
             let objects = reach.targets.iter().flat_map(|(served, _)| {
                 let globs = if served.api_type.is(ApiType::NAMESPACES) { &globs[..] } else { &any };

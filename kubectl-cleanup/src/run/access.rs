@@ -5,11 +5,13 @@ use std::sync::Arc;
 use crate::cluster::{Clusters, Traffic};
 use crate::model::MAIN;
 use crate::model::source::Source;
-use crate::record::{Endpoint, PolicyRecord, RunRecord};
+use crate::record::{Endpoint, Member, PolicyRecord, RunRecord};
 
 #[derive(Clone)]
 pub struct ClusterAccess {
     pub run: String,
+    /// What the output calls it, under `--contexts`.
+    pub context: Option<String>,
     pub source: Arc<dyn Source>,
     pub live: Option<(Arc<Clusters>, Traffic)>,
     /// Empty for files.
@@ -25,6 +27,7 @@ impl ClusterAccess {
         let (endpoints, clusters) = (clusters.endpoints(), Arc::new(clusters));
         Self {
             run: traffic.run.clone(),
+            context: None,
             source: clusters.clone(),
             roles: endpoints.iter().map(|it| it.role.clone()).filter(|it| it != MAIN).collect(),
             endpoints,
@@ -34,14 +37,33 @@ impl ClusterAccess {
     }
 
     pub fn offline(run: String, source: Arc<dyn Source>, roles: Vec<String>) -> Self {
-        Self { run, source, live: None, endpoints: Vec::new(), roles, default_namespace: None }
+        Self {
+            run,
+            context: None,
+            source,
+            live: None,
+            endpoints: Vec::new(),
+            roles,
+            default_namespace: None,
+        }
     }
 
     pub fn all_roles(&self) -> impl Iterator<Item = &str> {
         std::iter::once(MAIN).chain(self.roles.iter().map(String::as_str))
     }
 
-    pub fn record(&self, policy: PolicyRecord) -> RunRecord {
-        RunRecord { policy, clusters: self.endpoints.clone(), ..RunRecord::begun(self.run.clone()) }
+    /// For what is about no one policy.
+    pub fn member(&self) -> Member {
+        Member { context: self.context.clone(), policy: None }
+    }
+
+    pub fn record(&self, policy: PolicyRecord, member: &Member) -> RunRecord {
+        let member = Some(member.clone()).filter(|it| it != Member::NONE);
+        RunRecord {
+            policy,
+            member,
+            clusters: self.endpoints.clone(),
+            ..RunRecord::begun(self.run.clone())
+        }
     }
 }

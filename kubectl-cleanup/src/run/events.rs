@@ -7,12 +7,12 @@ use futures::StreamExt;
 use futures::channel::mpsc::{UnboundedSender, unbounded};
 use tokio::task::JoinHandle;
 
-use super::group::Turns;
 use crate::cluster::{Clusters, Traffic};
 use crate::engine::{Event, Mode, Observer, Remark, Report};
 use crate::gate::approval::{Question, Reply};
 use crate::gate::events::{EventBuilder, KubernetesEvent};
 use crate::model::source::Source;
+use crate::record::Member;
 use crate::support::failure::Failure;
 
 const MOST_IN_FLIGHT: usize = 16;
@@ -21,7 +21,6 @@ pub struct EventRecorder<'a> {
     next: &'a mut dyn Observer,
     builder: EventBuilder,
     clusters: Arc<Clusters>,
-    turns: Option<Arc<Turns>>,
     queue: UnboundedSender<KubernetesEvent>,
     sending: JoinHandle<Option<Failure>>,
 }
@@ -31,7 +30,6 @@ impl<'a> EventRecorder<'a> {
         builder: EventBuilder,
         (clusters, traffic): (Arc<Clusters>, Traffic),
         mode: Mode,
-        turns: Option<Arc<Turns>>,
         next: &'a mut dyn Observer,
     ) -> Self {
         let ((queue, queued), sink) = (unbounded(), clusters.clone());
@@ -54,15 +52,15 @@ impl<'a> EventRecorder<'a> {
             }
             Some(first?.during(format!("{lost} of the run's Events could not be recorded")))
         });
-        Self { next, builder, clusters, turns, queue, sending }
+        Self { next, builder, clusters, queue, sending }
     }
 
     /// Waits for the last Event. One that was lost is an error of the run, and undoes nothing.
-    pub async fn finish(self, mut report: Report) -> Report {
+    pub async fn finish(self, mut report: Report, cluster: &Arc<Member>) -> Report {
         drop(self.queue);
         if let Ok(Some(failure)) = self.sending.await {
-            let error = Remark::error(failure);
-            self.next.event(Event::Remark(&error));
+            let error = Remark::error(failure).by(cluster);
+            self.next.event(Event::Remark(error.clone()));
             report.remarks.push(error);
         }
         report
@@ -71,17 +69,16 @@ impl<'a> EventRecorder<'a> {
 
 #[async_trait(?Send)]
 impl Observer for EventRecorder<'_> {
-    fn event(&mut self, event: Event<'_>) {
+    fn event(&mut self, event: Event) {
         if let Event::Finished(report) = &event
             && let Some(event) = self.builder.of(&report.step, report.outcome, self.clusters.now())
-            && self.turns.as_ref().is_none_or(|turns| turns.claim_event(&report.step))
         {
             drop(self.queue.unbounded_send(event));
         }
         self.next.event(event);
     }
 
-    async fn confirm(&mut self, question: Question<'_>) -> Reply {
+    async fn confirm(&mut self, question: Question) -> Reply {
         self.next.confirm(question).await
     }
 }

@@ -1,68 +1,87 @@
-//! From the user's limits as they were typed to the guard that enforces them.
+//! Checks the user's filters as they were typed, and turns them into the guard's.
 
-use std::sync::Arc;
+use globset::Glob;
 use std::time::Duration;
 
-use anyhow::Result;
-use serde_json::json;
+use anyhow::{Result, ensure};
 
-use super::{ClusterAccess, Spec};
-use crate::catalog::{self, Form};
-use crate::gate::guard::{Filters, Guard, Notice, Protection};
-use crate::model::parse_selector;
-use crate::policy::manifest::NamespaceUse;
-use crate::record::{DeleteLimit, FilterRecord};
+use crate::files::lists;
+use crate::gate::guard::{Filters, foreign_marks};
+use crate::model::{Globs, parse_selector};
+use crate::policy::Manifest;
+use crate::record::FilterRecord;
 use crate::support::duration;
-use crate::view::View;
+use crate::support::failure::Failure;
 
-/// A view for several runs, each with one of these sets of filters.
-pub fn shared_view(access: &ClusterAccess, all: &[FilterRecord]) -> Result<Arc<View>> {
-    let mut keys = Guard::default().keys();
-    for selector in all.iter().filter_map(|filters| filters.selector.as_deref()) {
-        let filters = Filters { selector: parse_selector(selector)?, ..Filters::default() };
-        keys.extend(Guard { filters, ..Guard::default() }.keys());
+/// Also gives each `@FILE` its full path, and reads those that are pipes.
+pub fn check_filters(mut filters: FilterRecord) -> Result<FilterRecord, Failure> {
+    let durations = [
+        ("older-than", &filters.older_than),
+        ("settle", &filters.settle),
+        ("notice", &filters.notice),
+    ];
+    for (flag, text) in durations {
+        check_each(flag, text, duration::parse)?;
     }
-    keys.extend(all.iter().filter_map(|filters| filters.owner_key.clone()));
-    Ok(View::new(access.source.clone(), keys))
+    check_each("selector", &filters.selector, parse_selector)?;
+    check_each("owner-key", &filters.owner_key, check_key)?;
+    check_each("ignore-mark", &filters.ignore_mark, check_mark)?;
+    let object = |text: &str| Globs::parse_object(text).map(|(_, name)| name);
+    filters.include = check_list("include", &filters.include, object)?;
+    filters.exclude = check_list("exclude", &filters.exclude, object)?;
+    filters.include_namespace =
+        check_list("include-namespace", &filters.include_namespace, Globs::parse)?;
+    filters.exclude_namespace =
+        check_list("exclude-namespace", &filters.exclude_namespace, Globs::parse)?;
+    Ok(filters)
 }
 
-pub(super) fn guard(spec: &Spec, namespace: Option<String>) -> Result<Guard> {
-    let (given, manifest) = (&spec.filters, &spec.entry.manifest);
-    let parse = |text: &Option<String>| text.as_deref().map(duration::parse).transpose();
+pub(super) fn parse(given: &FilterRecord, manifest: &Manifest) -> Result<Filters> {
     let default_age = Duration::from_secs(manifest.older_than_seconds.unwrap_or_default().into());
-    let notice = parse(&given.notice)?.map(|period| notice(spec, namespace.as_deref(), period));
-    let filters = Filters {
-        namespace: namespace.filter(|_| manifest.namespace == NamespaceUse::Targets),
+    Ok(Filters {
         selector: given.selector.as_deref().map(parse_selector).transpose()?.unwrap_or_default(),
-        selector_is_rule: spec.is_unconditional,
-        cluster_scoped: spec.names_cluster_scoped,
-        names: spec.lists.names.clone(),
-        older_than: parse(&given.older_than)?.unwrap_or(default_age),
+        older_than: given.older_than.as_deref().map_or(Ok(default_age), duration::parse)?,
         narrow_findings: manifest.diagnoses,
-    };
-    let protection =
-        Protection { allow_system: given.allow_system, ignored_marks: given.ignore_mark.clone() };
-    let (settle, cascade_check) = (parse(&given.settle)?, given.cascade_check.unwrap_or_default());
-    Ok(Guard {
-        protection: Some(protection),
-        filters,
-        settle,
-        cascade_check,
-        notice,
-        owner_key: given.owner_key.clone(),
-        counts_peers: matches!(given.max_deletes, Some(DeleteLimit::Percent(_))),
+        ..Filters::default()
     })
 }
 
-fn notice(spec: &Spec, namespace: Option<&str>, period: Duration) -> Notice {
-    let (name, arguments) = (&spec.entry.manifest.name, json!(spec.arguments.given()));
-    let FilterRecord { selector, include, include_namespace, .. } = &spec.filters;
-    let policy = match spec.entry.form {
-        // Each expression is a policy of its own.
-        Form::Where => format!("{name}-{:.8}", catalog::digest(arguments.to_string().as_bytes())),
-        _ => name.clone(),
+fn check_each<'a, T>(
+    flag: &str,
+    texts: impl IntoIterator<Item = &'a String>,
+    parse: impl Fn(&str) -> Result<T>,
+) -> Result<Vec<T>, Failure> {
+    let invalid =
+        |text, error| Failure::from(error).during(format!("invalid value '{text}' for '--{flag}'"));
+    texts
+        .into_iter()
+        .map(|text| parse(text).map_err(|error: anyhow::Error| invalid(text, error)))
+        .collect()
+}
+
+fn check_list(
+    flag: &str,
+    items: &[String],
+    parse: fn(&str) -> Result<Glob>,
+) -> Result<Vec<String>, Failure> {
+    let pin = |text: &str| {
+        let pinned = lists::pin(lists::item(text)?)?;
+        for item in &pinned {
+            lists::expand(item)?.iter().try_for_each(|name| parse(name).map(drop))?;
+        }
+        Ok(pinned)
     };
-    let policy = policy + &spec.filters.notice_tier.map(|it| format!("#{it}")).unwrap_or_default();
-    let outlook = json!([arguments, namespace, selector, include, include_namespace]).to_string();
-    Notice { period, policy, outlook }
+    Ok(check_each(flag, items, pin)?.concat())
+}
+
+fn check_key(text: &str) -> Result<()> {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
+    ensure!(is_plain && !text.is_empty(), "expected the key of a label or an annotation");
+    Ok(())
+}
+
+fn check_mark(text: &str) -> Result<()> {
+    let marks = Vec::from_iter(foreign_marks());
+    ensure!(marks.contains(&text), "choose from {}", marks.join(", "));
+    Ok(())
 }

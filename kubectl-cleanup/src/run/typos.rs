@@ -1,12 +1,12 @@
-//! Slips of the hand that would widen a deletion, or pass in silence.
+//! Typing mistakes that would widen a deletion, or pass in silence.
 
+use futures::future::join_all;
 use std::collections::{BTreeMap, HashSet};
 
 use anyhow::{Result, bail};
 use futures::future::try_join_all;
 use globset::Glob;
 
-use super::names::{glob, object};
 use super::{ClusterAccess, Scope};
 use crate::files::lists;
 use crate::model::source::Source;
@@ -39,7 +39,13 @@ pub async fn refuse_names_among_types(
 
 /// Warnings about the names that match nothing. What cannot be read is given the benefit of the
 /// doubt.
-pub async fn unmatched_names(
+pub async fn unmatched_names(all: &[(Scope, FilterRecord)], access: &ClusterAccess) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let distinct = all.iter().filter(|(scope, filters)| seen.insert((scope, filters.name_lists())));
+    join_all(distinct.map(|(scope, filters)| unmatched_in(scope, filters, access))).await.concat()
+}
+
+async fn unmatched_in(
     scope: &Scope,
     filters: &FilterRecord,
     access: &ClusterAccess,
@@ -77,7 +83,7 @@ async fn namespaces(flag: &str, items: &[String], access: &ClusterAccess) -> Vec
     let lists = access.all_roles().filter(|_| !items.is_empty()).map(namespaces_of);
     let Some(all) = names(&*access.source, lists).await else { return Vec::new() };
     let entries = entries(items).into_iter();
-    let globs = entries.filter_map(|entry| Some((glob(&entry.text).ok()?, entry)));
+    let globs = entries.filter_map(|entry| Some((Globs::parse(&entry.text).ok()?, entry)));
     describe(flag, unmatched(globs.collect(), &all))
 }
 
@@ -94,7 +100,7 @@ async fn objects(
     }
     let mut by_type = BTreeMap::<_, Vec<_>>::new();
     for entry in entries(items) {
-        if let Ok((type_name, name)) = object(&entry.text) {
+        if let Ok((type_name, name)) = Globs::parse_object(&entry.text) {
             by_type.entry(type_name.to_owned()).or_default().push((name, entry));
         }
     }
@@ -113,19 +119,19 @@ async fn objects(
 }
 
 /// An item of a flag's list, and one of the names that it stands for.
-struct Entry<'a> {
+struct ListedName<'a> {
     item: &'a str,
     text: String,
 }
 
-fn entries(items: &[String]) -> Vec<Entry<'_>> {
+fn entries(items: &[String]) -> Vec<ListedName<'_>> {
     let entries = items.iter().flat_map(|item| {
-        lists::expand(item).unwrap_or_default().into_iter().map(|text| Entry { item, text })
+        lists::expand(item).unwrap_or_default().into_iter().map(|text| ListedName { item, text })
     });
     entries.collect()
 }
 
-fn unmatched<'a>(globs: Vec<(Glob, Entry<'a>)>, names: &[String]) -> Vec<Entry<'a>> {
+fn unmatched<'a>(globs: Vec<(Glob, ListedName<'a>)>, names: &[String]) -> Vec<ListedName<'a>> {
     let (globs, entries): (Vec<_>, Vec<_>) = globs.into_iter().unzip();
     let Ok(globs) = Globs::new(globs) else { return Vec::new() };
     let matched: HashSet<_> = names.iter().flat_map(|name| globs.matching(name)).collect();
@@ -134,9 +140,9 @@ fn unmatched<'a>(globs: Vec<(Glob, Entry<'a>)>, names: &[String]) -> Vec<Entry<'
 }
 
 /// One line for each item, however long its file is.
-fn describe(flag: &str, idle: Vec<Entry>) -> Vec<String> {
+fn describe(flag: &str, idle: Vec<ListedName>) -> Vec<String> {
     let mut by_item = BTreeMap::<_, (String, usize)>::new();
-    for Entry { item, text } in idle {
+    for ListedName { item, text } in idle {
         by_item.entry(item).or_insert((text, 0)).1 += 1;
     }
     let lines = by_item.into_iter().map(|(item, (first, count))| match count {

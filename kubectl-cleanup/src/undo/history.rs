@@ -27,7 +27,7 @@ pub struct History {
 }
 
 /// A run's id, as the names of its journals give it.
-pub struct FoundId {
+pub struct RunFiles {
     id: String,
     /// Oldest first.
     files: Vec<OsString>,
@@ -49,13 +49,13 @@ impl History {
     }
 
     /// The ids of the runs, the one that began a file most recently first.
-    pub fn ids(&self) -> Result<Vec<FoundId>> {
+    pub fn ids(&self) -> Result<Vec<RunFiles>> {
         let mut by_id = HashMap::<String, Vec<OsString>>::new();
         for path in self.files()? {
             let id = run_of(&path).unwrap_or_default().to_owned();
             by_id.entry(id).or_default().extend(path.file_name().map(OsString::from));
         }
-        let mut ids: Vec<_> = by_id.into_iter().map(|(id, files)| FoundId { id, files }).collect();
+        let mut ids: Vec<_> = by_id.into_iter().map(|(id, files)| RunFiles { id, files }).collect();
         ids.sort_by(|a, b| b.files.last().cmp(&a.files.last()));
         Ok(ids)
     }
@@ -80,7 +80,7 @@ impl History {
     }
 
     /// `None` if the run was killed before its first line was written.
-    pub fn load(&self, FoundId { id, files }: &FoundId) -> Result<Option<PastRun>> {
+    pub fn load(&self, RunFiles { id, files }: &RunFiles) -> Result<Option<PastRun>> {
         let mut reading = JournalReader::default();
         for path in files.iter().map(|name| self.folder.join(name)) {
             let read = reading.add_file(&path);
@@ -90,7 +90,7 @@ impl History {
         let time = files.first().and_then(|name| name.to_str()?.split_once('-')?.0.parse().ok());
         let run =
             RunRecord { run: id.clone(), time: time.unwrap_or_default(), ..RunRecord::default() };
-        Ok(reading.finish(Heading { run, user: String::new() }))
+        Ok(reading.finish(Heading { run, ..Heading::default() }))
     }
 
     /// Removes the journals that were last written longer ago than this, and counts them.

@@ -22,7 +22,6 @@ use super::history::{History, file_name};
 use super::identity::cluster_id;
 use crate::gate::backup::{Journal, StoredLines};
 use crate::model::source::Source;
-use crate::record::RunRecord;
 use crate::record::journal::{Heading, Line};
 use crate::support::{dirs, duration};
 
@@ -71,10 +70,9 @@ impl JournalFile {
     pub fn new(
         folder: PathBuf,
         retention: Option<Duration>,
-        run: RunRecord,
+        heading: Heading,
         source: Arc<dyn Source>,
     ) -> Self {
-        let heading = Heading { run, user: whoami::fallible::username().unwrap_or_default() };
         let writer = Writer { folder, heading, retention, file: None, has_begun: false };
         Self { writer: Arc::new(Mutex::new(writer)), source, identified: OnceCell::new() }
     }
@@ -146,7 +144,7 @@ impl Writer {
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         options.write(true).create_new(true);
-        // The members of a group share an id, and two of them may begin at once.
+        // The clusters of a run share its id, and two of them may begin at once.
         let mut time = now;
         loop {
             let path = self.folder.join(file_name(time, &self.heading.run.run));
@@ -218,6 +216,7 @@ mod tests {
     use super::*;
     use crate::gate::fixtures::target;
     use crate::model::{Action, Outcome, Step};
+    use crate::record::RunRecord;
     use crate::record::{FORMAT_VERSION, StepRecord};
 
     fn writer(folder: &Path) -> Writer {
@@ -226,7 +225,7 @@ mod tests {
             run: "0123abcd".into(),
             ..RunRecord::default()
         };
-        let heading = Heading { run, user: String::new() };
+        let heading = Heading { run, ..Heading::default() };
         Writer { folder: folder.to_owned(), heading, retention: None, file: None, has_begun: false }
     }
 

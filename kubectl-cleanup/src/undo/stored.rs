@@ -1,6 +1,7 @@
 //! An object in a journal, which stays on disk until it is needed.
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
@@ -13,41 +14,36 @@ use serde_json::value::{RawValue, to_raw_value};
 /// Stands in an outline for what is nested too deeply to parse.
 pub const TOO_DEEP: &str = "\0too deep";
 
-#[derive(Debug, Clone)]
-pub enum Stored {
-    InFile {
-        path: Arc<Path>,
-        offset: u64,
-        length: usize,
-    },
-    #[cfg(test)]
-    InMemory(Arc<RawValue>),
+pub type Stored = Arc<dyn StoredObject>;
+
+/// The read side of a journal's store.
+pub trait StoredObject: Debug + Send + Sync {
+    fn size(&self) -> usize;
+    fn load(&self) -> Result<Box<RawValue>>;
 }
 
-impl Stored {
-    pub fn size(&self) -> usize {
-        match self {
-            Self::InFile { length, .. } => *length,
-            #[cfg(test)]
-            Self::InMemory(json) => json.get().len(),
-        }
+#[derive(Debug)]
+pub(super) struct InFile {
+    pub path: Arc<Path>,
+    pub offset: u64,
+    pub length: usize,
+}
+
+impl StoredObject for InFile {
+    fn size(&self) -> usize {
+        self.length
     }
 
-    pub fn load(&self) -> Result<Box<RawValue>> {
-        match self {
-            Self::InFile { path, offset, length } => {
-                let read = || {
-                    let (mut file, mut json) = (File::open(path)?, String::with_capacity(*length));
-                    file.seek(SeekFrom::Start(*offset))?;
-                    file.take(*length as u64).read_to_string(&mut json)?;
-                    // The parser's message could quote a Secret.
-                    RawValue::from_string(json).ok().context("it has changed")
-                };
-                read().with_context(|| format!("cannot read the journal {}", path.display()))
-            }
-            #[cfg(test)]
-            Self::InMemory(json) => Ok((**json).to_owned()),
-        }
+    fn load(&self) -> Result<Box<RawValue>> {
+        let read = || {
+            let (mut file, mut json) =
+                (File::open(&self.path)?, String::with_capacity(self.length));
+            file.seek(SeekFrom::Start(self.offset))?;
+            file.take(self.length as u64).read_to_string(&mut json)?;
+            // The parser's message could quote a Secret.
+            RawValue::from_string(json).ok().context("it has changed")
+        };
+        read().with_context(|| format!("cannot read the journal {}", self.path.display()))
     }
 }
 

@@ -13,7 +13,7 @@ use super::Shared;
 use super::epoch::Epoch;
 use super::feed::Feed;
 use super::projection::Projection;
-use crate::model::source::{ReadError, Stopwatch};
+use crate::model::source::{Cause, ReadError, Stopwatch};
 use crate::model::{Cluster, Object, Origin, Query, Target, Tick};
 use crate::support::timing::Timing;
 
@@ -153,14 +153,15 @@ impl State {
     pub fn copy(&mut self, wider: &Self, query: &Query) {
         let projection = Projection::of(&query.fields);
         let narrowed = |ByName(object): &ByName| {
-            let fields = projection.apply(&object.fields.read()).expect("the feed wrote this JSON");
-            ByName(Arc::new(Object { fields: fields.as_str().into(), ..(**object).clone() }))
+            let json = object.fields.read().map_err(|why| Cause::Unavailable.with(why))?;
+            let fields = projection.apply(&json).expect("the feed wrote this JSON");
+            Ok(ByName(Arc::new(Object { fields: fields.as_str().into(), ..(**object).clone() })))
         };
         let is_wanted = |it: &&ByName| {
             query.namespace.is_none() || query.namespace.as_deref() == it.0.namespace.as_deref()
         };
         let objects = wider.objects.as_ref().map_err(ReadError::clone);
-        self.objects = objects.map(|all| all.iter().filter(is_wanted).map(narrowed).collect());
+        self.objects = objects.and_then(|all| all.iter().filter(is_wanted).map(narrowed).collect());
         (self.epoch, self.arriving) = (wider.epoch.copy(), None);
         (self.answered_from, self.list_time) = (wider.answered_from, wider.list_time);
         self.version.clone_from(&wider.version);

@@ -54,8 +54,7 @@ impl Feed {
         state: watch::Sender<State>,
         origin: Arc<OnceLock<Arc<Origin>>>,
     ) -> Self {
-        let (setbacks, watch_forbidden_at) = Default::default();
-        Self { subject, shared, state, origin, setbacks, watch_forbidden_at }
+        Self { subject, shared, state, origin, setbacks: 0, watch_forbidden_at: None }
     }
 
     pub async fn run(
@@ -169,7 +168,7 @@ impl Feed {
     ) -> Result<Vec<Arc<Object>>, ReadError> {
         let discovery = self.shared.source.discover(cluster).await?;
         let json = serde_json::to_string(&discovery).expect("a discovery has string keys only");
-        let objects = vec![Arc::new(Object { fields: json.into(), ..Object::default() })];
+        let objects = vec![Arc::new(Object { fields: json.as_str().into(), ..Object::default() })];
         if let Some(first_list) = first_list {
             first_list.send_modify(|arriving| arriving.pages.push(objects.clone()));
         }

@@ -6,7 +6,7 @@ use tokio::sync::watch;
 
 use super::collection::{Arriving, Collection, State};
 use super::epoch::{Epoch, Freshness};
-use crate::model::source::ReadError;
+use crate::model::source::{Cause, ReadError};
 use crate::model::{Discovery, Object, Origin, Target, Tick};
 
 /// A page is copied into the policy's memory, which never shrinks.
@@ -56,7 +56,8 @@ impl Reader {
     pub async fn discovery(&mut self) -> Result<Discovery, ReadError> {
         let objects = self.next_objects().await?.unwrap_or_default();
         let object = objects.first().expect("a discovery is held as one object");
-        Ok(serde_json::from_str(&object.fields.read()).expect("the feed wrote this JSON"))
+        let json = object.fields.read().map_err(|why| Cause::Unavailable.with(why))?;
+        Ok(serde_json::from_str(&json).expect("the feed wrote this JSON"))
     }
 
     pub fn has_ended(&self) -> bool {

@@ -209,7 +209,7 @@ mod tests {
             let json = serde_json::value::to_raw_value(&secret).unwrap();
             let object = Shape::new(&query, &BTreeSet::new()).parse(&json).unwrap();
             assert!(
-                object.fields.read().contains("shown") && !object.fields.read().contains("hidden"),
+                object.fields.read().is_ok_and(|it| it.contains("shown") && !it.contains("hidden")),
                 "{object:?}"
             );
         }

@@ -55,7 +55,7 @@ impl Policy for Dangling {
             .help(HELP)
             .namespace(NamespaceUse::Targets)
             .older_than(Duration::from_hours(24))
-            .scan_optional(&[])
+            .scan(&[])
             .scan_omits("NetworkPolicies, webhook configurations and APIServices");
         KINDS.iter().flat_map(Kind::grants).fold(manifest, Manifest::grant)
     }

@@ -36,7 +36,7 @@ impl Policy for ReleasedPvs {
             .help(HELP)
             .namespace(NamespaceUse::OneOrAll)
             .older_than(Duration::from_hours(7 * 24))
-            .scan_optional(&[])
+            .scan(&[])
             .grant(Grant::on([VOLUMES]).read().delete())
             .grant(Grant::on([VOLUMES]).patch().when("reclaim", true))
             .grant(Grant::on([CLAIMS]).read().cluster_wide())

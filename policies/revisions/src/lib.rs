@@ -41,7 +41,7 @@ impl Policy for Revisions {
             .help(HELP)
             .namespace(NamespaceUse::Targets)
             .older_than(Duration::from_hours(24))
-            .scan_optional(&[])
+            .scan(&[])
             .scan_omits("the old ReplicaSets of Deployments")
             .grant(Grant::on(helm::STORES).read().delete().when("kinds", "helm"))
             .grant(replica_sets().when("kinds", "replicasets"))

@@ -41,8 +41,6 @@ type Role struct {
 
 type Scan struct {
 	Arguments []string `json:"arguments,omitempty"`
-	// Optional makes its errors only warnings.
-	Optional bool `json:"optional,omitempty"`
 	// Omits says what the arguments leave out.
 	Omits string `json:"omits,omitempty"`
 }

@@ -76,11 +76,6 @@ impl Manifest {
         self.with_scan("arguments", arguments)
     }
 
-    /// Like [`scan`](Self::scan), but what the policy cannot check is only a warning there.
-    pub fn scan_optional(self, arguments: &[&str]) -> Self {
-        self.scan(arguments).with_scan("optional", true)
-    }
-
     /// Has `scan` say what the policy can look for, but does not with the words that it is given.
     pub fn scan_omits(self, what: &str) -> Self {
         self.with_scan("omits", what)

@@ -37,7 +37,7 @@ impl Policy for Stuck {
             .help(HELP)
             .namespace(NamespaceUse::Targets)
             .older_than(Duration::from_hours(1))
-            .scan_optional(&[])
+            .scan(&[])
             .diagnoses()
             .grant(Grant::on_all().read().patch().clear_finalizers())
             .grant(Grant::on([namespaces::TYPE]).read())

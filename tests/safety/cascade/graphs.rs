@@ -8,7 +8,7 @@ use e2e::objects::{merged, name, owner_reference, uid};
 use e2e::{Value, eventually, json};
 
 use super::{GROUP, Shop};
-use crate::scene::*;
+use crate::safety::scene::*;
 
 const OBJECTS: usize = 14;
 

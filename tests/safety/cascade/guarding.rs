@@ -4,8 +4,8 @@ use e2e::objects::{config_map, merged, name, owner_reference, uid};
 use e2e::{Proxy, Value, When, json, rule, unique};
 
 use super::{GROUP, Shop};
-use crate::guest::{Guest, config_maps_in};
-use crate::scene::*;
+use crate::safety::guest::{Guest, config_maps_in};
+use crate::safety::scene::*;
 
 /// An expired Run that owns a ConfigMap, which owns another.
 fn family(shop: &Shop) -> [Value; 3] {

@@ -4,7 +4,7 @@ use e2e::objects::{config_map, merged, name, namespace, pod, uid};
 use e2e::{Locate, Response, Value, eventually, json, unique};
 
 use super::Shop;
-use crate::scene::*;
+use crate::safety::scene::*;
 
 fn apply(shop: &Shop, object: &Value) -> Response {
     let path = format!("{}?fieldManager=deployer", object.path(shop.cluster));

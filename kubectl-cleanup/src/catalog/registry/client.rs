@@ -16,12 +16,12 @@ use oci_client::{Reference, RegistryOperation};
 
 use super::{Address, digest, login};
 use crate::support::failure::Failure;
+use crate::support::http::USER_AGENT;
 
 /// For a connection, for a manifest, and between two parts of a file.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// What registries themselves accept.
 const MAX_MANIFEST_BYTES: usize = 4 << 20;
-const USER_AGENT: &str = concat!("kubectl-cleanup/", env!("CARGO_PKG_VERSION"));
 /// An image or an index is accepted too, so that the error can say what it is.
 const MANIFEST_TYPES: [&str; 4] = [
     OCI_IMAGE_MEDIA_TYPE,
@@ -47,9 +47,6 @@ pub struct Client {
 
 impl Client {
     pub fn new(Address(reference): &Address, transport: Transport) -> Result<Self> {
-        // The HTTP client takes the process's provider. It fails only if there is one already.
-        #[allow(deprecated, reason = "ring is the provider that clusters are reached with too")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let config = ClientConfig {
             protocol: match transport {
                 Transport::Https => ClientProtocol::Https,
@@ -60,7 +57,7 @@ impl Client {
             user_agent: USER_AGENT,
             ..ClientConfig::default()
         };
-        let http = reqwest::Client::builder().user_agent(USER_AGENT).timeout(PATIENCE);
+        let http = crate::support::http::client().timeout(PATIENCE);
         let http = http.https_only(transport == Transport::Https).build()?;
         let (reference, credentials) = (reference.clone(), login::find(reference.registry())?);
         Ok(Self { client: config.try_into()?, http, transport, reference, credentials })

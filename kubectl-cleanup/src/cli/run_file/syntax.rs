@@ -3,13 +3,12 @@
 use std::fmt;
 use std::path::Path;
 
-use anyhow::{Result, bail};
-use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
+use anyhow::{Context, Result, bail};
+use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
-use crate::catalog;
-use crate::files::documents;
+use crate::files::lists;
 use crate::files::yaml::YamlFile;
 use crate::support::failure::Failure;
 
@@ -31,8 +30,8 @@ pub struct WrittenPolicy {
 pub struct Setting {
     pub key: String,
     /// At least one, each as it would be typed.
-    pub values: Vec<String>,
-    pub is_list: bool,
+    values: Vec<String>,
+    is_list: bool,
     /// `cleanup.yaml:4:7`.
     pub place: String,
 }
@@ -53,18 +52,6 @@ enum Value {
     /// It is taken as it is written: `1.10` and `010` are names too.
     Number,
     List(Vec<Spanned<Value>>),
-}
-
-/// Tells a run file from a rule, even if it has mistakes. It reads nothing that would be used up.
-pub fn is_run_file(path: &Path) -> bool {
-    #[derive(Deserialize)]
-    struct Keys {
-        policies: Option<IgnoredAny>,
-        defaults: Option<IgnoredAny>,
-    }
-    let keys = || YamlFile::decode("", &catalog::read_component(path)?)?.parse::<Keys>();
-    let is_path = documents::is_document(path) || path.components().count() > 1;
-    is_path && path.is_file() && keys().is_ok_and(|it| it.policies.or(it.defaults).is_some())
 }
 
 pub fn parse(path: &Path, bytes: &[u8]) -> Result<Written> {
@@ -94,7 +81,39 @@ fn place<T>(document: &YamlFile, value: &Spanned<T>) -> String {
 
 impl Setting {
     pub fn failure(&self, message: impl fmt::Display) -> Failure {
-        Failure::new(message).during(&self.place)
+        self.blame(Failure::new(message))
+    }
+
+    /// Puts its place in front of an error.
+    pub fn blame(&self, error: impl Into<Failure>) -> Failure {
+        error.into().during(&self.place)
+    }
+
+    pub fn invalid(&self, why: anyhow::Error) -> Failure {
+        self.blame(why.context(format!("`{}` cannot be `{}`", self.key, self.values.join(","))))
+    }
+
+    pub fn one(&self) -> Result<&str, Failure> {
+        match self.is_list {
+            true => Err(self.failure(format!("`{}` takes one value, not a list", self.key))),
+            false => Ok(&self.values[0]),
+        }
+    }
+
+    pub fn parse<T>(&self, parse: impl Fn(&str) -> Result<T>) -> Result<T, Failure> {
+        parse(self.one()?).map_err(|why| self.invalid(why))
+    }
+
+    pub fn is_on(&self) -> Result<bool, Failure> {
+        self.parse(|text| text.parse().ok().context("it is `true` or `false`"))
+    }
+
+    /// The path of an `@FILE` begins at this folder.
+    pub fn items(&self, folder: &Path) -> Vec<String> {
+        let items = self.values.iter().flat_map(|value| value.split(',')).map(str::trim);
+        let beside_the_file =
+            |item| lists::file_of(item).map(|path| format!("@{}", folder.join(path).display()));
+        items.map(|item| beside_the_file(item).unwrap_or_else(|| item.to_owned())).collect()
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
+use crate::engine::StepReport;
 use crate::engine::parts::PartId;
 use crate::gate::backup::Receipt;
 use crate::gate::guard::Guarded;
@@ -14,7 +15,10 @@ use crate::view::Collection;
 pub struct Entry {
     /// As last judged.
     pub step: Arc<Guarded>,
+    /// The part whose judgement it is sent on.
     pub part: PartId,
+    /// The parts of other policies that propose it too, one of which takes it over if need be.
+    pub duplicates: Vec<(PartId, Arc<Guarded>)>,
     pub state: State,
     /// The beginning of the latest evaluation that proposed it.
     pub proposed_in: Tick,
@@ -57,6 +61,8 @@ pub enum State {
     Pending,
     /// Proposed, and not approved.
     Withheld,
+    /// Its policy was stopped before it was sent.
+    Abandoned,
     Sending,
     Leaving(AwaitedDeletion),
     Done,
@@ -83,6 +89,7 @@ impl Entry {
             steady_version: step.target.object.seen,
             step,
             part,
+            duplicates: Vec::new(),
             state: State::Pending,
             proposed_in,
             qualified_since: Instant::now(),
@@ -106,6 +113,34 @@ impl Entry {
         matches!(self.state, State::Done | State::Skipped(_) | State::Failed(_))
     }
 
+    /// Whether it will not be carried out, as things stand.
+    pub fn is_given_up(&self) -> bool {
+        use State::*;
+        matches!(self.state, Withheld | Abandoned | Skipped(_) | Failed(_))
+    }
+
+    /// The step as each part has proposed it.
+    pub fn proposals(&self) -> impl Iterator<Item = (PartId, &Arc<Guarded>)> {
+        let duplicates = self.duplicates.iter().map(|(part, step)| (*part, step));
+        std::iter::once((self.part, &self.step)).chain(duplicates)
+    }
+
+    pub fn is_of(&self, policy: usize) -> bool {
+        self.proposals().any(|(part, _)| part.policy == policy)
+    }
+
+    pub fn report(&self, outcome: Outcome, detail: Option<Failure>) -> StepReport {
+        StepReport {
+            step: self.step.clone(),
+            duplicates: self.duplicates.iter().map(|(_, step)| step.clone()).collect(),
+            outcome,
+            detail: detail.map(Box::new),
+            finalizers: Box::default(),
+            is_withheld: matches!(self.state, State::Withheld),
+            finalizers_cleared: self.finalizers_cleared && !outcome.is_carried_out(),
+        }
+    }
+
     pub fn awaits_judgement(&self) -> bool {
         self.proposed_in < self.distrusted_at
     }
@@ -117,7 +152,9 @@ impl Entry {
     pub fn outcome(&self) -> Outcome {
         match self.state {
             State::Pending if self.failures > 0 => Outcome::Failed,
-            State::Pending | State::Withheld | State::Sending => Outcome::Planned,
+            State::Pending | State::Withheld | State::Abandoned | State::Sending => {
+                Outcome::Planned
+            }
             State::Leaving(_) if self.step.is_delete() => Outcome::Terminating,
             State::Leaving(_) => Outcome::Planned,
             State::Done => Outcome::Done,

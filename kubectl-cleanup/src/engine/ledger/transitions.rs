@@ -5,10 +5,11 @@
 //! Pending ──send──▶ InFlight ──land──▶ Pending
 //! Pending ──await_gone──▶ Leaving ──gone──▶ done
 //!                         Leaving ──recall──▶ Pending
-//! Pending ──done, skip, fail, withhold──▶ an end; a skipped step that holds again is Pending
+//! Pending ──done, skip, fail, withhold, abandon──▶ an end; a skipped step that holds again is Pending
 //! ```
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+use std::mem::take;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +18,6 @@ use tokio::time::Instant;
 
 use super::entry::Setbacks;
 use super::{Announcement, AwaitedDeletion, Entry, Ledger, News, Queue, Seq, State};
-use crate::engine::StepReport;
 use crate::engine::parts::PartId;
 use crate::engine::timers::keep_earliest;
 use crate::gate::guard::Guarded;
@@ -81,9 +81,16 @@ impl Ledger {
     }
 
     pub(super) fn confirm(&mut self, seq: Seq, part: PartId, step: Arc<Guarded>) {
-        if matches!(self[seq].state, State::Skipped(_)) {
+        let owner = self[seq].part;
+        if matches!(self[seq].state, State::Skipped(_) | State::Abandoned) {
             self.adopt(seq, part);
-        } else if self[seq].part != part {
+        } else if part.policy < owner.policy && self[seq].is_pending() {
+            // The later policy may have to wait for this one, and then so would the step.
+            self.add_duplicate(seq, owner, self[seq].step.clone());
+            self.adopt(seq, part);
+        } else if part.policy != owner.policy {
+            return self.add_duplicate(seq, part, step);
+        } else if part != owner {
             return;
         }
         let proposed: HashSet<_> = step.after.iter().collect();
@@ -102,12 +109,39 @@ impl Ledger {
         }
     }
 
-    /// For a step that is new, or that holds again. Its time to settle starts now.
+    fn add_duplicate(&mut self, seq: Seq, part: PartId, step: Arc<Guarded>) {
+        self.entry(seq).duplicates.push((part, step));
+        self.in_queue(part, |queue| queue.duplicates.insert(seq));
+    }
+
+    /// Gives the steps that a part proposed along with another policy, and forgets that it did.
+    pub(super) fn remove_duplicates(&mut self, part: PartId) -> BTreeSet<Seq> {
+        let steps = self.queues.get_mut(&part).map(|queue| take(&mut queue.duplicates));
+        let steps = steps.unwrap_or_default();
+        steps.iter().for_each(|seq| self.entry(*seq).duplicates.retain(|it| it.0 != part));
+        steps
+    }
+
+    /// Gives up the pending steps of a part whose policy has been stopped.
+    pub fn abandon(&mut self, part: PartId) {
+        self.remove_duplicates(part);
+        for seq in self[part].open.clone() {
+            if self.pending(seq).and_then(Pending::unless_handed_over).is_some() {
+                self.enter(seq, State::Abandoned);
+            }
+        }
+    }
+
+    /// For a step that is new, that holds again, or that passes to another part. Its time to settle
+    /// starts now.
     fn adopt(&mut self, seq: Seq, part: PartId) {
         let entry = self.entry(seq);
         let (before, admitted) = (std::mem::replace(&mut entry.part, part), entry.admitted);
         entry.qualified_since = Instant::now();
         self.in_queue(before, |queue| queue.steps.remove(&seq));
+        if self.queues.get_mut(&before).is_some_and(|queue| queue.open.remove(&seq)) {
+            self.unready(before);
+        }
         self.in_queue(part, |queue| queue.steps.insert(seq));
         self.unreviewed.iter_mut().filter(|_| !admitted).for_each(|new| new.push(seq));
         self.enter(seq, State::Pending);
@@ -136,7 +170,7 @@ impl Ledger {
             keep_earliest(&mut queue.sort_at, Instant::now());
         }
         if matches!(entry.state, State::Leaving(_) | State::Done | State::Failed(_)) {
-            self.news.push(News::Progress(entry.part));
+            self.news.extend(entry.proposals().map(|(part, _)| News::Progress(part)));
         }
     }
 
@@ -150,7 +184,7 @@ impl Ledger {
     ) {
         let entry = self.entry(seq);
         (entry.receipt, entry.awaits_receipt) = (None, false);
-        let (report, uncertain) = (StepReport::new(&entry.step, outcome, why), entry.unanswered);
+        let (report, uncertain) = (entry.report(outcome, why), entry.unanswered);
         self.news.push(News::Outcome(Announcement { report, version, uncertain }));
     }
 
@@ -164,8 +198,25 @@ impl Ledger {
 impl Pending<'_> {
     pub fn send(mut self) -> InFlight {
         self.entry().setbacks.is_chased = false;
+        let target = self.0.target_key(self.1);
+        self.0.last_writes.extend(target.map(|target| (target, self.1)));
         self.0.enter(self.1, State::Sending);
         InFlight(self.1)
+    }
+
+    /// For a step that its part gives up. `None` if another policy proposes it too, and now has it.
+    pub fn unless_handed_over(mut self) -> Option<Self> {
+        let Some(first) = (0..self.duplicates.len()).min_by_key(|at| self.duplicates[*at].0) else {
+            return Some(self);
+        };
+        let ((part, step), seq) = (self.entry().duplicates.remove(first), self.1);
+        self.0.in_queue(part, |queue| queue.duplicates.remove(&seq));
+        self.0.adopt(seq, part);
+        let judged_in = self.0[part].judged_in;
+        let entry = self.entry();
+        (entry.step, entry.proposed_in) = (step, judged_in);
+        self.judge_again();
+        None
     }
 
     pub fn await_gone(self, deletion: AwaitedDeletion) {
@@ -326,7 +377,7 @@ impl Pending<'_> {
         self.in_queue(|queue| keep_earliest(&mut queue.sort_at, time));
     }
 
-    fn pause(&mut self, pause: Duration) {
+    pub fn pause(&mut self, pause: Duration) {
         self.entry().setbacks.not_before = Some(Instant::now() + pause);
         self.sort_by(Instant::now());
     }

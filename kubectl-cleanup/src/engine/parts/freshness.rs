@@ -28,6 +28,12 @@ impl Part {
             && self.evidence().all(|it| it.read.freshness().listed_from > self.written_at)
     }
 
+    /// Stops its steps until it has been evaluated again.
+    pub fn distrust(&mut self) {
+        self.distrusted_at = Tick::next();
+        self.evaluate_by(Instant::now());
+    }
+
     pub fn list_again_after(&self, tick: Tick) {
         self.evidence().for_each(|it| it.read.collection.refresh_after(tick));
     }
@@ -46,12 +52,8 @@ impl Part {
 }
 
 impl Parts {
-    /// Stops all steps until their parts have been evaluated again.
     pub fn distrust_all(&mut self) {
-        for part in self.all.values_mut() {
-            part.distrusted_at = Tick::next();
-            part.evaluate_by(Instant::now());
-        }
+        self.all.values_mut().for_each(Part::distrust);
     }
 
     /// Whether a part's steps may be sent now. If a list is in doubt, it is fetched again.

@@ -49,9 +49,9 @@ impl Parts {
         (due.into_iter().map(|(_, id)| id).collect(), later.into_iter().min().map(|(time, _)| time))
     }
 
-    /// Whether a first plan can be guarded as a whole.
-    pub fn all_proposed(&self) -> bool {
-        self.all.values().all(|part| part.judged.is_some() || part.activity == Activity::Guarding)
+    /// Whether a policy's first plan can be guarded as a whole.
+    pub fn have_proposed(&self, policy: usize) -> bool {
+        self.of(policy).all(|(_, it)| it.judged.is_some() || it.activity == Activity::Guarding)
     }
 
     /// A part that may still add steps learns what has become of its earlier ones.

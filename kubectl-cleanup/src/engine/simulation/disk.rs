@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use serde_json::value::RawValue;
 
 use crate::gate::backup::{Journal, StoredLines};
-use crate::record::RunRecord;
 use crate::record::journal::{Heading, Line};
 use crate::undo::history::{JournalReader, PastRun};
-use crate::undo::stored::Stored;
+use crate::undo::stored::StoredObject;
 
 const FLUSH: Duration = Duration::from_millis(30);
 
@@ -29,6 +29,16 @@ struct Flushed;
 impl StoredLines for Flushed {
     fn exist(&self) -> bool {
         true
+    }
+}
+
+impl StoredObject for Arc<RawValue> {
+    fn size(&self) -> usize {
+        self.get().len()
+    }
+
+    fn load(&self) -> anyhow::Result<Box<RawValue>> {
+        Ok((**self).to_owned())
     }
 }
 
@@ -59,7 +69,7 @@ impl Disk {
         let Lines { all, flushed } = std::mem::take(&mut *self.0.lock());
         let (surviving, mut reading) =
             (random.usize(flushed..=all.len()), JournalReader::default());
-        all.into_iter().take(surviving).for_each(|line| reading.add(line, Stored::InMemory));
-        reading.finish(Heading { run: RunRecord::default(), user: String::new() })
+        all.into_iter().take(surviving).for_each(|line| reading.add(line, |json| Arc::new(json)));
+        reading.finish(Heading::default())
     }
 }

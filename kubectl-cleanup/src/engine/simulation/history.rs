@@ -16,11 +16,13 @@ use super::disk::Disk;
 use super::oracle::Oracle;
 use super::policy::{Careless, Manner};
 use super::world::{Faults, MAX_LAG_MS, VOLUMES, Watches, World};
-use crate::engine::{Engine, Event, Job, Mode, Observer, Report, Throttle, WritePath};
+use crate::engine::{
+    Engine, Event, Job, Mode, Observer, PolicyInRun, Report, Reporter, Throttle, WritePath,
+};
 use crate::gate::approval::{Approvals, Consent, Question, Reply};
 use crate::gate::backup::Backup;
 use crate::gate::guard::{Guard, Notice, Protection};
-use crate::record::DeleteLimit;
+use crate::record::{DeleteLimit, Member, RunRecord};
 use crate::support::rate::RateLimit;
 use crate::undo::restore::Restore;
 use crate::view::View;
@@ -40,6 +42,8 @@ pub struct Record {
 #[derive(Debug, Clone, Copy)]
 pub struct Scenario {
     pub policy: Careless,
+    /// A second policy proposes the same steps. It may come after the first.
+    pub twin: Option<Twin>,
     pub consent: Consent,
     pub settle: Duration,
     pub wait: bool,
@@ -56,8 +60,14 @@ pub struct Scenario {
     faults: Faults,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Twin {
+    Beside,
+    After,
+}
+
 impl Scenario {
-    fn draw(random: &mut fastrand::Rng) -> Self {
+    fn draw(random: &mut fastrand::Rng, is_usual: bool) -> Self {
         use Consent::*;
         let consent =
             random.choice([Given, Given, Given, Asked, Asked, Standing, Missing, DryRun]).unwrap();
@@ -99,8 +109,10 @@ impl Scenario {
         let watching = consent == Standing;
         // What is drawn from this leaves the other histories as they are, and with them the rare seeds.
         let mut apart = fastrand::Rng::with_seed(!random.get_seed());
-        Self {
+        let mut further = fastrand::Rng::with_seed(random.get_seed().rotate_left(32));
+        let scenario = Self {
             policy,
+            twin: None,
             consent,
             settle: Duration::from_secs(if settles { random.u64(1..45) } else { 0 }),
             wait: !impatient,
@@ -127,7 +139,11 @@ impl Scenario {
                     None => Default::default(),
                 },
             },
-        }
+        };
+        // Limits and notices are each policy's own, and the oracle counts them for the whole run.
+        let may_have_twin = is_usual && scenario.max_deletes.is_none() && scenario.notice.is_none();
+        let twin = [Some(Twin::Beside), Some(Twin::After), None, None, None][further.usize(..5)];
+        Self { twin: twin.filter(|_| may_have_twin), ..scenario }
     }
 
     fn is_undisturbed(&self) -> bool {
@@ -156,7 +172,7 @@ pub fn play(seed: u64, verbose: bool) -> Record {
         .unwrap();
     runtime.block_on(async {
         let mut random = fastrand::Rng::with_seed(seed);
-        let scenario = Scenario::draw(&mut random);
+        let scenario = Scenario::draw(&mut random, !super::RARE_SEEDS.contains(&seed));
         let world = World::new(random, scenario.faults, Oracle::new(scenario), verbose);
         world.change(|state| state.log(format_args!("{scenario:?}")));
         world.change(chaos::populate);
@@ -205,23 +221,20 @@ async fn restore(world: &World, disk: &Disk) {
     });
     if let Some(past) = past {
         let restore = Restore::new(past, Default::default(), Arc::new(world.clone())).unwrap();
-        let view = View::new(Arc::new(world.clone()), Default::default()).subscribe();
+        let view = View::new(Arc::new(world.clone()), Default::default());
+        let mode = Mode::Once { wait: true, timeout: None };
         let (approvals, throttle) =
-            (Approvals::new(Consent::Given), Throttle::new(4, Arc::default(), None));
+            (Approvals::new(Consent::Given), Throttle::new(4, Arc::default(), mode));
         let write_path = WritePath {
             approvals,
             backup: Backup::default(),
             throttle,
             sink: Some(Arc::new(world.clone())),
         };
-        let (job, mode) = (
-            Job::new(Arc::new(restore), Guard::default()),
-            Mode::Once { wait: true, timeout: None },
-        );
+        let job = Job::new(Arc::new(restore), Guard::default(), RunRecord::default());
         let mut user = User(world.clone());
-        let report = Engine::new(job, view, mode, write_path, &mut user, watch::channel(None).1)
-            .run(Vec::new())
-            .await;
+        let reporter = Reporter::new(&mut user, watch::channel(None).1, mode, Arc::default());
+        let report = Engine::new(vec![job.into()], view, mode, write_path, reporter).run().await;
         world.lock().oracle.require(
             report.exit_code() == 0,
             "undo: it succeeds",
@@ -254,24 +267,35 @@ async fn run(world: &World, scenario: Scenario, disk: &Disk) -> Report {
         notice: scenario.notice.map(|period| Notice {
             period,
             policy: "careless".into(),
-            outlook: String::new(),
+            scope: String::new(),
         }),
+        max_deletes: scenario.max_deletes.map(DeleteLimit::Count),
         ..Guard::default()
     };
-    let view = View::new(Arc::new(world.clone()), guard.keys()).subscribe();
+    let view = View::new(Arc::new(world.clone()), guard.keys());
     let verbs = ["read", "delete", "patch", "clear-finalizers"];
-    let grants = serde_json::from_value(json!([{"resources": ["*"], "verbs": verbs}])).unwrap();
-    let job = Job { grants, ..Job::new(Arc::new(scenario.policy), guard) };
+    let policy = |label: &str, after: Vec<usize>| {
+        let grants = serde_json::from_value(json!([{"resources": ["*"], "verbs": verbs}])).unwrap();
+        let member = Arc::new(Member { context: None, policy: Some(label.to_owned()) });
+        let guard = Guard { member, ..guard.clone() };
+        let mut policy = PolicyInRun::from(Job {
+            grants,
+            ..Job::new(Arc::new(scenario.policy), guard, RunRecord::default())
+        });
+        policy.after = after;
+        policy
+    };
+    let twin =
+        scenario.twin.map(|it| policy("twin", Vec::from_iter((it == Twin::After).then_some(0))));
+    let policies = Vec::from_iter([policy("first", Vec::new())].into_iter().chain(twin));
     let mode = match scenario.consent {
         Consent::Standing => Mode::Watch,
         _ => Mode::Once { wait: scenario.wait, timeout: Some(Duration::from_secs(20)) },
     };
     let rate = scenario.seconds_per_write.map(|seconds| RateLimit::per_second(seconds.recip()));
-    let throttle = Throttle::new(scenario.concurrency, Arc::new(rate.unwrap_or_default()), None);
-    let approvals = Approvals::new(scenario.consent).limited_to(
-        world.lock().oracle.saved_plan.clone(),
-        scenario.max_deletes.map(DeleteLimit::Count),
-    );
+    let throttle = Throttle::new(scenario.concurrency, Arc::new(rate.unwrap_or_default()), mode);
+    let approvals = Approvals::new(scenario.consent)
+        .limited_to(world.lock().oracle.saved_plan.clone(), mode.ends());
     let write_path = WritePath {
         approvals,
         backup: Backup::new(Some(Arc::new(disk.clone())), Some(Arc::new(world.clone()))),
@@ -288,9 +312,9 @@ async fn run(world: &World, scenario: Scenario, disk: &Disk) -> Report {
             interrupt.send_replace(Some(130));
         });
     }
-    Engine::new(job, view, mode, write_path, &mut User(world.clone()), interrupt.subscribe())
-        .run(Vec::new())
-        .await
+    let mut user = User(world.clone());
+    let reporter = Reporter::new(&mut user, interrupt.subscribe(), mode, Arc::default());
+    Engine::new(policies, view, mode, write_path, reporter).run().await
 }
 
 /// Reads each plan for a while, and usually says yes.
@@ -298,14 +322,14 @@ struct User(World);
 
 #[async_trait(?Send)]
 impl Observer for User {
-    fn event(&mut self, event: Event<'_>) {
+    fn event(&mut self, event: Event) {
         let mut state = self.0.lock();
         match event {
-            Event::Plan { steps, .. } => {
+            Event::Plan(steps, _) => {
                 state.oracle.told.plans += 1;
                 for step in steps {
                     state.log(format_args!("plan {}", step.target));
-                    state.oracle.told.show(step);
+                    state.oracle.told.show(&step);
                 }
             }
             Event::Finished(report) => state.log(format_args!(
@@ -318,7 +342,7 @@ impl Observer for User {
         }
     }
 
-    async fn confirm(&mut self, question: Question<'_>) -> Reply {
+    async fn confirm(&mut self, question: Question) -> Reply {
         let reading = self.0.lock().random.u64(..12_000);
         sleep(Duration::from_millis(reading)).await;
         let mut state = self.0.lock();

@@ -51,9 +51,16 @@ impl Told {
 
 impl Oracle {
     pub fn new(scenario: Scenario) -> Self {
-        let (record, told, saved_plan, interrupted_at, woke_at, is_restoring, deleted) =
-            Default::default();
-        Self { scenario, record, told, saved_plan, interrupted_at, woke_at, is_restoring, deleted }
+        Self {
+            scenario,
+            record: Record::default(),
+            told: Told::default(),
+            saved_plan: None,
+            interrupted_at: None,
+            woke_at: None,
+            is_restoring: false,
+            deleted: HashSet::new(),
+        }
     }
 
     pub fn saw(&mut self, what: &str) {
@@ -152,6 +159,9 @@ impl State {
             ),
         ];
         self.oracle.saw(if step.is_delete() { "delete" } else { "patch" });
+        if let Some(twin) = scenario.twin {
+            self.oracle.saw(&format!("two policies: {twin:?}"));
+        }
         if is_reprieve {
             self.oracle.saw("reprieve");
         } else if has_had_notice && step.may_delete() {
@@ -223,6 +233,8 @@ impl State {
         );
         let chases = self.oracle.told.plans > 1
             && !scenario.policy.waits
+// It is judged anew when its turn comes.
+&& scenario.twin != Some(super::history::Twin::After)
             && scenario.consent != Consent::Standing;
         self.oracle.require(!chases, "a part that is done adds no step", code);
     }

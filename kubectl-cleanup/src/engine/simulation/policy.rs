@@ -92,7 +92,7 @@ async fn read(session: &mut Session, resource: &str) -> Vec<(u32, String, Value)
             objects.push((
                 handle,
                 object.name.to_string(),
-                serde_json::from_str(&object.fields.read()).unwrap(),
+                serde_json::from_str(&object.fields.read().unwrap()).unwrap(),
             ));
         }
     }

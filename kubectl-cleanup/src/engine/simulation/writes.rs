@@ -16,7 +16,7 @@ use crate::undo::stored::merged;
 type Answer = Result<Written, WriteError>;
 
 impl Sink for World {
-    fn wire(&self, _: &Cluster) -> Readiness {
+    fn slot(&self, _: &Cluster) -> Readiness {
         match self.lock().login_ends {
             ends if ends > Instant::now() => Readiness::Later(sleep_until(ends).boxed()),
             _ => Readiness::Now(Box::new(self.clone())),

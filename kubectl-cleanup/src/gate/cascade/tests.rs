@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use crate::gate::cascade_check::{Gap, Surroundings, Unseen};
 use crate::gate::fixtures::*;
 use crate::gate::guard::{Filters, Guard, Verdict};
+use crate::gate::surroundings::{Gap, Surroundings, Unseen};
 use crate::model::{
     Action, ApiType, Cluster, Globs, NameFilter, Outcome, Owner, Propagation, Step, Target,
 };

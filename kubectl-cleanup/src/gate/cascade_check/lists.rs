@@ -10,14 +10,12 @@ use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
-use super::{Gap, Unseen};
+use crate::gate::surroundings::{Gap, REFUSAL_STANDS, Unseen, is_extension};
 use crate::model::source::{Cause, ReadError};
-use crate::model::{ApiType, Cluster, Query, ServedType, Target};
+use crate::model::{Cluster, Query, ServedType, Target};
 use crate::support::failure::Failure;
 use crate::view::{Read, Subject, View};
 
-/// For so long, a list that was refused or given up is not asked for again.
-pub const REFUSAL_STANDS: Duration = Duration::from_secs(60);
 /// Extensions are given up when nothing but they is left, and nothing has come for this long.
 const STALL: Duration = Duration::from_secs(8);
 /// Up to this many namespaces are listed one by one, and more with one list of them all.
@@ -151,9 +149,4 @@ impl Lists<'_> {
 fn unseen(served: &ServedType) -> Unseen {
     let of = served.api_type.clone();
     if served.namespaced { Unseen::Namespaced(of) } else { Unseen::ClusterScoped(of) }
-}
-
-/// Whether something other than Kubernetes itself has brought this type.
-pub fn is_extension(of: &ApiType) -> bool {
-    of.group().contains('.') && !of.group().ends_with(".k8s.io")
 }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 
-use super::lists::{Area, Listed, Lists, is_extension};
-use super::{CascadeReads, Gap, Unseen};
+use super::CascadeReads;
+use super::lists::{Area, Listed, Lists};
 use crate::gate::cascade::{Graph, key};
+use crate::gate::surroundings::{Gap, Unseen, is_extension};
 use crate::model::source::{Cause, ReadError};
 use crate::model::{ApiType, Cluster, Discovery, Object, Origin, Query, ServedType, Step, Target};
 use crate::record::CascadeCheck;
@@ -29,17 +30,16 @@ pub struct ClusterCheck<'a> {
 
 impl<'a> ClusterCheck<'a> {
     pub fn new(lists: Lists<'a>, check: CascadeCheck) -> Self {
-        let (namespaces, objects, twins, gaps, warnings, reading) = Default::default();
         Self {
             lists,
             check,
             cluster: lists.cluster,
-            namespaces,
-            objects,
-            twins,
-            gaps,
-            warnings,
-            reading,
+            namespaces: HashMap::new(),
+            objects: Vec::new(),
+            twins: Vec::new(),
+            gaps: Vec::new(),
+            warnings: Vec::new(),
+            reading: CascadeReads::default(),
         }
     }
 

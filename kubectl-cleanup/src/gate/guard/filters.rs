@@ -5,13 +5,12 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::core::{Expression, Selector, SelectorExt};
-use parking_lot::RwLock;
 
-use super::Hold;
+use super::HeldBack;
 use crate::model::{NameFilter, Step, Target};
 use crate::support::duration;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Filters {
     /// The only namespace to write in.
     pub namespace: Option<String>,
@@ -20,10 +19,9 @@ pub struct Filters {
     pub selector: Selector,
     /// Whether it alone picks the targets, and so says nothing of the scope that they are a share of.
     pub selector_is_rule: bool,
-    /// Replaced before each evaluation, if they come from files.
-    pub names: Arc<RwLock<NameFilter>>,
+    pub names: Arc<NameFilter>,
     pub older_than: Duration,
-    /// Whether they also apply to what the policy keeps, since that is its result.
+    /// The policy only reports, so the filters narrow its kept objects too.
     pub narrow_findings: bool,
 }
 
@@ -39,12 +37,12 @@ impl Filters {
         })
     }
 
-    pub(super) fn hold(&self, step: &Step, now: Timestamp) -> Option<Hold> {
-        let outside = self.outside(&step.target).map(Hold::Filtered);
+    pub(super) fn hold(&self, step: &Step, now: Timestamp) -> Option<HeldBack> {
+        let outside = self.outside(&step.target).map(HeldBack::Filtered);
         if outside.is_some() || !step.may_delete() {
             return outside;
         }
-        self.passes_over(&step.target).map(Hold::Filtered).or_else(|| self.too_young(step, now))
+        self.passes_over(&step.target).map(HeldBack::Filtered).or_else(|| self.too_young(step, now))
     }
 
     /// Whether an object is in scope, whatever its age.
@@ -74,23 +72,23 @@ impl Filters {
     }
 
     fn leaves_out(&self, target: &Target) -> Option<String> {
-        let left_out = self.names.read().leaves_out(target);
-        left_out.or_else(|| self.excludes(target))
+        self.names.leaves_out(target).or_else(|| self.excludes(target))
     }
 
     pub(super) fn excludes(&self, target: &Target) -> Option<String> {
-        self.names.read().excludes(target)
+        self.names.excludes(target)
     }
 
-    fn too_young(&self, step: &Step, now: Timestamp) -> Option<Hold> {
+    fn too_young(&self, step: &Step, now: Timestamp) -> Option<HeldBack> {
         if self.older_than.is_zero() {
             return None;
         }
         let limit = || format!("`--older-than {}`", duration::exact(self.older_than));
         let Some(since) = step.aged_from() else {
-            return Some(Hold::Filtered(format!("it has no age to compare with {}", limit())));
+            return Some(HeldBack::Filtered(format!("it has no age to compare with {}", limit())));
         };
         let of_age = since.checked_add(self.older_than).unwrap_or(Timestamp::MAX);
-        (now < of_age).then(|| Hold::TooYoung(format!("it is too recent for {}", limit()), of_age))
+        (now < of_age)
+            .then(|| HeldBack::TooYoung(format!("it is too recent for {}", limit()), of_age))
     }
 }

@@ -1,11 +1,11 @@
 //! A step that the guard has passed.
 
 use std::ops::Deref;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use crate::gate::cascade::Cascade;
 use crate::model::{ApiType, Outcome, Step, Target, Verb};
-use crate::record::{Member, NoticeRecord, StepRecord};
+use crate::record::{DeleteLimit, Member, NoticeRecord, StepRecord};
 
 /// Nothing but the guard can build one.
 #[derive(Debug)]
@@ -13,7 +13,8 @@ pub struct Guarded {
     step: Step,
     group: usize,
     cascade: Option<Box<Cascade>>,
-    member: OnceLock<Arc<Member>>,
+    member: Arc<Member>,
+    pub(super) max_deletes: Option<DeleteLimit>,
     notice: Option<Box<NoticeRecord>>,
     pub(super) owner: Option<Box<str>>,
     pub(super) peers: usize,
@@ -22,12 +23,18 @@ pub struct Guarded {
 }
 
 impl Guarded {
-    pub(super) fn new(step: Step, group: usize, cascade: Option<Box<Cascade>>) -> Self {
+    pub(super) fn new(
+        step: Step,
+        member: &Arc<Member>,
+        group: usize,
+        cascade: Option<Box<Cascade>>,
+    ) -> Self {
         Self {
             step,
             group,
             cascade,
-            member: OnceLock::new(),
+            member: member.clone(),
+            max_deletes: None,
             notice: None,
             owner: None,
             peers: 0,
@@ -35,17 +42,24 @@ impl Guarded {
         }
     }
 
-    /// Says which run of a group proposed it. That is for reports, and decides nothing.
-    pub fn sign(&self, member: &Arc<Member>) {
-        self.member.get_or_init(|| member.clone());
+    /// The policy that proposed it, and its cluster.
+    pub fn member(&self) -> &Arc<Member> {
+        &self.member
     }
 
-    pub fn member(&self) -> &Member {
-        self.member.get().map_or(Member::NONE, Arc::as_ref)
+    /// The limit that it counts against.
+    pub fn max_deletes(&self) -> Option<DeleteLimit> {
+        self.max_deletes.filter(|_| self.may_delete())
     }
 
-    pub(super) fn of_notice(step: Step, group: usize, notice: NoticeRecord) -> Self {
-        let mut guarded = Self { notice: Some(notice.into()), ..Self::new(step, group, None) };
+    pub(super) fn of_notice(
+        step: Step,
+        member: &Arc<Member>,
+        group: usize,
+        notice: NoticeRecord,
+    ) -> Self {
+        let mut guarded =
+            Self { notice: Some(notice.into()), ..Self::new(step, member, group, None) };
         guarded.step.id = guarded.record(Outcome::Planned).identity();
         guarded
     }
@@ -92,7 +106,7 @@ impl Guarded {
 
     pub fn record(&self, outcome: Outcome) -> StepRecord {
         let mut record = StepRecord::of(self, outcome);
-        record.member = self.member().clone();
+        record.member = Member::clone(&self.member);
         (record.notice, record.owner) = (self.notice().cloned(), self.owner().map(str::to_owned));
         if let Some(Cascade { counts, volumes, .. }) = self.cascade() {
             record.contents =

@@ -8,23 +8,23 @@ use std::time::Duration;
 use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 use sha2::{Digest, Sha256};
 
-use super::{Guarded, Hold, Verdict};
+use super::{Guarded, HeldBack, Verdict};
 use crate::gate::cascade::key;
 use crate::model::{Action, Given, Notices, Step, Target};
-use crate::record::NoticeRecord;
+use crate::record::{Member, NoticeRecord};
 
 /// Another command's notice that is this overdue no longer counts: nobody has been there to take it
 /// off, so its object may have stopped qualifying in between.
 const ABANDONED: Duration = Duration::from_secs(86_400);
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Notice {
     pub period: Duration,
     /// The notices that it honours.
     pub policy: String,
     /// What the run looks at. To a run that looks elsewhere nothing here qualifies, so a notice is
     /// taken off only by the run, and the part of it, that gave it.
-    pub outlook: String,
+    pub scope: String,
 }
 
 /// Where one part of a run stands with its earlier notices.
@@ -37,7 +37,7 @@ pub struct EarlierNotices {
 
 impl Notice {
     pub fn author(&self, part: Option<&str>) -> String {
-        let text = format!("{}\n{}", self.outlook, part.unwrap_or_default());
+        let text = format!("{}\n{}", self.scope, part.unwrap_or_default());
         hex::encode(&Sha256::digest(text)[..6])
     }
 
@@ -51,6 +51,7 @@ impl Notice {
         &self,
         verdict: &mut Verdict,
         earlier_notices: EarlierNotices,
+        member: &Arc<Member>,
         owner_of: impl Fn(&Target) -> Option<Box<str>>,
         now: Timestamp,
     ) {
@@ -68,11 +69,11 @@ impl Notice {
                     verdict.passed.push(step.clone());
                     continue;
                 }
-                _ if !is_early(step) => Hold::Protected(
+                _ if !is_early(step) => HeldBack::Protected(
                     "it goes only together with an object under notice".into(),
                     None,
                 ),
-                Some(due) => Hold::Protected(
+                Some(due) => HeldBack::Protected(
                     format!("it has notice until {due}: {}", step.reason),
                     Some(due),
                 ),
@@ -96,7 +97,7 @@ impl Notice {
         served.extend(deletes().map(|step| key(&step.target)));
         let spared = noticed.filter(|it| !it.object.terminating && served.insert(key(it)));
         for (at, target) in spared.enumerate() {
-            let mut lift = self.lift(target, usize::MAX - at, now);
+            let mut lift = self.lift(target, member, usize::MAX - at, now);
             lift.owner = owner_of(target);
             verdict.passed.push(Arc::new(lift));
         }
@@ -127,18 +128,19 @@ impl Notice {
             tag: delete.tag.clone(),
             ..Step::new(delete.target.clone(), patch, delete.reason.clone())
         };
-        let mut notice = Guarded::of_notice(step, delete.group(), self.record(Some(until)));
+        let mut notice =
+            Guarded::of_notice(step, delete.member(), delete.group(), self.record(Some(until)));
         notice.owner.clone_from(&delete.owner);
         notice
     }
 
-    fn lift(&self, target: &Target, group: usize, now: Timestamp) -> Guarded {
+    fn lift(&self, target: &Target, member: &Arc<Member>, group: usize, now: Timestamp) -> Guarded {
         let object = &target.object;
         let mut notices = Notices::on(object).unwrap_or_else(|| Notices::none_on(object));
         notices.by_policy.remove(&self.policy);
         let patch = Action::Patch(notices.patch(now).into());
         let step = Step::new(target.clone(), patch, "it no longer qualifies".to_owned());
-        Guarded::of_notice(step, group, self.record(None))
+        Guarded::of_notice(step, member, group, self.record(None))
     }
 
     fn record(&self, delete_after: Option<Timestamp>) -> NoticeRecord {

@@ -41,8 +41,15 @@ impl Guest {
             .allow_ip_name_lookup(false)
             .max_random_size(MAX_PRINTED_BYTES as u64)
             .build();
-        let (memory, logged, wasi_resources) = Default::default();
-        Self { memory, session, meter, logged, stdio, wasi, wasi_resources }
+        Self {
+            memory: MemoryBudget::default(),
+            session,
+            meter,
+            logged: Default::default(),
+            stdio,
+            wasi,
+            wasi_resources: ResourceTable::new(),
+        }
     }
 
     /// The session, and the lines that the policy printed.
@@ -104,7 +111,7 @@ impl HostListing for Guest {
                 namespace: target.namespace().map(str::to_owned),
                 uid: target.object.uid.to_string(),
                 terminating: target.object.terminating,
-                fields: target.object.fields.to_string(),
+                fields: target.object.fields.read()?.into_owned(),
             })
         });
         Ok(Ok(Some(trap(objects.collect())?)))

@@ -8,9 +8,10 @@ use super::value::Value;
 use super::walk::Walk;
 use super::{Kind, Need, Path, Root, Step, Within};
 use crate::model::ApiType;
-use crate::rule::{suggestion, vocabulary};
+use crate::rule::vocabulary;
 use crate::support::duration;
 use crate::support::failure::Failure;
+use crate::support::suggestion::suggestion;
 use crate::view::LAST_WRITE;
 
 const ORDERINGS: [&str; 4] =

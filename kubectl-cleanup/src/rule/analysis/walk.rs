@@ -10,8 +10,9 @@ use super::value::Value;
 use super::{Kind, Mention, Need, Path, Root, Step, Uses, Within};
 use crate::policy::manifest::ParameterKind;
 use crate::rule::expression::Expression;
-use crate::rule::{RuleBody, suggestion, vocabulary};
+use crate::rule::{RuleBody, vocabulary};
 use crate::support::failure::Failure;
+use crate::support::suggestion::suggestion;
 
 /// A value that may be more fields than this, or deeper ones, is taken whole instead.
 const MAX_ALTERNATIVES: usize = 32;

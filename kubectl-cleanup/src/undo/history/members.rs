@@ -1,4 +1,4 @@
-//! The past run of a group, each of whose members wrote files of its own.
+//! A past run of several policies or clusters.
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::{PastRun, PastStep};
 use crate::record::journal::Heading;
 
-/// A step that several policies on a cluster proposed, as it came furthest.
+/// Some journals have a file for each policy. A step that is in several counts as it came furthest.
 pub(super) fn each_once(steps: Vec<PastStep>) -> Vec<PastStep> {
     let (mut once, mut positions) = (Vec::<PastStep>::new(), HashMap::new());
     let rank = |it: &PastStep| {
@@ -37,7 +37,7 @@ impl PastRun {
     /// Empty unless it ran under `--contexts`.
     pub fn contexts(&self) -> Vec<String> {
         let mut contexts = Vec::from_iter(
-            self.members.iter().filter_map(|it| it.member.as_ref()?.context.clone()),
+            self.heading.members.iter().filter_map(|it| it.member.as_ref()?.context.clone()),
         );
         contexts.sort();
         contexts.dedup();
@@ -46,19 +46,22 @@ impl PastRun {
 
     /// What it did on each cluster, as a run of its own. A file whose first line is damaged does
     /// not say where it was written, so its steps are in none.
-    pub fn by_context(self) -> BTreeMap<String, Self> {
-        let Self { heading: Heading { user, .. }, members, steps, damage } = self;
-        let mut runs = BTreeMap::new();
-        for run in members {
-            let Some(context) = run.member.as_ref().and_then(|it| it.context.clone()) else {
-                continue;
-            };
-            let (heading, damage) = (Heading { run, user: user.clone() }, damage.clone());
-            let run = Self { heading, members: Vec::new(), steps: Vec::new(), damage };
-            runs.entry(context).or_insert(run);
+    pub fn by_context(self) -> BTreeMap<Option<String>, Self> {
+        if self.contexts().is_empty() {
+            return BTreeMap::from([(None, self)]);
         }
-        for step in steps {
-            if let Some(run) = step.record.member.context.as_ref().and_then(|it| runs.get_mut(it)) {
+        let mut runs = BTreeMap::new();
+        for run in self.heading.members {
+            let context = run.member.as_ref().and_then(|it| it.context.clone());
+            let heading = Heading { run, ..Heading::default() };
+            runs.entry(context).or_insert(Self {
+                heading,
+                steps: Vec::new(),
+                damage: self.damage.clone(),
+            });
+        }
+        for step in self.steps {
+            if let Some(run) = runs.get_mut(&step.record.member.context) {
                 run.steps.push(step);
             }
         }

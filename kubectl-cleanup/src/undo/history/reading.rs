@@ -13,15 +13,13 @@ use serde_json::value::RawValue;
 use crate::model::{Outcome, Verb, invites_deletion};
 use crate::record::journal::{Content, Ending, Heading, Line};
 use crate::record::{FORMAT_VERSION, Member, RunRecord, StepRecord};
-use crate::undo::stored::Stored;
+use crate::undo::stored::{InFile, Stored};
 
 pub struct PastRun {
-    /// For a group, that of the first member to write.
+    /// That of its first file, with the members of all its files.
     pub heading: Heading,
-    /// The runs of a group that wrote something.
-    pub members: Vec<RunRecord>,
     pub steps: Vec<PastStep>,
-    /// NameFilter the first line that could not be read. The others still count.
+    /// Names the first line that could not be read. The others still count.
     pub damage: Option<String>,
 }
 
@@ -65,7 +63,7 @@ impl JournalReader {
             }
             let locate = |json: &RawValue| {
                 let offset = start + (json.get().as_ptr().addr() - line.as_ptr().addr()) as u64;
-                Stored::InFile { path: path.clone(), offset, length: json.get().len() }
+                Arc::new(InFile { path: path.clone(), offset, length: json.get().len() }) as Stored
             };
             match serde_json::from_slice(&line) {
                 Ok(line) => self.add(line, locate),
@@ -83,12 +81,18 @@ impl JournalReader {
 
     pub fn add<Object>(&mut self, line: Line<Object>, store: impl Fn(Object) -> Stored) {
         match line {
-            Line::Run(heading) => {
-                let member = &heading.run.member;
-                if member.is_some() && self.members.iter().all(|it| it.member != *member) {
-                    self.members.push(heading.run.clone());
+            Line::Run(mut heading) => {
+                let mut members = std::mem::take(&mut heading.members);
+                if members.is_empty() && heading.run.member.is_some() {
+                    members.push(heading.run.clone());
                 }
-                self.member = member.clone().unwrap_or_default();
+                for member in members {
+                    if self.members.iter().all(|known| known.member != member.member) {
+                        self.members
+                            .push(RunRecord { clusters: heading.run.clusters.clone(), ..member });
+                    }
+                }
+                self.member = heading.run.member.clone().unwrap_or_default();
                 self.heading.get_or_insert(heading);
             }
             Line::Backup { step, object, contents } => {
@@ -122,21 +126,29 @@ impl JournalReader {
         let Self { heading, members, steps, damage, .. } = self;
         let heading = heading.or((damage.is_some() || !steps.is_empty()).then_some(if_damaged))?;
         let steps = if members.len() > 1 { super::members::each_once(steps) } else { steps };
-        Some(PastRun { heading, members, steps, damage })
+        Some(PastRun { heading: Heading { members, ..heading }, steps, damage })
     }
 
-    fn step(&mut self, record: StepRecord) -> &mut PastStep {
-        let record = StepRecord { member: self.member.clone(), ..record };
+    fn step(&mut self, mut record: StepRecord) -> &mut PastStep {
+        // Older journals name the member only in their first line, and say this only in words.
+        if record.member == *Member::NONE {
+            record.member = self.member.clone();
+        }
+        record.finalizers_cleared |=
+            record.detail.as_ref().is_some_and(|it| it.contains("finalizers were cleared"));
         let at = *self
             .positions
             .entry((self.member.clone(), record.id.clone()))
             .or_insert(self.steps.len());
         match self.steps.get_mut(at) {
             Some(past) => past.record = record,
-            None => {
-                let (backups, contents, version_after, uncertain) = Default::default();
-                self.steps.push(PastStep { record, backups, contents, version_after, uncertain });
-            }
+            None => self.steps.push(PastStep {
+                record,
+                backups: Vec::new(),
+                contents: Vec::new(),
+                version_after: None,
+                uncertain: false,
+            }),
         }
         &mut self.steps[at]
     }
@@ -174,7 +186,7 @@ mod tests {
             for &(outcome, uncertain) in endings {
                 let step = StepRecord::of(&delete("pods/a/b", serde_json::json!({})), outcome);
                 let ending = Ending { step, resource_version: None, uncertain };
-                reading.add(Line::Outcome(ending), Stored::InMemory);
+                reading.add(Line::Outcome(ending), |json: Arc<RawValue>| Arc::new(json));
             }
             assert_eq!(reading.steps[0].may_have_deleted(), expected, "{endings:?}");
         }

@@ -43,6 +43,7 @@ pub struct Existing {
     pub whole: Value,
 }
 
+#[derive(Default)]
 pub struct Present {
     objects: HashMap<Location, Existing>,
     /// The types of which nothing is known.
@@ -78,8 +79,7 @@ impl Existing {
 
 impl Present {
     pub async fn read(source: &dyn Source, items: &[Arc<Item>]) -> Result<Self> {
-        let (objects, forbidden, discoveries) = Default::default();
-        let mut present = Self { objects, forbidden, discoveries };
+        let mut present = Self::default();
         let needs_types = |it: &&Arc<Item>| {
             !it.facts.owners.is_empty()
                 || (it.facts.has_finished && is_custom(it.target.api_type()))

@@ -86,7 +86,7 @@ fn add_items(step: PastStep, own: &mut Vec<Item>, contents: &mut Vec<Item>) -> R
 }
 
 fn change(step: &PastStep) -> Result<Option<Change>> {
-    let StepRecord { action, body, outcome, clear_finalizers, detail, .. } = &step.record;
+    let StepRecord { action, body, outcome, clear_finalizers, .. } = &step.record;
     // To put back a notice that was taken off would cut the next one short.
     if step.record.notice.is_some() {
         return Ok(None);
@@ -95,8 +95,7 @@ fn change(step: &PastStep) -> Result<Option<Change>> {
         let patch = Change::Patch { body: body.clone(), version: step.version_after.clone() };
         return Ok((step.uncertain || *outcome == Outcome::Done).then_some(patch));
     }
-    let went_halfway = detail.as_ref().is_some_and(|it| it.contains("finalizers were cleared"));
-    if *clear_finalizers && (went_halfway || step.may_have_deleted()) {
+    if *clear_finalizers && (step.record.finalizers_cleared || step.may_have_deleted()) {
         // An attempt after the one that cleared them is backed up without them.
         for backup in step.backups.iter().rev() {
             let finalizers = outline(&backup.load()?)["metadata"]["finalizers"].take();

@@ -10,7 +10,7 @@ const SHOWN: &str = "kubectl-cleanup/delete-after";
 const GIVEN: &str = "kubectl-cleanup/notice";
 
 fn notice(policy: &str, days: u32) -> Notice {
-    Notice { period: DAY * days, policy: policy.into(), outlook: String::new() }
+    Notice { period: DAY * days, policy: policy.into(), scope: String::new() }
 }
 
 fn day(number: u32) -> Timestamp {
@@ -24,6 +24,7 @@ fn served(notice: &Notice, steps: &[&Step], noticed: &[&Step], now: Timestamp) -
     notice.serve(
         &mut verdict,
         EarlierNotices { author: notice.author(None), noticed },
+        &Default::default(),
         |_| None,
         now,
     );
@@ -63,7 +64,7 @@ fn nothing_shortens_a_notice() {
     let week = notice("a", 7);
     let given = under_notice(&week, &delete("pods/web/a", json!({})));
     let copy = annotated(&delete("pods/web/b", json!({})), &json!(given.target.object.annotations));
-    let changed = Notice { outlook: "other arguments".into(), ..notice("a", 7) };
+    let changed = Notice { scope: "other arguments".into(), ..notice("a", 7) };
     let showing = |date: Value| annotated(&given, &json!({SHOWN: date}));
     let backdated = given.target.object.annotations[GIVEN].replace("2030-", "2020-");
     let cases = [

@@ -4,6 +4,7 @@ mod cases;
 mod completion;
 mod conformance;
 mod frozen;
+mod frozen_run_file;
 mod guide;
 mod installed;
 mod krew;

@@ -3,5 +3,6 @@
 mod contexts;
 mod mistakes;
 mod one_file;
+mod order;
 mod overlap;
 mod support;

@@ -1,0 +1,14 @@
+//! The end-to-end tests. They are one binary, so that they can share their control planes.
+
+mod authoring;
+mod chart;
+mod client;
+mod command_line;
+mod everyday;
+mod harness;
+mod rules;
+mod safety;
+mod systems;
+mod team;
+mod warning;
+mod watch;
