@@ -56,8 +56,21 @@ jobs:
           path: ${{ env.BINARY }}
           if-no-files-found: error
 
+  policies:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target wasm32-unknown-unknown
+      - name: Check that the embedded policies are what their source builds
+        run: |
+          rm kubectl-cleanup/embedded/digests.json
+          cargo xtask policies
+          git diff --stat --exit-code
+
   pack:
-    needs: build
+    needs: [build, policies]
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v5
