@@ -59,17 +59,9 @@ pub async fn load(path: &Path, bytes: Vec<u8>) -> Result<LoadedPolicy> {
     let name = path.display().to_string();
     let (manifest, form) = match FileKind::of(path, &bytes) {
         Some(FileKind::Component) => {
-            let describe = async {
-                compile(digest(&bytes), || Ok(bytes.clone().into()))
-                    .await?
-                    .describe()
-                    .await
-                    .map_err(anyhow::Error::from)
-            };
-            (
-                describe.await.with_context(|| format!("cannot load the policy {name}"))?,
-                Form::Component,
-            )
+            let sandbox = compile(digest(&bytes), || Ok(bytes.clone().into()));
+            let manifest = async { sandbox.await?.describe().await }.await;
+            (manifest.with_context(|| format!("cannot load the policy {name}"))?, Form::Component)
         }
         Some(FileKind::RunFile) => {
             let failure = Failure::new(format!("{name} is a run file, not a policy"));

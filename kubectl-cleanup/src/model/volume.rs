@@ -134,11 +134,11 @@ fn csi_addresses(csi: &Value) -> impl Iterator<Item = Box<str>> {
 /// The same for every way of writing it. `None` if the parts are all empty.
 fn address(kind: &str, parts: impl IntoIterator<Item = String>) -> Option<Box<str>> {
     let path = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("/");
-    let names = path.split('/').filter(|name| !matches!(*name, "" | "."));
+    let mut names = path.split('/').filter(|name| !matches!(*name, "" | "."));
     let names: String = match kind {
         _ if path.is_empty() => return None,
         // The zone and the project before the name may be left out.
-        AWS | GCE => format!("{}/", names.rev().next()?),
+        AWS | GCE => format!("{}/", names.next_back()?),
         AZURE => names.map(|name| format!("{}/", name.to_lowercase())).collect(),
         _ => names.flat_map(|name| [name, "/"]).collect(),
     };

@@ -18,7 +18,8 @@ const MEMORY_BYTES: usize = 32 << 20;
 const FILE_BYTES: u64 = 64 << 20;
 
 static IN_MEMORY: AtomicUsize = AtomicUsize::new(0);
-static LATEST_FILE: Mutex<Weak<Mutex<File>>> = Mutex::new(Weak::new());
+/// Its lock is also held to move the cursor of any of the files.
+static LATEST_FILE: Mutex<Weak<File>> = Mutex::new(Weak::new());
 
 /// Past a budget, large ones go to temporary files that have no names. If there can be no such
 /// file, they stay in memory.
@@ -34,7 +35,7 @@ enum Size {
 #[derive(Debug)]
 enum Large {
     InMemory(Box<str>),
-    InFile { file: Arc<Mutex<File>>, at: u64, length: usize },
+    InFile { file: Arc<File>, at: u64, length: usize },
 }
 
 impl Text {
@@ -68,22 +69,22 @@ impl Large {
 
     fn write(text: &str) -> io::Result<Self> {
         let mut latest = LATEST_FILE.lock();
-        let file = match latest.upgrade() {
-            Some(file) if file.lock().metadata()?.len() < FILE_BYTES => file,
-            _ => Arc::new(Mutex::new(tempfile::tempfile()?)),
+        let mut file = match latest.upgrade() {
+            Some(file) if file.metadata()?.len() < FILE_BYTES => file,
+            _ => Arc::new(tempfile::tempfile()?),
         };
         *latest = Arc::downgrade(&file);
-        let mut open = file.lock();
-        let at = open.seek(SeekFrom::End(0))?;
-        open.write_all(text.as_bytes())?;
-        Ok(Self::InFile { file: file.clone(), at, length: text.len() })
+        let at = file.seek(SeekFrom::End(0))?;
+        file.write_all(text.as_bytes())?;
+        Ok(Self::InFile { file, at, length: text.len() })
     }
 
     fn read(&self) -> io::Result<Cow<'_, str>> {
         match self {
             Self::InMemory(text) => Ok(Cow::Borrowed(text)),
             Self::InFile { file, at, length } => {
-                let (mut file, mut bytes) = (file.lock(), vec![0; *length]);
+                let (mut file, mut bytes) = (&**file, vec![0; *length]);
+                let _cursor = LATEST_FILE.lock();
                 file.seek(SeekFrom::Start(*at))?;
                 file.read_exact(&mut bytes)?;
                 String::from_utf8(bytes).map(Cow::Owned).map_err(io::Error::other)
@@ -140,7 +141,7 @@ mod tests {
         }
         assert!(IN_MEMORY.load(Relaxed) <= MEMORY_BYTES && first_file.upgrade().is_none());
 
-        LATEST_FILE.lock().upgrade().unwrap().lock().set_len(0).unwrap();
+        LATEST_FILE.lock().upgrade().unwrap().set_len(0).unwrap();
         assert!(texts.iter().any(|text| text.read().is_err()));
     }
 }

@@ -20,8 +20,8 @@ use super::report::{Target, heading};
 use super::{Bench, fill, latency};
 
 const POLICY: &str = "stale-local-pvs --storage-class local";
-/// Leaves out the search for what a delete takes with it.
-const NO_SEARCH: &str = "--cascade-check=off";
+/// Leaves out the cascade check.
+const NO_CASCADE_CHECK: &str = "--cascade-check=off";
 
 pub fn far_away(bench: &Bench, round_trip: Duration) -> Result<()> {
     {

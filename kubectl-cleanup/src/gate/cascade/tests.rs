@@ -153,7 +153,7 @@ fn one_uid_under_two_types_has_the_stricter_protection() {
         vec![step]
     };
     let excluded_namespaces = Globs::new(globset::Glob::new("shop")).unwrap();
-    let names = Arc::new(NameFilter { excluded_namespaces, ..NameFilter::default() }.into());
+    let names = Arc::new(NameFilter { excluded_namespaces, ..NameFilter::default() });
     let guard = guard(Filters { names, ..Filters::default() });
     let around = among(
         "namespaces/shop namespaces/default namespaces/held !c/held/a namespaces/free c/free/b",

@@ -39,7 +39,7 @@ fn marks_and_system_namespaces_protect() {
 fn filters_hold_back_deletes() {
     let glob = |text: &str| Globs::new(globset::Glob::new(text)).unwrap();
     let objects = |resource: &str| Objects::from([(resource.into(), glob("a*"))]);
-    let by = |names: NameFilter| Filters { names: Arc::new(names.into()), ..Filters::default() };
+    let by = |names: NameFilter| Filters { names: Arc::new(names), ..Filters::default() };
     let excluding =
         |resource| by(NameFilter { excluded: objects(resource), ..NameFilter::default() });
     let including =

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use e2e::Kubeconfig;
 
-use super::{NO_SEARCH, POLICY, plan};
+use super::{NO_CASCADE_CHECK, POLICY, plan};
 use crate::bench::report::{Series, Target, heading};
 use crate::bench::{Bench, latency, measure};
 
@@ -23,7 +23,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     }
     let cli = kubeconfig.cli().with_binary(&bench.binary);
 
-    for (label, flags) in [("without", NO_SEARCH), ("with", "")] {
+    for (label, flags) in [("without", NO_CASCADE_CHECK), ("with", "")] {
         let plan = |contexts: &str, count: usize| {
             let command = format!("{POLICY} --dry-run -o name {flags} --contexts '{contexts}'");
             measure::command(cli.command(command))?.with_lines(count * stale)
@@ -38,7 +38,7 @@ pub fn run(bench: &Bench) -> Result<()> {
             all.push(on_all.seconds);
             own.push(on_all.processor_seconds);
         }
-        one.show(&format!("One context, {label} the search for dependents"), "s");
+        one.show(&format!("One context, {label} the cascade check"), "s");
         all.show(&format!("{count} contexts, {label} it"), "s");
         own.show("Processor time of the plugin in that", "s");
         others.show("Processor time of the servers and the links", "s");

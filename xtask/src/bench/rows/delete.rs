@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use e2e::{Access, Cluster};
 
-use super::{NO_SEARCH, POLICY};
+use super::{NO_CASCADE_CHECK, POLICY};
 use crate::bench::report::{Series, Target, heading};
 use crate::bench::{Bench, fill, floors, measure};
 
@@ -55,19 +55,19 @@ pub fn beside_bare_loop(
         ensure!(!fill::has_stale_volumes(cluster), "the run left volumes behind");
         run.with_lines(count)
     };
-    let [mut floor, mut ours, mut searching, mut megabytes]: [Series; 4] = Default::default();
+    let [mut floor, mut ours, mut checking, mut megabytes]: [Series; 4] = Default::default();
     for _ in 0..bench.repeats {
         floor.push(bare(count, concurrency)?);
-        let alone = run(NO_SEARCH)?;
+        let alone = run(NO_CASCADE_CHECK)?;
         megabytes.push(alone.megabytes);
         ours.push(count as f64 / alone.seconds);
-        searching.push(count as f64 / run("")?.seconds);
+        checking.push(count as f64 / run("")?.seconds);
     }
     floor.show(&format!("Bare DELETE loop at its best, {concurrency} in flight"), "a second");
     ours.show("Run, with its plan, backup, preconditions and waiting", "a second");
     ours.over(&floor).judge("Run / bare loop", "times", Target::AtLeast(0.9));
-    searching.show("Run with the search for dependents", "a second");
-    searching.over(&floor).show("Run with the search / bare loop", "times");
+    checking.show("Run with the cascade check", "a second");
+    checking.over(&floor).show("Run with the cascade check / bare loop", "times");
     megabytes.show("Memory of the run", "MB");
     Ok(ours)
 }

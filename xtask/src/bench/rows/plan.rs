@@ -4,7 +4,7 @@ use anyhow::Result;
 use e2e::{Access, Cluster, tools};
 
 use super::everyday::metadata_lists_of;
-use super::{NO_SEARCH, POLICY};
+use super::{NO_CASCADE_CHECK, POLICY};
 use crate::bench::report::{Series, Target, heading};
 use crate::bench::{Bench, fill, floors, measure};
 
@@ -72,8 +72,8 @@ pub struct Plans {
     floor: Series,
     seconds: Series,
     megabytes: Series,
-    /// The same with the search for dependents, whose floor has its lists too.
-    searching: [Series; 3],
+    /// The same with the cascade check, whose floor has its lists too.
+    checking: [Series; 3],
 }
 
 impl Plans {
@@ -89,19 +89,19 @@ impl Plans {
         let command = format!("{POLICY} --dry-run -o name");
         let plan =
             |flags| measure::command(cli.command(format!("{command} {flags}")))?.with_lines(stale);
-        let searched = metadata_lists_of(bench, cluster, &command);
-        plan(NO_SEARCH)?;
+        let checked = metadata_lists_of(bench, cluster, &command);
+        plan(NO_CASCADE_CHECK)?;
         for _ in 0..bench.repeats {
             let raw = floors::raw_lists(access, &[fill::VOLUMES.into()])?.seconds;
-            let alone = plan(NO_SEARCH)?;
+            let alone = plan(NO_CASCADE_CHECK)?;
             plans.floor.push(raw);
             plans.seconds.push(alone.seconds);
             plans.megabytes.push(alone.megabytes);
-            let [floor, seconds, megabytes] = &mut plans.searching;
-            floor.push(raw + floors::metadata_lists(access, &searched)?.seconds);
-            let searching = plan("")?;
-            seconds.push(searching.seconds);
-            megabytes.push(searching.megabytes);
+            let [floor, seconds, megabytes] = &mut plans.checking;
+            floor.push(raw + floors::metadata_lists(access, &checked)?.seconds);
+            let checking = plan("")?;
+            seconds.push(checking.seconds);
+            megabytes.push(checking.megabytes);
             another()?;
         }
         Ok(plans)
@@ -111,10 +111,10 @@ impl Plans {
         self.floor.show("Raw list", "s");
         self.seconds.show("Plan", "s");
         self.seconds.over(&self.floor).judge("Plan / raw list", "times", target);
-        let [floor, seconds, megabytes] = &self.searching;
-        floor.show("Raw list, and the raw metadata lists of the search", "s");
-        seconds.show("Plan with the search for dependents", "s");
-        seconds.over(floor).judge("Plan with the search / all those lists", "times", target);
-        megabytes.show("Memory of the plan with the search", "MB");
+        let [floor, seconds, megabytes] = &self.checking;
+        floor.show("Raw list, and the raw metadata lists of the cascade check", "s");
+        seconds.show("Plan with the cascade check", "s");
+        seconds.over(floor).judge("Plan with the cascade check / all those lists", "times", target);
+        megabytes.show("Memory of the plan with the cascade check", "MB");
     }
 }

@@ -79,7 +79,7 @@ struct Variant {
 impl<'a> Plans<'a> {
     fn new(cluster: &'a Cluster, cli: &'a Cli, command: &str, steps: usize) -> Result<Self> {
         measure::command(cli.command(command))?;
-        let variants = [("with the search for dependents", "warn"), ("without it", "off")];
+        let variants = [("with the cascade check", "warn"), ("without it", "off")];
         let variants = variants.map(|(label, check)| {
             let command = format!("{command} --cascade-check={check}");
             Variant { label, command, ..Variant::default() }

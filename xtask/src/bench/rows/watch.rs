@@ -7,7 +7,7 @@ use anyhow::Result;
 use e2e::objects::{local_pv, node};
 use e2e::{Cluster, Running, Signal, Value, eventually, unique};
 
-use super::{NO_SEARCH, POLICY};
+use super::{NO_CASCADE_CHECK, POLICY};
 use crate::bench::report::{Series, Target, heading};
 use crate::bench::{Bench, fill, measure};
 
@@ -25,7 +25,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         watch
     };
     let reactions = || Series((0..bench.repeats * 2).map(|_| reaction(&cluster)).collect());
-    let watch = start(NO_SEARCH);
+    let watch = start(NO_CASCADE_CHECK);
     reactions().judge("From a Node's deletion to its volume's", "s", Target::AtMost(0.1));
     watch.stop(Signal::TERM).succeeds();
     let mut watch = start("");
@@ -35,7 +35,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     let lists = Series::from(lists_served(&cluster) - before);
     lists.judge(&format!("Idle for {idle} s"), "lists", Target::AtMost(0.0));
 
-    reactions().show("The reaction with the search for dependents", "s");
+    reactions().show("The reaction with the cascade check", "s");
 
     churn(bench, &cluster, &mut watch)?;
     watch.stop(Signal::TERM).succeeds();
