@@ -1,4 +1,4 @@
-//! The end-to-end tests. They are one binary, so that they can share their control planes.
+//! The end-to-end tests. They are one binary, so that slow tests of any folder run beside the others.
 
 mod authoring;
 mod chart;

@@ -44,7 +44,7 @@ fn an_api_that_is_down_or_hangs_costs_seconds() {
         cli.kubectl("api-resources").run().stdout.contains("gadgets")
     });
 
-    // Otherwise the search for dependents meets that type too, and keeps everything.
+    // Otherwise the cascade check meets that type too, and keeps everything.
     let start = |command: &str, ns: &str| start(&format!("{command} --cascade-check=off"), ns);
     let runs = ["expired --yes -o json", "finished --older-than 0s --yes -o json", &unused, "scan"];
     let [expired, finished, blind, scan] =

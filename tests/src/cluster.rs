@@ -3,8 +3,10 @@
 mod programs;
 mod users;
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
-use std::sync::LazyLock;
+use std::panic::Location;
+use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -38,16 +40,27 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// The server without controllers that all tests of this process share.
+    /// The server without controllers that the tests in the caller's folder share.
+    #[track_caller]
     pub fn shared() -> &'static Self {
-        static SHARED: LazyLock<Cluster> = LazyLock::new(Cluster::start);
-        &SHARED
+        Self::shared_in_folder(false)
     }
 
-    /// The server with controllers that all tests of this process share.
+    /// The server with controllers that the tests in the caller's folder share.
+    #[track_caller]
     pub fn shared_with_controllers() -> &'static Self {
-        static SHARED: LazyLock<Cluster> = LazyLock::new(Cluster::start_with_controllers);
-        &SHARED
+        Self::shared_in_folder(true)
+    }
+
+    /// Some tests judge a whole cluster, and can allow only for what their neighbours leave in it.
+    #[track_caller]
+    fn shared_in_folder(controllers: bool) -> &'static Self {
+        type Key = (Option<&'static str>, bool);
+        static ALL: Mutex<BTreeMap<Key, &OnceLock<Cluster>>> = Mutex::new(BTreeMap::new());
+        let folder = Location::caller().file().split('/').nth(1);
+        let slot =
+            *ALL.lock().entry((folder, controllers)).or_insert_with(|| Box::leak(Box::default()));
+        slot.get_or_init(|| Self::start_with(Options { controllers, ..Options::default() }))
     }
 
     /// A server of one's own, without controllers.
