@@ -1,4 +1,4 @@
-//! Creates the Event of a [`KubernetesEvent`].
+//! Sends a [`KubernetesEvent`] to its cluster.
 
 use std::time::Duration;
 

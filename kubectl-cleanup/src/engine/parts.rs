@@ -56,7 +56,7 @@ pub struct Part {
     distrusted_at: Tick,
     /// When its latest patch or create ended.
     written_at: Tick,
-    /// EvaluationFailure evaluations in a row.
+    /// Failed evaluations in a row.
     failures: u32,
 }
 

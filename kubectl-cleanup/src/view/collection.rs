@@ -20,7 +20,7 @@ use crate::support::timing::Timing;
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Subject {
     List(Query),
-    /// KeptObjects as one object whose fields are the discovery, so that it ages like any evidence.
+    /// Held as one object whose fields are the discovery, so that it ages like any evidence.
     Discovery(Cluster),
 }
 

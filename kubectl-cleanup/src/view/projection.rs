@@ -1,4 +1,4 @@
-//! BackupScope some fields of a JSON text, in one pass and without building a tree.
+//! Copies some fields of a JSON text, in one pass and without building a tree.
 
 use std::borrow::Cow;
 use std::fmt;
