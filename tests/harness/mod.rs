@@ -4,12 +4,21 @@ use std::io::{BufRead, BufReader, Read};
 use std::time::Duration;
 
 use e2e::objects::{config_map, crd, local_pv, name};
-use e2e::{Api, Cli, Cluster, Fault, Proxy, Signal, Value, When, eventually, json, rule, unique};
+use e2e::{
+    Api, Cli, Cluster, Fault, Proxy, Signal, Value, When, eventually, eventually_some, json, rule,
+    unique,
+};
 
+/// Returns once the watch has delivered the one ConfigMap that the namespace holds. A server that
+/// has just started, or is short of time, may refuse a watch or end it with an error at once.
 fn watch(api: &Api, namespace: &str) -> impl Iterator<Item = Value> + use<> {
     let path = format!("/api/v1/namespaces/{namespace}/configmaps?watch=true");
-    let (_, body) = api.open("GET", &path, &[], &[]).unwrap();
-    BufReader::new(body).lines().map(|line| serde_json::from_str(&line.unwrap()).unwrap())
+    eventually_some("the watch delivers", || {
+        let (_, body) = api.open("GET", &path, &[], &[]).unwrap();
+        let lines = BufReader::new(body).lines();
+        let mut events = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+        (events.next()?["type"] == "ADDED").then_some(events)
+    })
 }
 
 #[test]
@@ -59,8 +68,10 @@ fn rules_count_cut_and_route() {
 fn an_open_watch_streams_then_falls_silent_then_expires() {
     let cluster = Cluster::shared();
     let (proxy, namespace) = (Proxy::start(cluster), cluster.namespace("watch"));
+    cluster.create(&config_map(&namespace, "first"));
     let mut events = watch(&proxy.admin().api(), &namespace);
     let mut lagging = watch(&proxy.admin().api(), &namespace);
+    eventually("only these two are open", || proxy.open_watches("configmaps") == 2);
     let lag = proxy.on(When::watch("configmaps"), Fault::lag_watch(Duration::from_millis(50)));
     cluster.create(&config_map(&namespace, "seen"));
     assert_eq!(name(&events.next().unwrap()["object"]), "seen");
