@@ -12,3 +12,4 @@ mod systems;
 mod team;
 mod warning;
 mod watch;
+mod why;

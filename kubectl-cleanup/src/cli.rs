@@ -22,6 +22,7 @@ mod scan;
 mod sharing;
 mod signals;
 mod values;
+mod why;
 
 use anyhow::Result;
 use clap::{Command, CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -43,6 +44,8 @@ struct Cli {
 enum Builtin {
     /// Show what the everyday policies would delete, and change nothing
     Scan(scan::Args),
+    /// Show who needs an object and what would go with it, and change nothing
+    Why(why::Args),
     /// Run the policies that a file lists, as one run
     Run(run_file::Args),
     /// Run a saved plan, which is the `-o json` of a dry run
@@ -113,6 +116,7 @@ async fn dispatch() -> Result<u8> {
     let (_, given) = matches.subcommand().expect("one is required");
     match Cli::from_arg_matches(&matches)?.command {
         Builtin::Scan(args) => scan::run(args, given).await,
+        Builtin::Why(args) => why::run(args).await,
         Builtin::Run(args) => run_file::run(args, given).await,
         Builtin::Apply(args) => apply::run(args).await,
         Builtin::History(args) => history::run(args),

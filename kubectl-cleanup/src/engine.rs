@@ -42,7 +42,7 @@ use crate::view::View;
 pub use job::{Job, PolicyInRun};
 use ledger::Ledger;
 pub use mode::Mode;
-pub use observer::{Event, KeptObjects, Observer, Report, Status, StepReport};
+pub use observer::{Event, KeptObjects, Observer, Report, Status, StepReport, Unobserved};
 use parts::Parts;
 use policies::PolicyState;
 pub use remark::{Level, Remark};

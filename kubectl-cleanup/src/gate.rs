@@ -3,9 +3,7 @@
 
 pub mod approval;
 pub mod backup;
-pub mod cascade;
 pub mod cascade_check;
-mod disks;
 pub mod events;
 #[cfg(test)]
 pub mod fixtures;

@@ -11,20 +11,22 @@ mod gate;
 mod model;
 mod policy;
 mod record;
+mod relations;
 mod report;
 mod rule;
 mod run;
 mod support;
 mod undo;
 mod view;
+mod why;
 
 pub use cli::main;
 
 #[cfg(test)]
 mod tests {
     /// A module may use only those before it.
-    const LAYERS: &str = "support model record files view policy rule catalog gate cluster engine undo run \
-        report authoring cli lib main";
+    const LAYERS: &str = "support model record relations files view policy rule catalog gate cluster engine undo run \
+        why report authoring cli lib main";
 
     #[test]
     fn no_module_imports_one_above_it() {

@@ -2,6 +2,9 @@
 
 mod address;
 mod discovery;
+#[cfg(test)]
+pub mod fixtures;
+mod link;
 mod metadata;
 mod names;
 mod notice;
@@ -15,16 +18,17 @@ mod volume;
 
 pub use address::{ApiType, Cluster, MAIN, check_name};
 pub use discovery::{Discovery, ServedType, UnavailableGroup};
-pub use metadata::{Metadata, metadata_of, parse_object};
+pub use link::{Link, Relation};
+pub use metadata::{Metadata, expiry_mark, metadata_of, parse_object};
 pub use names::{Globs, NameFilter, Objects};
 pub use notice::{Given, Notices};
 #[cfg(test)]
 pub use object::Owner;
-pub use object::{Object, Origin, Target, Tick};
+pub use object::{Key, Object, Origin, Target, Tick, key};
 pub use query::{Fields, Query};
 pub use restoration::{Restoration, RestoreRequest};
 pub use selector::parse_selector;
 pub use step::{
     Action, Identity, Outcome, Propagation, Protected, Step, StepId, Verb, invites_deletion,
 };
-pub use volume::Volume;
+pub use volume::{Disk, Volume};

@@ -1,6 +1,7 @@
 //! The JSON of reports, saved plans and journals. Users store it and scripts read it, so a field
 //! may be added but never changed.
 
+mod effect;
 mod filters;
 pub mod journal;
 mod limit;
@@ -17,6 +18,7 @@ use crate::model::{
     ApiType, Cluster, Identity, Origin, Outcome, Propagation, Query, Step, StepId, Target, Verb,
 };
 
+pub use effect::{Effect, EffectKind};
 pub use filters::{CascadeCheck, FilterRecord};
 pub use limit::DeleteLimit;
 pub use member::Member;
@@ -128,10 +130,35 @@ pub struct StepRecord {
     /// How many objects of each kind go with it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub contents: BTreeMap<String, usize>,
+    /// Those objects by name. Journals hold them whole instead.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub takes: Vec<TakenRecord>,
+    /// The objects that stay, and need something that goes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needed_by: Vec<UserRecord>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub effects: Vec<Effect>,
     #[serde(default)]
     pub id: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TakenRecord {
+    #[serde(flatten)]
+    pub object: ObjectRecord,
+    /// The UID of the object that takes it.
+    pub taken_by: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct UserRecord {
+    #[serde(flatten)]
+    pub object: ObjectRecord,
+    /// Where it refers to the other object.
+    pub field: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -139,6 +166,19 @@ pub struct VolumeRecord {
     pub name: String,
     /// A Kubernetes quantity.
     pub storage: String,
+}
+
+impl UserRecord {
+    pub fn of((user, field): &(Target, &str)) -> Self {
+        Self { object: ObjectRecord::of(user), field: field.to_string() }
+    }
+}
+
+impl VolumeRecord {
+    pub fn of(Target { object, .. }: &Target) -> Self {
+        let storage = object.volume.as_ref().map(|it| it.size.to_string());
+        Self { name: object.name.to_string(), storage: storage.unwrap_or_default() }
+    }
 }
 
 impl RunRecord {
@@ -201,6 +241,19 @@ impl ObjectRecord {
     pub fn type_name(&self) -> String {
         ApiType::new(&self.api_version, &self.kind.to_lowercase()).to_string()
     }
+
+    /// `deployment.apps/web`.
+    pub fn short_name(&self) -> String {
+        format!("{}/{}", self.type_name(), self.name)
+    }
+
+    /// The short name, with its namespace unless that is `here`.
+    pub fn seen_from(&self, here: Option<&str>) -> String {
+        match self.namespace.as_deref().filter(|it| Some(*it) != here) {
+            Some(namespace) => format!("{} in {namespace}", self.short_name()),
+            None => self.short_name(),
+        }
+    }
 }
 
 impl StepRecord {
@@ -223,6 +276,9 @@ impl StepRecord {
             owner: None,
             destroys: Vec::new(),
             contents: BTreeMap::new(),
+            takes: Vec::new(),
+            needed_by: Vec::new(),
+            effects: Vec::new(),
             id: step.id.to_string(),
             after: step.after.iter().map(StepId::to_string).collect(),
         }

@@ -19,7 +19,9 @@ pub mod scan;
 mod summary;
 mod table;
 pub mod terminal;
+mod tree;
 mod webhook;
+pub mod why;
 
 pub use console::{Console, Presentation, Silent};
 pub use document::{Document, Format};

@@ -34,7 +34,7 @@ use crate::support::failure::Failure;
 use analysis::Uses;
 use expression::{Expression, Template};
 pub use interpreted::Checked;
-pub use resolve::{OutOfScope, Reach, Scope};
+pub use resolve::{OutOfScope, Reach, Scope, find_type};
 
 /// A rule whose expressions parse, and name only what exists in any cluster.
 pub struct Rule {

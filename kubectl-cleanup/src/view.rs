@@ -109,7 +109,9 @@ impl View {
             });
             alike.find_map(|(_, collection)| collection.upgrade())
         };
-        let at_hand = self.existing(&own).or_else(|| query.fields.is_empty().then(alike)?);
+        let at_hand = self
+            .existing(&own)
+            .or_else(|| (query.fields.is_empty() && !query.links).then(alike)?);
         self.share(at_hand.unwrap_or_else(|| self.collection(own)))
     }
 

@@ -38,13 +38,6 @@ pub fn aged(cluster: &Cluster) -> Proxy {
     proxy
 }
 
-/// An object from `apiVersion Kind` and its other fields.
-pub fn object(of: &str, namespace: &str, name: &str, fields: Value) -> Value {
-    let (api_version, kind) = of.split_once(' ').expect("apiVersion Kind");
-    let metadata = json!({"name": name, "namespace": namespace});
-    merged(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}), fields)
-}
-
 pub fn secret(namespace: &str, name: &str) -> Value {
     object("v1 Secret", namespace, name, json!({"stringData": {"key": "value"}}))
 }

@@ -5,27 +5,6 @@ use e2e::*;
 
 use crate::everyday::fixtures::*;
 
-/// A new account with only what `policy rbac` prints for these arguments.
-fn account_for(ns: &str, arguments: &str) -> Access {
-    let (cluster, account) = (cluster(), unique("cleaner"));
-    let command =
-        format!("policy rbac {arguments} --service-account {ns}:{account} --name {account}");
-    let user = cluster.service_account(ns, &account);
-    for document in yaml(&cluster.cli().run(command).succeeds().stdout) {
-        cluster.create(&document);
-    }
-    // The authorizer learns of each kind of role and binding in order, so a later grant that holds
-    // shows that these do.
-    for (scope, marker) in [(None, "first"), (Some(ns), "second")] {
-        cluster.grant(
-            &cluster.service_account(ns, &unique("probe")),
-            scope,
-            [rule("get", "probe", marker)],
-        );
-    }
-    user
-}
-
 #[test]
 fn each_policy_runs_with_the_roles_that_it_prints() {
     let cluster = cluster();
@@ -39,7 +18,7 @@ fn each_policy_runs_with_the_roles_that_it_prints() {
     for (policy, litter) in cases {
         let ns = littered_namespace(cluster);
         let arguments = format!("{policy} -n {ns}");
-        let user = account_for(&ns, &arguments);
+        let user = cluster.user_for(&ns, &arguments);
 
         let out = user.cli().run(format!("{arguments} {AT_ONCE}"));
         out.succeeds().has_steps("done", litter).never_says("forbidden");
@@ -66,7 +45,7 @@ fn the_further_policies_run_with_the_roles_that_they_print() {
         [("dangling", "door"), ("revisions", "empty"), ("released-pvs", name(&volume))]
     {
         let arguments = format!("{policy} -n {ns}");
-        let out = account_for(&ns, &arguments).cli().run(format!("{arguments} {AT_ONCE}"));
+        let out = cluster.user_for(&ns, &arguments).cli().run(format!("{arguments} {AT_ONCE}"));
         out.succeeds().has_steps("done", [litter]).never_says("forbidden");
     }
 }
@@ -75,7 +54,7 @@ fn the_further_policies_run_with_the_roles_that_they_print() {
 fn read_only_roles_are_enough_for_a_dry_run_and_no_more() {
     let cluster = cluster();
     let ns = littered_namespace(cluster);
-    let cli = account_for(&ns, "finished -A --read-only").cli();
+    let cli = cluster.user_for(&ns, "finished -A --read-only").cli();
 
     cli.run("finished -A --older-than 0s --dry-run").succeeds().stdout_has(&ns);
     cli.run(format!("finished -n {ns} --older-than 0s --yes")).exits(1).says("delete");

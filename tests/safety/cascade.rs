@@ -2,16 +2,19 @@
 
 mod graphs;
 mod guarding;
+mod impact;
+mod kinds;
 mod undo;
 
 use std::sync::LazyLock;
 
-use e2e::objects::{config_map, crd, merged, pod, pvc};
+use e2e::objects::{config_map, crd, merged, node, object, pod, pvc};
 use e2e::{Cli, Cluster, Options, Output, Value, eventually, eventually_some, json, unique};
 
 use crate::safety::scene::owned_by;
 
 const GROUP: &str = "work.example.com/v1";
+const SNAPSHOTS: &str = "snapshot.storage.k8s.io/v1";
 
 /// A namespace whose controllers have done their part, and a user.
 struct Shop {
@@ -31,7 +34,13 @@ fn cluster() -> &'static Cluster {
         let mut replays = crd(GROUP, "Replay", "replays", "Namespaced");
         replays["spec"]["versions"][0]["subresources"].take();
         let runs = crd(GROUP, "Run", "runs", "Namespaced");
-        cluster.install_crds([replays, runs, crd(GROUP, "Tenant", "tenants", "Cluster")]);
+        cluster.install_crds([
+            replays,
+            runs,
+            crd(GROUP, "Tenant", "tenants", "Cluster"),
+            crd(SNAPSHOTS, "VolumeSnapshot", "volumesnapshots", "Namespaced"),
+            crd(SNAPSHOTS, "VolumeSnapshotContent", "volumesnapshotcontents", "Cluster"),
+        ]);
         // The collector learns of new types only now and then.
         let nobody =
             merged(config_map("default", "nobody"), json!({"metadata": {"uid": "nobody"}}));
@@ -104,6 +113,34 @@ impl Shop {
             },
         }));
         (self.bound(&self.add(pvc(&self.name, name, &class))), volume)
+    }
+
+    /// A Service with no selector, and its Endpoints. Neither is created yet.
+    fn service(&self, name: &str) -> [Value; 2] {
+        let spec = json!({"spec": {"clusterIP": "None", "ports": [{"port": 5432}]}});
+        let subsets = json!([{"addresses": [{"ip": "192.0.2.7"}], "ports": [{"port": 5432}]}]);
+        [
+            merged(self.object("Service", name), spec),
+            merged(self.object("Endpoints", name), json!({"subsets": subsets})),
+        ]
+    }
+
+    /// Likewise, a snapshot and its content.
+    fn snapshot(&self, name: &str, policy: &str) -> [Value; 2] {
+        let named = json!({"name": name, "namespace": self.name});
+        let spec = json!({"spec": {"deletionPolicy": policy, "volumeSnapshotRef": named}});
+        let content = format!("{}-{name}", self.name);
+        [
+            object(&format!("{SNAPSHOTS} VolumeSnapshot"), &self.name, name, json!({})),
+            object(&format!("{SNAPSHOTS} VolumeSnapshotContent"), "", &content, spec),
+        ]
+    }
+
+    /// Likewise, a Node and a Pod on it. No kubelet would confirm the end of a grace period.
+    fn node(&self, name: &str) -> [Value; 2] {
+        let host = format!("{}-{name}", self.name);
+        let spec = json!({"spec": {"nodeName": host, "terminationGracePeriodSeconds": 0}});
+        [node(&host), merged(pod(&self.name, name), spec)]
     }
 
     fn bound(&self, claim: &Value) -> Value {

@@ -90,13 +90,39 @@ pub fn pod(namespace: &str, name: &str) -> Value {
     })
 }
 
+/// Of any type, written as `apps/v1 Deployment`. An empty namespace is none.
+pub fn object(of: &str, namespace: &str, name: &str, rest: Value) -> Value {
+    let (api_version, kind) = of.split_once(' ').expect("API_VERSION KIND");
+    let metadata = json!({"name": name, "namespace": namespace});
+    merged(json!({"apiVersion": api_version, "kind": kind, "metadata": metadata}), rest)
+}
+
+/// A Deployment or its like, whose Pods have the label `app` and these fields in their spec.
+pub fn workload(kind: &str, namespace: &str, name: &str, pod_spec: Value) -> Value {
+    let labels = json!({"app": name});
+    let pod_spec = merged(pod("", "")["spec"].take(), pod_spec);
+    let template = json!({"metadata": {"labels": labels}, "spec": pod_spec});
+    let spec = json!({"selector": {"matchLabels": labels}, "template": template});
+    object(&format!("apps/v1 {kind}"), namespace, name, json!({"spec": spec}))
+}
+
+/// It selects the Pods of the workload of its name.
+pub fn service(namespace: &str, name: &str) -> Value {
+    let spec = json!({"selector": {"app": name}, "ports": [{"port": 443}]});
+    object("v1 Service", namespace, name, json!({"spec": spec}))
+}
+
 /// A CRD that accepts any fields, with a status subresource. `scope` is `Namespaced` or `Cluster`.
 pub fn crd(api_version: &str, kind: &str, plural: &str, scope: &str) -> Value {
     let (group, version) = api_version.split_once('/').expect("GROUP/VERSION");
     let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.{group}")},
+        "metadata": {
+            "name": format!("{plural}.{group}"),
+            // A group under k8s.io must say this.
+            "annotations": {"api-approved.kubernetes.io": "unapproved, for a test"},
+        },
         "spec": {
             "group": group, "scope": scope, "names": {"kind": kind, "plural": plural},
             "versions": [{

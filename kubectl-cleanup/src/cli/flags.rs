@@ -129,6 +129,9 @@ pub struct OutputFlags {
     /// Also show what was looked at and kept, and why
     #[arg(long)]
     pub show_kept: bool,
+    /// Name all that goes with each step, even in a long plan
+    #[arg(long, hide_short_help = true)]
+    pub tree: bool,
 }
 
 #[derive(Args)]

@@ -19,7 +19,7 @@ pub fn print(words: &[String]) -> Result<u8> {
         .map(|it| {
             (it.get_name().to_owned(), it.get_about().map(ToString::to_string).unwrap_or_default())
         })
-        .partition(|(name, _)| name == "scan");
+        .partition(|(name, _)| ["scan", "why"].contains(&&**name));
     let (adhoc, policies): (Vec<_>, Vec<_>) =
         catalog::all().into_iter().flatten().partition(|entry| entry.form == Form::Where);
     let (everyday, special) = policies.into_iter().partition(|it| it.manifest.scan.is_some());

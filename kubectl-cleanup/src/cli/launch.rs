@@ -36,6 +36,7 @@ pub async fn launch(
     let presentation = Presentation {
         format: output.format.output,
         show_kept: output.show_kept,
+        tree: output.tree,
         restores: record.policy.name == Restore::NAME,
         consent: options.consent,
         watch,

@@ -118,7 +118,7 @@ fn unknown(name: &str) -> Failure {
     let known = policies
         .iter()
         .map(String::as_str)
-        .chain(["scan", "run", "apply", "history", "restore", "policy"]);
+        .chain(["scan", "why", "run", "apply", "history", "restore", "policy"]);
     let meant = SYNONYMS.iter().find(|(words, _)| words.contains(&name)).map(|(_, meant)| *meant);
     let hint = match meant.or(closest(name, known, 0.6)) {
         Some(close) => {

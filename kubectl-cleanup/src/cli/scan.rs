@@ -18,7 +18,8 @@ use crate::support::failure::{Failure, Usage};
 
 /// Flags that are no part of the command which would clean: how to print, what to judge instead
 /// of a cluster, and what must not be shown.
-const NOT_REPEATED: [&str; 9] = [
+const NOT_REPEATED: [&str; 10] = [
+    "tree",
     "fail_on_findings",
     "output",
     "show_kept",
@@ -62,7 +63,8 @@ pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
     for policy in policies.iter().filter(|it| it.manifest.scan.is_some()) {
         let (label, words) = (
             names::of_policy(policy),
-            [own_words(policy, &args.scope, &scope), flags.clone()].concat(),
+            [own_words(policy, args.scope.chosen() == Scope::Default, &scope), flags.clone()]
+                .concat(),
         );
         let mut section =
             Section::new(&label, &policy.manifest, command_line(&label, &words), &record);
@@ -138,13 +140,13 @@ fn scope_words(flags: &ScopeFlags, clusters: &ClusterSet<ClusterAccess>) -> Vec<
 }
 
 /// The arguments that the policy asks to be scanned with, and the scope if it takes one.
-fn own_words(
+pub(super) fn own_words(
     LoadedPolicy { manifest, form, .. }: &LoadedPolicy,
-    flags: &ScopeFlags,
+    is_default_scope: bool,
     scope: &[String],
 ) -> Vec<String> {
     // A rule knows its own default, which for a cluster-scoped type is no namespace.
-    let has_own_default = *form == Form::Rule && flags.chosen() == Scope::Default;
+    let has_own_default = *form == Form::Rule && is_default_scope;
     let takes_scope = manifest.namespace != NamespaceUse::None && !has_own_default;
     let arguments = manifest.scan.iter().flat_map(|scan| &scan.arguments).map(|word| {
         let (flag, value) = word.split_at(word.find('=').unwrap_or(word.len()));

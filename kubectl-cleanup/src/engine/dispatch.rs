@@ -8,6 +8,7 @@ use super::ledger::{Entry, NewerTarget, Seq, State};
 use super::parts::PartId;
 use super::results::conflict;
 use super::{Engine, Finished};
+use crate::gate::backup;
 use crate::gate::order::{Order, Readiness};
 use crate::support::failure::Failure;
 
@@ -167,11 +168,16 @@ impl Engine<'_> {
         if seqs.is_empty() || self.tasks.is_saving() {
             return;
         }
-        let approved = seqs.into_iter().filter_map(|seq| {
+        let requests = seqs.into_iter().filter_map(|seq| {
             let pending = self.ledger.pending(seq)?;
-            self.write_path.approvals.release(&pending.step).inspect(|_| pending.expect_receipt())
+            let approved = self.write_path.approvals.release(&pending.step)?;
+            let request = backup::Request::new(approved, pending.receipt.as_ref());
+            pending.expect_receipt();
+            Some(request)
         });
-        self.tasks.save(self.write_path.backup.save(approved.collect()));
+        let requests: Vec<_> = requests.collect();
+        self.tasks.is_catching_up = requests.iter().all(backup::Request::continues);
+        self.tasks.save(self.write_path.backup.save(requests));
     }
 
     /// No two steps write to one object at once, and a delete is not followed by a second one.

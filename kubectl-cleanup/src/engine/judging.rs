@@ -27,7 +27,9 @@ pub const NO_LONGER_PROPOSED: &str = "the policy no longer proposes it";
 
 impl Engine<'_> {
     pub(super) fn start_evaluations(&mut self) {
-        let follows = self.follows();
+        // In a Namespace that keeps filling, each evaluation would outdate the backup again. No
+        // step is sent on a judgement that this pause has made too old.
+        let follows = self.follows() && !self.tasks.is_catching_up;
         let (due, next) = self.parts.take_due(&self.ledger, follows);
         next.into_iter().for_each(|time| self.timers.wake_by(time));
         for id in due {

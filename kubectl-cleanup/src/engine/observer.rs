@@ -23,6 +23,18 @@ pub trait Observer {
     async fn confirm(&mut self, question: Question) -> Reply;
 }
 
+/// For callers that want only the report.
+pub struct Unobserved;
+
+#[async_trait(?Send)]
+impl Observer for Unobserved {
+    fn event(&mut self, _: Event) {}
+
+    async fn confirm(&mut self, _: Question) -> Reply {
+        Reply::No
+    }
+}
+
 pub enum Event {
     /// Steps that are new to the plan and, with a policy's first ones, what it keeps.
     Plan(Vec<Arc<Guarded>>, KeptObjects),
@@ -163,6 +175,10 @@ impl KeptObjects {
 }
 
 impl StepReport {
+    /// With the names of what goes with it.
+    pub fn full_record(&self) -> StepRecord {
+        StepRecord { takes: self.step.taken(), ..self.record() }
+    }
     pub fn record(&self) -> StepRecord {
         StepRecord {
             detail: self.detail.as_ref().map(|detail| detail.message.clone()),

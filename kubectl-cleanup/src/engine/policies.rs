@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::parts::Part;
 use super::{Engine, KeptObjects, PolicyInRun, Remark};
-use crate::gate::cascade::key;
 use crate::model::Outcome;
+use crate::model::key;
 use crate::policy::Kept;
 use crate::record::Member;
 use crate::support::failure::Failure;
@@ -94,20 +94,22 @@ impl Engine<'_> {
             || steps.any(|entry| entry.outcome() == Outcome::Failed)
     }
 
-    /// What these policies keep, but for what another policy deletes all the same.
+    /// What these policies keep, but for what the run takes all the same.
     pub(super) fn kept_by(&self, policies: impl IntoIterator<Item = usize>) -> KeptObjects {
-        let mut going = HashMap::<_, HashSet<_>>::new();
+        let (mut taken, mut targets) = (HashSet::new(), HashMap::new());
         let deletes = self.ledger.entries().filter(|it| it.step.may_take_others());
-        for entry in deletes.filter(|it| self.policies.len() > 1 && !it.is_given_up()) {
-            let objects = entry.step.contents().iter().chain([&entry.step.target]);
-            going.entry(entry.part.policy).or_default().extend(objects.map(key));
+        for entry in deletes.filter(|it| !it.is_given_up()) {
+            taken.extend(entry.step.contents().iter().map(key));
+            // A policy may keep what it is in the middle of deleting, and says why.
+            targets
+                .extend((self.policies.len() > 1).then(|| (key(&entry.step.target), entry.part)));
         }
         let mut all = KeptObjects::default();
         for policy in policies {
-            let others = || going.iter().filter(|(other, _)| **other != policy);
-            let stays = |kept: &Kept| {
-                kept.target.object.uid.is_empty()
-                    || others().all(|(_, objects)| !objects.contains(&key(&kept.target)))
+            let stays = |Kept { target, .. }: &Kept| {
+                target.object.uid.is_empty()
+                    || (!taken.contains(&key(target))
+                        && targets.get(&key(target)).is_none_or(|it| it.policy == policy))
             };
             let judged = self.parts.of(policy).filter_map(|(_, part)| part.judged());
             judged.for_each(|judged| all.append(judged.held.matching(stays)));

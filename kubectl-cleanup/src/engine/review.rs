@@ -10,6 +10,7 @@ use super::ledger::Seq;
 use super::parts::PartId;
 use super::{Engine, Event, KeptObjects, Remark};
 use crate::gate::approval::{Consent, Decision, Question, Reply};
+use crate::gate::backup;
 use crate::gate::guard::Guarded;
 use crate::gate::order::{Order, Readiness, Setback, Sink, WriteError};
 
@@ -146,7 +147,8 @@ impl Engine<'_> {
         let pending = new.iter().map(|seq| &self.ledger[*seq]).filter(|it| it.is_pending());
         let independent = pending.map(|it| &it.step).filter(|it| it.after.is_empty());
         let approved = independent.filter_map(|step| self.write_path.approvals.release(step));
-        let saved = self.write_path.backup.save(approved.collect()).concat().await;
+        let requests = approved.map(|it| backup::Request::new(it, None)).collect();
+        let saved = self.write_path.backup.save(requests).concat().await;
         let orders = saved.into_iter().filter_map(|(step, receipt)| {
             Some((self.ledger.seq_of(&step.step().id)?, Order::new(step, &receipt.ok()?)?))
         });

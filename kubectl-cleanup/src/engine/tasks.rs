@@ -30,6 +30,8 @@ pub struct Tasks {
     pub unguarded: Vec<(PartId, Unguarded)>,
     guarding: bool,
     saving: bool,
+    /// The backup under way only adds what has arrived since an earlier one.
+    pub is_catching_up: bool,
     awaited_slots: HashSet<Cluster>,
 }
 
@@ -80,7 +82,7 @@ impl Tasks {
         let finished = joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
         match &finished {
             Finished::Guard(_) => self.guarding = false,
-            Finished::Backup(_) => self.saving = false,
+            Finished::Backup(_) => (self.saving, self.is_catching_up) = (false, false),
             Finished::WriteSlot(cluster) => _ = self.awaited_slots.remove(cluster),
             Finished::Evaluation(..) | Finished::Write(..) => {}
         }

@@ -2,7 +2,7 @@
 
 mod originals;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Debug;
 use std::sync::Arc;
 
@@ -13,12 +13,11 @@ use futures::stream::{self, BoxStream};
 use serde_json::value::RawValue;
 
 use crate::gate::approval::{Approved, secrets_need_consent};
-use crate::gate::cascade::key;
 use crate::gate::guard::Guarded;
 use crate::model::source::Source;
-use crate::model::{ApiType, Outcome, StepId, Target};
+use crate::model::{ApiType, Outcome, StepId, Target, key};
 use crate::record::ObjectRecord;
-use crate::record::journal::{Content, Ending, Line};
+use crate::record::journal::{Content, Continuation, Ending, Line};
 use crate::support::failure::Failure;
 use originals::Search;
 
@@ -53,14 +52,21 @@ pub struct Backup {
 }
 
 /// Proof that a step's target, at the judged version, is on disk or need not be.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Receipt {
     step: StepId,
     version: Box<str>,
-    /// The UIDs of what was known to go with it.
-    contents: BTreeSet<Box<str>>,
-    /// `None` if the step may go ahead without them.
-    lines: Option<Arc<dyn StoredLines>>,
+    /// The version of each object that was known to go with it, by UID.
+    contents: BTreeMap<Box<str>, Box<str>>,
+    /// Its first backup, and those that continue it. Empty if the step may go ahead without.
+    lines: Vec<Arc<dyn StoredLines>>,
+}
+
+/// A step to back up, with the receipt of its last backup, which need not be repeated.
+#[derive(Clone)]
+pub struct Request {
+    approved: Approved,
+    earlier: Option<Receipt>,
 }
 
 #[derive(Debug, Clone)]
@@ -79,7 +85,7 @@ type ToSave = Result<Option<Box<RawValue>>, SaveError>;
 /// A backup that is under way. Steps are known by their number in `steps`.
 struct Saving {
     backup: Backup,
-    steps: Vec<Approved>,
+    steps: Vec<Request>,
     found: Vec<(usize, ToSave)>,
     searches: Vec<Search>,
 }
@@ -91,9 +97,9 @@ impl Backup {
 
     /// Answers once for each step. A batch holds a page of each list, so that the first writes
     /// need not wait for the last page.
-    pub fn save(&self, steps: Vec<Approved>) -> Batches {
+    pub fn save(&self, steps: Vec<Request>) -> Batches {
         let (mut found, mut by_list) = (Vec::new(), HashMap::<_, Vec<_>>::new());
-        for (number, approved) in steps.iter().enumerate() {
+        for (number, Request { approved, .. }) in steps.iter().enumerate() {
             let step = approved.step();
             if self.source.is_none() || !step.is_backed_up() {
                 found.push((number, Ok(None)));
@@ -120,55 +126,77 @@ impl Backup {
     }
 
     /// Costs one flush, and one fetch for each type of what goes with the steps.
-    async fn save_batch(&self, steps: Vec<(Approved, ToSave)>) -> Batch {
+    async fn save_batch(&self, steps: Vec<(Request, ToSave)>) -> Batch {
         let saved = steps.iter().filter(|(_, object)| matches!(object, Ok(Some(_))));
         let wanted: Vec<_> =
-            saved.flat_map(|(approved, _)| contents_to_save(approved)).cloned().collect();
+            saved.flat_map(|(request, _)| request.contents_to_save()).cloned().collect();
         let contents = match &self.source {
             Some(source) => originals::contents(&**source, &wanted).await,
             None => Ok(HashMap::new()),
         };
         let (mut results, mut lines) = (Vec::with_capacity(steps.len()), Vec::new());
-        for (approved, object) in steps {
-            let line = object.and_then(|object| line_for(&approved, object, &contents));
-            results.push((approved, line.map(|line| lines.push(line))));
+        for (request, object) in steps {
+            let line = object.and_then(|object| request.line(object, &contents));
+            results.push((request, line.map(|line| lines.push(line))));
         }
         let stored = match &self.journal {
             Some(journal) if !lines.is_empty() => journal.store(lines).await.map(Some),
             _ => Ok(None),
         };
         let stored = stored.map_err(|why| SaveError::Failed(Failure::from(why).hint(DISK_HINT)));
-        let answers = results.into_iter().map(|(approved, result)| {
+        let answers = results.into_iter().map(|(Request { approved, earlier }, result)| {
             let is_needed = self.source.is_some() && approved.step().needs_its_backup();
             let lines = if is_needed { stored.clone() } else { Ok(None) };
-            let receipt = result.and(lines).map(|lines| Receipt::of(approved.step(), lines));
+            let receipt = result.and(lines).map(|lines| {
+                let all = earlier.into_iter().flat_map(|it| it.lines).chain(lines);
+                Receipt::of(approved.step(), all.collect())
+            });
             (approved, receipt)
         });
         answers.collect()
     }
 }
 
-fn contents_to_save(approved: &Approved) -> impl Iterator<Item = &Target> {
-    let may_save =
-        |it: &&Target| approved.may_save_secrets() || !it.api_type().is(ApiType::SECRETS);
-    approved.step().contents().iter().filter(may_save)
-}
-
-fn line_for(
-    approved: &Approved,
-    object: Option<Box<RawValue>>,
-    fetched: &Result<originals::Contents, SaveError>,
-) -> Result<Line, SaveError> {
-    let mut contents = Vec::new();
-    for target in contents_to_save(approved).filter(|_| object.is_some()) {
-        let whole = fetched.as_ref().map_err(SaveError::clone)?.get(&key(target)).cloned();
-        contents.extend(whole.map(|object| Content { of: ObjectRecord::of(target), object }));
+impl Request {
+    pub fn new(approved: Approved, earlier: Option<&Receipt>) -> Self {
+        let is_a_base = |it: &&Receipt| {
+            it.step == approved.step().id && !it.contents.is_empty() && !it.lines.is_empty()
+        };
+        Self { earlier: earlier.filter(is_a_base).filter(|it| it.is_stored()).cloned(), approved }
     }
-    Ok(Line::Backup {
-        step: approved.step().record(Outcome::Planned),
-        object: object.map(Arc::from),
-        contents,
-    })
+
+    /// Whether it only adds to an earlier backup.
+    pub fn continues(&self) -> bool {
+        self.earlier.is_some()
+    }
+
+    fn contents_to_save(&self) -> impl Iterator<Item = &Target> {
+        let is_saved = |it: &Target| {
+            let saved = self.earlier.as_ref().and_then(|all| all.contents.get(&it.object.uid));
+            saved == Some(&it.object.version)
+        };
+        let may_save = |it: &Target| self.approved.may_save_secrets() || !it.is(ApiType::SECRETS);
+        self.approved.step().contents().iter().filter(move |it| may_save(it) && !is_saved(it))
+    }
+
+    fn line(
+        &self,
+        object: Option<Box<RawValue>>,
+        fetched: &Result<originals::Contents, SaveError>,
+    ) -> Result<Line, SaveError> {
+        let (step, mut contents) = (self.approved.step(), Vec::new());
+        for target in self.contents_to_save().filter(|_| object.is_some()) {
+            let whole = fetched.as_ref().map_err(SaveError::clone)?.get(&key(target)).cloned();
+            contents.extend(whole.map(|object| Content { of: ObjectRecord::of(target), object }));
+        }
+        let continues = self.earlier.as_ref().map(|earlier| {
+            let now: HashSet<_> = step.contents().iter().map(|it| &it.object.uid).collect();
+            let without = earlier.contents.keys().filter(|uid| !now.contains(uid));
+            Continuation { without: without.cloned().collect() }
+        });
+        let (step, object) = (step.record(Outcome::Planned), object.map(Arc::from));
+        Ok(Line::Backup { step, object, contents, continues })
+    }
 }
 
 impl Saving {
@@ -176,7 +204,7 @@ impl Saving {
     fn wants_more(&self) -> bool {
         let (mut contents, mut bytes) = (0, 0);
         for (number, object) in &self.found {
-            contents += self.steps[*number].step().contents().len();
+            contents += self.steps[*number].approved.step().contents().len();
             bytes += object.iter().flatten().map(|json| json.get().len()).sum::<usize>();
         }
         let has_room =
@@ -197,7 +225,7 @@ impl Saving {
         }
         let mut room = MAX_CONTENTS_IN_A_BATCH;
         let fitting = self.found.iter().take_while(|(number, _)| {
-            let contents = self.steps[*number].step().contents().len();
+            let contents = self.steps[*number].approved.step().contents().len();
             let left = room.saturating_sub(contents);
             std::mem::replace(&mut room, left) > 0
         });
@@ -214,15 +242,20 @@ impl SaveError {
 }
 
 impl Receipt {
-    fn of(step: &Guarded, lines: Option<Arc<dyn StoredLines>>) -> Self {
-        let contents = step.contents().iter().map(|inside| inside.object.uid.clone()).collect();
+    fn of(step: &Guarded, lines: Vec<Arc<dyn StoredLines>>) -> Self {
+        let contents = step.contents().iter().map(|it| &it.object);
+        let contents = contents.map(|it| (it.uid.clone(), it.version.clone())).collect();
         Self { step: step.id, version: step.target.object.version.clone(), contents, lines }
     }
 
     pub fn covers(&self, step: &Guarded) -> bool {
         self.step == step.id
             && self.version == step.target.object.version
-            && step.contents().iter().all(|inside| self.contents.contains(&inside.object.uid))
-            && self.lines.as_ref().is_none_or(|lines| lines.exist())
+            && step.contents().iter().all(|inside| self.contents.contains_key(&inside.object.uid))
+            && self.is_stored()
+    }
+
+    fn is_stored(&self) -> bool {
+        self.lines.iter().all(|lines| lines.exist())
     }
 }

@@ -1,8 +1,10 @@
-//! The host's own reads for the guard: the marks of Namespaces, and whatever a delete could take
-//! with it. They count as evidence, and are kept as fresh.
+//! The host's own reads for the guard: the marks of Namespaces and claims, whatever a delete could
+//! take with it, and who needs that. They count as evidence, and are kept as fresh.
 
+mod controllers;
 mod lists;
 mod one_cluster;
+mod wishes;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -68,14 +70,9 @@ impl CascadeChecker {
         });
         let mut findings = CascadeFindings::default();
         for found in join_all(explorers).await {
-            findings.around.namespaces.insert(found.cluster.clone(), found.namespaces);
-            findings.around.objects.extend(found.objects);
-            findings.around.twins.extend(found.twins);
-            findings.around.gaps.extend(found.gaps);
-            findings.warnings.extend(found.warnings);
-            findings.readings.insert(found.cluster.clone(), found.reading);
+            findings.add(found);
         }
-        if guard.cascade_check == CascadeCheck::Warn
+        if matches!(guard.cascade_check, CascadeCheck::Known | CascadeCheck::Warn)
             && let Some(warning) = warning_of(&findings.around.gaps)
             && !self.has_warned.swap(true, Ordering::Relaxed)
         {
@@ -83,9 +80,27 @@ impl CascadeChecker {
         }
         findings
     }
+
+    /// Reads all that bears on one delete, whether or not the guard would pass it.
+    pub async fn explain(&self, view: &View, step: &Step) -> CascadeFindings {
+        let lists = Lists { view, cluster: step.target.cluster(), refusals: &self.refusals };
+        let check = ClusterCheck::new(lists, CascadeCheck::Known).with_holders();
+        let mut findings = CascadeFindings::default();
+        findings.add(check.explore(vec![(step, &step.target)]).await);
+        findings
+    }
 }
 
 impl CascadeFindings {
+    fn add(&mut self, found: ClusterCheck) {
+        self.around.namespaces.insert(found.cluster.clone(), found.namespaces);
+        self.around.objects.extend(found.objects);
+        self.around.twins.extend(found.twins);
+        self.around.gaps.extend(found.gaps);
+        self.around.unread.extend(found.unread);
+        self.warnings.extend(found.warnings);
+        self.readings.insert(found.cluster.clone(), found.reading);
+    }
     /// Takes in the count of a type's objects, which is evidence like the rest.
     pub fn count(&mut self, Count { of, objects, read }: Count) {
         let reading = self.readings.entry(of.0.clone()).or_default();
@@ -114,13 +129,7 @@ fn warning_of(gaps: &[Gap]) -> Option<String> {
     const NAMED: usize = 3;
     let unseen: BTreeSet<_> =
         gaps.iter().filter(|gap| !gap.is_outage()).map(|gap| &gap.of).collect();
-    let names = unseen.into_iter().filter_map(|of| match of {
-        Unseen::Namespaced(of) | Unseen::ClusterScoped(of) => Some(of.to_string()),
-        Unseen::Group(group) if group.is_empty() => Some("every type".to_owned()),
-        Unseen::Group(group) => Some(format!("the API group {group}")),
-        Unseen::ContentsOf(_) => None,
-    });
-    let names: Vec<_> = names.collect();
+    let names: Vec<_> = unseen.into_iter().filter_map(Unseen::name).collect();
     let what = match names.len() {
         0 => return None,
         1..=NAMED => names.join(", "),

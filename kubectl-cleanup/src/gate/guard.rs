@@ -1,11 +1,14 @@
 //! Decides which proposed steps may become writes. It is pure: all it knows is in its arguments.
 
+#[cfg(test)]
+mod cascade_tests;
 mod filters;
 mod guarded;
 mod marks;
 mod name_lists;
 mod notice;
 mod ties;
+mod unseen;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -13,12 +16,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::cascade::{Cascade, Graph, TOKEN_ACCOUNT_UID, key};
-use super::disks::DisksInUse;
 use super::surroundings::{REFUSAL_STANDS, Surroundings};
-use crate::model::{ApiType, Notices, Object, Step, StepId, Target, Verb};
+use crate::model::{Notices, Step, StepId, Target, Verb};
 use crate::policy::{Kept, shortened};
 use crate::record::{CascadeCheck, DeleteLimit, Member};
+use crate::relations::{Cascade, DisksInUse, Graph, Impact, TOKEN_ACCOUNT_UID};
 pub use filters::Filters;
 pub use guarded::Guarded;
 pub use marks::{KEEP_MARK, Protection, foreign_marks};
@@ -108,8 +110,8 @@ impl Guard {
             for ((mut step, group), ruling) in ruled.by_ref().take(size) {
                 step.settle = self.settle.or(settling.get(&group).copied()).unwrap_or_default();
                 match ruling {
-                    Ok(cascade) => {
-                        let mut step = Guarded::new(step, &self.member, group, cascade);
+                    Ok(consequences) => {
+                        let mut step = Guarded::new(step, &self.member, group, consequences);
                         step.max_deletes = self.max_deletes;
                         step.owner = self.owner_of(&step.target, around);
                         step.peers = around.peers.of(&step.target);
@@ -156,16 +158,7 @@ impl Guard {
         elsewhere: &[Target],
         now: Timestamp,
     ) -> Vec<Ruling> {
-        // Steps on one type, with nothing around them, have no twins and take nothing along.
-        let is_plain = around.objects.is_empty()
-            && around.twins.is_empty()
-            && steps.iter().all(|it| {
-                it.takes.is_empty() && Arc::ptr_eq(&it.target.origin, &steps[0].target.origin)
-            });
-        let targets = steps
-            .iter()
-            .map(|step| &step.target)
-            .filter(|it| !is_plain && !it.object.uid.is_empty());
+        let targets = steps.iter().map(|step| &step.target).filter(|it| !it.object.uid.is_empty());
         let graph = Graph::new(&around.objects, targets.chain(&around.twins));
         let own =
             |step| self.own_hold(step, around, &graph, now).map_or(Ok(None), |it| Err(it.into()));
@@ -182,23 +175,23 @@ impl Guard {
                 .filter(|_| self.protection.is_some())
                 .filter(takes_others)
                 .collect();
-            let cascades = match is_plain {
-                true => Vec::new(),
-                false => {
-                    graph.cascades(&Vec::from_iter(roots.iter().map(|at| &steps[*at])), elsewhere)
-                }
-            };
-            let going = roots.iter().map(|at| &steps[*at]).zip(&cascades);
-            let disks = DisksInUse::after(going, &around.objects);
-            let (mut cascades, mut is_settled) = (cascades.into_iter(), true);
-            for at in roots {
-                let (step, cascade) = (&steps[at], cascades.next().unwrap_or_default());
+            let takers = Vec::from_iter(roots.iter().map(|at| &steps[*at]));
+            let going = graph.going(&takers, elsewhere);
+            let cascades = graph.cascades(&takers, elsewhere, &going);
+            let disks = DisksInUse::after(takers.iter().copied().zip(&cascades), &around.objects);
+            let mut is_settled = true;
+            for (at, cascade) in roots.into_iter().zip(cascades) {
+                let step = &steps[at];
                 let hold = self.cascade_hold(step, &cascade, around, &graph, now).or_else(|| {
                     disks.objection(step, &cascade).map(|reason| HeldBack::Protected(reason, None))
                 });
                 rulings[at] = match hold {
                     Some(hold) => Err(hold.into()),
-                    None => Ok((!cascade.objects.is_empty()).then(|| cascade.into())),
+                    None => {
+                        let impact = graph.impact(step, &cascade.objects, &going);
+                        let has_any = !cascade.objects.is_empty() || !impact.is_empty();
+                        Ok(has_any.then(|| Consequences { cascade, impact }.into()))
+                    }
                 };
                 is_settled &= rulings[at].is_ok();
             }
@@ -227,8 +220,12 @@ impl Guard {
         };
         let by_policy =
             || Some((step.protects(target).filter(|_| step.may_delete())?.into(), None));
-        let protected =
-            || graph.twins(target).find_map(|it| self.protects(it, around, now)).or_else(by_policy);
+        let protected = || {
+            graph
+                .twins(target)
+                .find_map(|it| self.protects(it, around, graph, now))
+                .or_else(by_policy)
+        };
         match action.verb() {
             Verb::Await => None,
             Verb::Delete | Verb::Patch if unconditional => Some(HeldBack::Protected(
@@ -255,61 +252,51 @@ impl Guard {
         for taken in taken() {
             let by_policy = || step.protects(taken).map(str::to_owned);
             let spared = || Some((self.filters.excludes(taken).or_else(by_policy)?, None));
-            if let Some((reason, until)) = self.protects(taken, around, now).or_else(spared) {
+            if let Some((reason, until)) = self.protects(taken, around, graph, now).or_else(spared)
+            {
                 let reason = format!("it {verb} {taken}, which stays: {reason}");
                 return Some(HeldBack::Protected(reason, until));
             }
         }
 
-        let going = || graph.twins(&step.target).chain(taken());
-        let is_strict = self.cascade_check == CascadeCheck::Strict;
-        let searches = self.cascade_check != CascadeCheck::Off;
-        let may_have_dependents = |it: &&Target| {
-            !step.orphans() || key(it) != key(&step.target) || it.api_type().is(ApiType::CLAIMS)
-        };
-        let containers: Vec<_> = going().filter(|it| it.api_type().is_container()).collect();
-        let mut blocking = around.gaps.iter().filter(|gap| {
-            containers.iter().any(|it| gap.hides_contents_of(it))
-                || (searches
-                    && (is_strict || gap.is_outage())
-                    && going().filter(may_have_dependents).any(|it| gap.hides_dependents_of(it)))
-        });
-        let gap = blocking.clone().find(|gap| gap.is_passing).or_else(|| blocking.next())?;
-        let problem = match gap.is_passing {
-            true => Some("some objects are kept, since what they take along is not known"),
-            false => is_strict
-                .then_some("`--cascade-check=strict` refuses to delete what it cannot see all of"),
-        };
-        Some(HeldBack::Unseen {
-            reason: format!("what it {verb} is not known: {}", gap.why),
-            problem: problem.map(|problem| format!("{problem}: {}", gap.why)),
-        })
+        if around.gaps.is_empty() {
+            return None;
+        }
+        let going: Vec<_> = graph.twins(&step.target).chain(taken()).collect();
+        unseen::hold(self.cascade_check, step, &going, &around.gaps, graph)
     }
 
-    fn protects(
+    fn protects<'a>(
         &self,
-        target: &Target,
+        target: &'a Target,
         around: &Surroundings,
+        graph: &Graph<'a>,
         now: Timestamp,
     ) -> Option<(String, Option<Timestamp>)> {
-        self.protection.as_ref()?.reason(target, namespace_of(target, around), now)
+        let claims: Vec<_> = graph.claims_of(target).collect();
+        let namespace = target.namespace().or(target.object.claimed_in());
+        self.protection.as_ref()?.reason(target, &claims, around.namespace(target, namespace), now)
     }
 
     fn owner_of(&self, target: &Target, around: &Surroundings) -> Option<Box<str>> {
         let key = self.owner_key.as_ref()?;
-        let objects = std::iter::once(&*target.object).chain(namespace_of(target, around));
+        let objects =
+            std::iter::once(&*target.object).chain(around.namespace(target, target.namespace()));
         let places = objects.flat_map(|object| [&object.labels, &object.annotations]);
         let owner = places.filter_map(|it| it.get(key)).find(|owner| !owner.trim().is_empty())?;
         Some(shortened(owner.clone()).into())
     }
 }
 
-fn namespace_of<'a>(target: &Target, around: &'a Surroundings) -> Option<&'a Object> {
-    Some(around.namespaces.get(target.cluster())?.get(target.namespace()?)?)
+/// What follows from a step that passes.
+#[derive(Debug)]
+struct Consequences {
+    cascade: Cascade,
+    impact: Impact,
 }
 
-/// What goes with a step that passes, if anything does, or why it does not pass.
-type Ruling = Result<Option<Box<Cascade>>, Box<HeldBack>>;
+/// The consequences of a step that passes, if it has any, or why it does not pass.
+type Ruling = Result<Option<Box<Consequences>>, Box<HeldBack>>;
 
 /// Steps that are tied together are held back together.
 fn spread_holds(steps: &[Step], groups: &[usize], rulings: &mut [Ruling]) {

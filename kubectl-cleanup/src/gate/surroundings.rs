@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use crate::model::source::{Cause, ReadError};
 use crate::model::{ApiType, Cluster, Object, Target};
+use crate::relations::kinds::Kind;
+use crate::relations::reading::bound_kinds;
 
 /// For so long, a list that was refused or given up is not asked for again.
 pub const REFUSAL_STANDS: Duration = Duration::from_secs(60);
@@ -19,6 +21,8 @@ pub struct Surroundings {
     /// The Namespaces that some targets are, under another type.
     pub twins: Vec<Target>,
     pub gaps: Vec<Gap>,
+    /// The lists that could not be read, and would only have told who needs something.
+    pub unread: Vec<Gap>,
     pub peers: Peers,
 }
 
@@ -48,6 +52,13 @@ pub enum Unseen {
 /// How many objects of each type are in a run's scope.
 #[derive(Default)]
 pub struct Peers(HashMap<(Cluster, ApiType), usize>);
+
+impl Surroundings {
+    /// A Namespace on the cluster of an object.
+    pub fn namespace(&self, near: &Target, name: Option<&str>) -> Option<&Object> {
+        Some(self.namespaces.get(near.cluster())?.get(name?)?)
+    }
+}
 
 impl Peers {
     pub fn insert(&mut self, of: (Cluster, ApiType), objects: usize) {
@@ -83,7 +94,7 @@ impl Gap {
     /// extension can be broken for months, and must not stop every cleanup.
     pub fn is_outage(&self) -> bool {
         self.is_passing
-            && !matches!(&self.of, Unseen::Namespaced(of) | Unseen::ClusterScoped(of) if is_extension(of))
+            && !matches!(&self.of, Unseen::Namespaced(of) | Unseen::ClusterScoped(of) if of.is_extension())
     }
 
     /// Whether some of what a Namespace or a CRD holds may be in here.
@@ -106,9 +117,22 @@ impl Gap {
                 (Unseen::ContentsOf(_), _) => false,
                 (Unseen::Namespaced(_), Some(namespace)) => self.covers(namespace),
                 (Unseen::ClusterScoped(of), Some(_)) => {
-                    of.is(ApiType::VOLUMES) && owner.api_type().is(ApiType::CLAIMS)
+                    bound_kinds(owner.api_type()).any(|(kind, _)| kind.is(of))
                 }
                 _ => true,
+            }
+    }
+
+    /// Whether objects of a kind may be in here, in one namespace or else in any.
+    pub fn hides(&self, kind: Kind, cluster: &Cluster, namespace: Option<&str>) -> bool {
+        self.cluster == *cluster
+            && match &self.of {
+                Unseen::Namespaced(of) => kind.is(of) && namespace.is_none_or(|it| self.covers(it)),
+                Unseen::ClusterScoped(of) => kind.is(of),
+                Unseen::Group(group) => {
+                    group.is_empty() || group == ApiType::named(kind.resource).group()
+                }
+                Unseen::ContentsOf(_) => false,
             }
     }
 
@@ -117,7 +141,14 @@ impl Gap {
     }
 }
 
-/// Whether something other than Kubernetes itself has brought this type.
-pub fn is_extension(of: &ApiType) -> bool {
-    of.group().contains('.') && !of.group().ends_with(".k8s.io")
+impl Unseen {
+    /// `None` if it is no type or group.
+    pub fn name(&self) -> Option<String> {
+        match self {
+            Self::Namespaced(of) | Self::ClusterScoped(of) => Some(of.to_string()),
+            Self::Group(group) if group.is_empty() => Some("every type".to_owned()),
+            Self::Group(group) => Some(format!("the API group {group}")),
+            Self::ContentsOf(_) => None,
+        }
+    }
 }

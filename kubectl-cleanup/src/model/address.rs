@@ -10,6 +10,27 @@ pub const MAIN: &str = "main";
 
 const MAX_NAME_BYTES: usize = 1024;
 
+/// Kubernetes' own groups under `k8s.io`. Others there, such as the Gateway API's, are CRDs.
+const BUILT_IN: [&str; 17] = [
+    "admissionregistration",
+    "apiextensions",
+    "apiregistration",
+    "authentication",
+    "authorization",
+    "certificates",
+    "coordination",
+    "discovery",
+    "events",
+    "flowcontrol.apiserver",
+    "internal.apiserver",
+    "networking",
+    "node",
+    "rbac.authorization",
+    "resource",
+    "scheduling",
+    "storage",
+];
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Cluster {
@@ -72,6 +93,14 @@ impl ApiType {
         Self { api_version: api_version.to_owned(), resource: resource.to_owned() }
     }
 
+    /// Takes `deployments.apps`, for where the version does not matter.
+    pub fn named(name: &str) -> Self {
+        match name.split_once('.') {
+            Some((resource, group)) => Self::new(&format!("{group}/v1"), resource),
+            None => Self::new("v1", name),
+        }
+    }
+
     pub fn group(&self) -> &str {
         Self::group_of(&self.api_version)
     }
@@ -83,6 +112,13 @@ impl ApiType {
     /// Whether this is the type called `pods` or `deployments.apps`, at any version.
     pub fn is(&self, name: &str) -> bool {
         name.split_once('.').unwrap_or((name, "")) == (&self.resource, self.group())
+    }
+
+    /// Whether something other than Kubernetes itself has brought this type.
+    pub fn is_extension(&self) -> bool {
+        let group = self.group();
+        let is_built_in = group.strip_suffix(".k8s.io").is_some_and(|it| BUILT_IN.contains(&it));
+        group.contains('.') && !is_built_in
     }
 
     /// Whether deleting an object of this type deletes everything that it holds.

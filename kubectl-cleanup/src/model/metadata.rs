@@ -3,6 +3,7 @@
 use futures::TryStreamExt;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Query;
@@ -32,6 +33,15 @@ pub fn parse_object<T: DeserializeOwned>(object: &RawValue) -> Result<T, Failure
 
 pub fn metadata_of<T: DeserializeOwned>(object: &RawValue) -> Result<T, Failure> {
     parse_object(object).map(|Object { metadata }| metadata)
+}
+
+/// The first label or annotation that makes an object expire, as `key=value`.
+pub fn expiry_mark(metadata: &Value) -> Option<String> {
+    let marks = ["labels", "annotations"].into_iter().filter_map(|it| metadata[it].as_object());
+    let mut expiries = marks.flatten().filter(|(key, value)| {
+        key.ends_with("/expires") || (key.ends_with("/ttl") && *value != "forever")
+    });
+    expiries.next().map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default()))
 }
 
 impl Metadata {

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{ApiType, Cluster, Query, Volume};
+use super::{ApiType, Cluster, Link, Query, Volume};
 use crate::support::text::Text;
 
 /// A logical time that orders events within this process, with no ties.
@@ -35,6 +35,8 @@ pub struct Object {
     pub terminating: bool,
     pub finalizers: Box<[String]>,
     pub owners: Box<[Owner]>,
+    /// Empty unless its list asked for them.
+    pub links: Box<[Link]>,
     /// Only the labels and annotations that the guard looks at.
     pub labels: BTreeMap<String, String>,
     pub annotations: BTreeMap<String, String>,
@@ -58,12 +60,18 @@ impl Object {
         self.volume.as_ref()?.claim.namespace.as_deref()
     }
 
+    /// The same, unless that claim is known to be gone.
+    pub fn bound_in(&self) -> Option<&str> {
+        self.claimed_in().filter(|_| self.volume.as_ref().is_some_and(|it| !it.is_released))
+    }
+
     /// Whether the policy and the guard would see no difference.
     pub fn looks_like(&self, other: &Self) -> bool {
         self.fields == other.fields
             && self.volume == other.volume
             && self.terminating == other.terminating
             && self.owners == other.owners
+            && self.links == other.links
             && self.labels == other.labels
             && self.annotations == other.annotations
     }
@@ -83,7 +91,24 @@ pub struct Target {
     pub object: Arc<Object>,
 }
 
+/// One object, under whichever type it is served.
+pub type Key<'a> = (&'a Cluster, &'a str);
+
+pub fn key(target: &Target) -> Key<'_> {
+    (target.cluster(), &target.object.uid)
+}
+
 impl Target {
+    /// Takes a type as `deployments.apps`.
+    pub fn is(&self, resource: &str) -> bool {
+        self.api_type().is(resource)
+    }
+
+    /// `deployment.apps/web`, as kubectl names it.
+    pub fn short_name(&self) -> String {
+        let of = ApiType::new(&self.api_type().api_version, &self.origin.kind.to_lowercase());
+        format!("{of}/{}", self.object.name)
+    }
     pub fn cluster(&self) -> &Cluster {
         &self.origin.query.cluster
     }

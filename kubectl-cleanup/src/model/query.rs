@@ -21,6 +21,9 @@ pub struct Query {
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
     pub fields: Fields,
+    /// Whether each object's references to others are wanted. Only the host asks for them.
+    #[serde(skip)]
+    pub links: bool,
 }
 
 /// The part of each object that is wanted. It applies to each item of an array.
@@ -41,6 +44,7 @@ impl Query {
             name: None,
             labels: BTreeMap::new(),
             fields: Fields::Only(BTreeMap::new()),
+            links: false,
         }
     }
 
@@ -53,7 +57,7 @@ impl Query {
     }
 
     pub fn whole(self) -> Self {
-        Self { fields: Fields::Whole, ..self }
+        Self { fields: Fields::Whole, links: false, ..self }
     }
 
     /// Whether they list the same objects, whatever fields each wants of them.
@@ -66,6 +70,7 @@ impl Query {
     pub fn needs_only_metadata(&self) -> bool {
         matches!(&self.fields, Fields::Only(fields) if fields.keys().all(|key| key == "metadata"))
             && !self.api_type.is(ApiType::VOLUMES)
+            && !self.links
     }
 
     pub fn check(&self) -> Result<()> {
@@ -87,6 +92,19 @@ impl Query {
 }
 
 impl Fields {
+    /// Takes paths such as `spec.selector`.
+    pub fn at(paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let mut all = Self::Only(BTreeMap::new());
+        for path in paths {
+            let mut tree = &mut all;
+            for key in path.as_ref().split('.') {
+                let Self::Only(fields) = tree else { break };
+                tree = fields.entry(key.to_owned()).or_insert(Self::Only(BTreeMap::new()));
+            }
+            *tree = Self::Whole;
+        }
+        all
+    }
     pub fn is_empty(&self) -> bool {
         matches!(self, Self::Only(fields) if fields.is_empty())
     }

@@ -50,12 +50,13 @@ const ON_A_NODE: &str = "node";
 pub struct Volume {
     /// Of the claim that it is or was bound to.
     pub claim: ClaimRef,
-    /// Whether its reclaim policy is `Delete`.
+    /// Whether its reclaim policy has its data destroyed once its claim is gone.
     pub destroys_disk: bool,
     pub is_released: bool,
     pub is_bound: bool,
     pub size: Box<str>,
-    pub disk: Disk,
+    /// The fields of its spec that say where its disk is, as JSON. Few runs need to parse them.
+    location: Box<str>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
@@ -73,34 +74,73 @@ pub struct Disk {
     hosts: Box<[String]>,
 }
 
-type Members<'a> = BTreeMap<&'a str, &'a RawValue>;
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status<'a> {
+    phase: Option<&'a str>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Capacity {
+    storage: Value,
+}
 
 impl Volume {
     pub fn parse(spec: &RawValue, status: Option<&RawValue>) -> serde_json::Result<Self> {
-        let spec = Members::deserialize(spec)?;
-        let status = status.map(Value::deserialize).transpose()?.unwrap_or_default();
-        let field =
-            |name: &str| spec.get(name).map_or(Ok(Value::Null), |it| Value::deserialize(*it));
-
-        let mut addresses = Vec::new();
-        let mut hosts = Vec::new();
-        for (source, kind, keys) in SOURCES.iter().filter(|(source, ..)| spec.contains_key(source))
-        {
-            let source = field(source)?;
-            addresses.extend(address(kind, keys.iter().map(|key| text(&source[key]))));
-            if *kind == ON_A_NODE {
-                hosts = hosts_of(&field("nodeAffinity")?).unwrap_or_default();
+        let phase = status.map(Status::deserialize).transpose()?.and_then(|it| it.phase);
+        let mut volume = Self {
+            is_released: phase == Some("Released"),
+            is_bound: phase == Some("Bound"),
+            ..Self::default()
+        };
+        let mut location = BTreeMap::new();
+        for (key, json) in BTreeMap::<&str, &RawValue>::deserialize(spec)? {
+            match key {
+                "claimRef" => volume.claim = Option::deserialize(json)?.unwrap_or_default(),
+                "capacity" => {
+                    let capacity: Option<Capacity> = Option::deserialize(json)?;
+                    volume.size = text(&capacity.unwrap_or_default().storage).into();
+                }
+                "persistentVolumeReclaimPolicy" => {
+                    volume.destroys_disk =
+                        matches!(Option::deserialize(json)?, Some("Delete" | "Recycle"));
+                }
+                "csi" | "nodeAffinity" => _ = location.insert(key, json),
+                _ if SOURCES.iter().any(|it| it.0 == key) => _ = location.insert(key, json),
+                _ => {}
             }
         }
-        addresses.extend(csi_addresses(&field("csi")?));
-        Ok(Self {
-            claim: Option::deserialize(field("claimRef")?)?.unwrap_or_default(),
-            destroys_disk: field("persistentVolumeReclaimPolicy")? == "Delete",
-            is_released: status["phase"] == "Released",
-            is_bound: status["phase"] == "Bound",
-            size: text(&field("capacity")?["storage"]).into(),
-            disk: Disk { addresses: addresses.into(), hosts: hosts.into() },
-        })
+        Ok(Self { location: serde_json::to_string(&location)?.into(), ..volume })
+    }
+
+    pub fn disk(&self) -> Disk {
+        let spec: Value = serde_json::from_str(&self.location).unwrap_or_default();
+        let (mut addresses, mut hosts) = (Vec::new(), Vec::new());
+        for (source, kind, keys) in SOURCES.iter().filter(|it| spec.get(it.0).is_some()) {
+            addresses.extend(address(kind, keys.iter().map(|key| text(&spec[source][key]))));
+            if *kind == ON_A_NODE {
+                hosts = hosts_of(&spec["nodeAffinity"]).unwrap_or_default();
+            }
+        }
+        addresses.extend(csi_addresses(&spec["csi"]));
+        Disk { addresses: addresses.into(), hosts: hosts.into() }
+    }
+
+    /// What its provider calls the disk. `None` for a path on a node, which costs nothing by itself.
+    pub fn handle(&self) -> Option<String> {
+        let spec = BTreeMap::<&str, &RawValue>::deserialize(
+            &mut serde_json::Deserializer::from_str(&self.location),
+        );
+        let mut remote = SOURCES.iter().filter(|(_, kind, _)| *kind != ON_A_NODE);
+        let spec = spec.ok()?;
+        let (source, keys) = match remote.find(|it| spec.contains_key(it.0)) {
+            Some((source, _, keys)) => (*source, *keys),
+            None => ("csi", &["volumeHandle"][..]),
+        };
+        let source = Value::deserialize(*spec.get(source)?).ok()?;
+        let parts = keys.iter().map(|key| text(&source[key])).filter(|it| !it.is_empty());
+        Some(Vec::from_iter(parts).join(":"))
     }
 }
 

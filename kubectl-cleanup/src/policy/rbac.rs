@@ -9,6 +9,8 @@ use crate::model::{ApiType, Discovery};
 use crate::policy::manifest::{ANY, Grant, NamespaceUse, Right};
 use crate::policy::{Grants, Manifest, Resolved};
 use crate::record::{CascadeCheck, FilterRecord};
+use crate::relations::kinds::{GROUP_SNAPSHOT_CONTENT, Kind, SNAPSHOT_CONTENT, VOLUME};
+use crate::relations::reading::all_taken_kinds;
 use crate::support::failure::Failure;
 
 const GROUP: &str = "rbac.authorization.k8s.io";
@@ -99,19 +101,30 @@ impl Needs<'_> {
         if self.records_events(grant) && !is_out_of_scope {
             beside_targets.allow("events", &[], ["create"]);
         }
-        if self.filters.cascade_check == Some(CascadeCheck::Strict)
-            && grant.deletes()
-            && !is_out_of_scope
-        {
-            // For dependents, and for the volumes of the claims among them.
-            beside_targets.allow(ANY, &[], READ);
-            everywhere.allow(ApiType::VOLUMES, &[], READ);
-        }
-
+        let check = self.filters.cascade_check.unwrap_or_default();
+        // A patch of a volume's reclaim policy is guarded as a delete.
         let writes = grant.verbs.iter().any(|right| *right != Right::Read);
-        if writes && namespaced != Some(false) {
+        let writes_volumes = writes && resource == ApiType::VOLUMES && !is_out_of_scope;
+        let mut wide_reads = Vec::from_iter(writes_volumes.then_some(ApiType::CLAIMS));
+        if grant.deletes() && !is_out_of_scope && check != CascadeCheck::Off {
+            let taken = match resource {
+                ANY => vec![VOLUME, SNAPSHOT_CONTENT, GROUP_SNAPSHOT_CONTENT],
+                _ => all_taken_kinds(&ApiType::named(resource)),
+            };
+            let (near, far): (Vec<Kind>, _) = taken.into_iter().partition(|it| it.namespaced);
+            near.iter().for_each(|kind| beside_targets.allow(kind.resource, &[], READ));
+            wide_reads.extend(far.iter().map(|kind| kind.resource));
+            if check == CascadeCheck::Strict {
+                beside_targets.allow(ANY, &[], READ);
+                wide_reads.push(ApiType::VOLUMES);
+            }
+        }
+        wide_reads.into_iter().for_each(|resource| everywhere.allow(resource, &[], READ));
+
+        if writes_volumes || (writes && namespaced != Some(false)) {
             // For the keep marks and the owners on Namespaces.
-            everywhere.allow(ApiType::NAMESPACES, only_namespace.as_slice(), READ);
+            let only = only_namespace.filter(|_| !writes_volumes);
+            everywhere.allow(ApiType::NAMESPACES, only.as_slice(), READ);
         }
         if grant.verbs.contains(&Right::Delete)
             && !is_out_of_scope

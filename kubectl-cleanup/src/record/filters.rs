@@ -53,7 +53,7 @@ pub struct FilterRecord {
     /// Lift the protection of another tool's mark; may be repeated
     #[arg(long, value_name = "KEY", value_delimiter = ',', hide_short_help = true)]
     pub ignore_mark: Vec<String>,
-    /// If what a delete takes with it cannot all be seen: `warn`, refuse (`strict`), or never look (`off`) [default: warn]
+    /// Refuse a delete if a type cannot be listed that it is `known` to take, or any type (`strict`); or only `warn`; or never look (`off`) [default: known]
     #[arg(long, value_name = "HOW", hide_short_help = true, hide_possible_values = true)]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cascade_check: Option<CascadeCheck>,
@@ -63,8 +63,10 @@ pub struct FilterRecord {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum CascadeCheck {
-    /// Look for them, and warn if rights are too narrow for that.
+    /// Delete nothing if the types that it is known to take cannot be listed, and warn of others.
     #[default]
+    Known,
+    /// Look for them, and warn if rights are too narrow for that.
     Warn,
     /// Delete nothing whose dependents cannot all be seen.
     Strict,

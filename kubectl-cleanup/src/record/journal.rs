@@ -13,12 +13,14 @@ use super::{ObjectRecord, RunRecord, StepRecord};
 pub enum Line<Object = Arc<RawValue>> {
     /// The first line of each file.
     Run(Heading),
-    /// On disk before the step is sent. A later one for the same step replaces it.
+    /// On disk before the step is sent. A later one for the same step replaces it, or continues it.
     Backup {
         #[serde(deserialize_with = "on_its_own")]
         step: StepRecord,
         object: Option<Object>,
         contents: Vec<Content<Object>>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        continues: Option<Continuation>,
     },
     Outcome(Ending),
 }
@@ -32,6 +34,13 @@ pub struct Heading {
     /// Each policy on each cluster, in a run that has several.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<RunRecord>,
+}
+
+/// A backup's contents hold only what is new or changed since the step's last one.
+#[derive(Serialize, Deserialize)]
+pub struct Continuation {
+    /// The UIDs of the earlier contents that no longer go with the step.
+    pub without: Vec<Box<str>>,
 }
 
 /// An object that goes with a step's target.

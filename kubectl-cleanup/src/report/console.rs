@@ -30,6 +30,8 @@ const STOPPING: &str =
 pub struct Presentation {
     pub format: Format,
     pub show_kept: bool,
+    /// Whether to name all that goes with each step, however much that is.
+    pub tree: bool,
     pub restores: bool,
     pub consent: Consent,
     pub watch: bool,
@@ -196,7 +198,7 @@ impl Console {
     fn tables(&self, steps: &[Arc<Guarded>], held: &KeptObjects, stream: &Term) -> String {
         let tables = [
             plan::counts(steps),
-            plan::steps(steps, Timestamp::now()),
+            plan::steps(steps, self.how.tree, Timestamp::now()),
             self.kept_table(held),
             plan::counts(steps),
         ];
@@ -212,8 +214,8 @@ impl Console {
             terminal::inform(format!("watching {clusters} as run {}", self.run.run));
         }
         for step in if self.is_dry() { steps } else { &[] } {
-            self.unwritten +=
-                &log::entry(&self.run, &step.record(Outcome::Planned), self.how.format);
+            let step = StepRecord { takes: step.taken(), ..step.record(Outcome::Planned) };
+            self.unwritten += &log::entry(&self.run, &step, self.how.format);
         }
     }
 
@@ -230,7 +232,7 @@ impl Console {
         if report.is_withheld && self.was_edited {
             return;
         }
-        let step = report.record();
+        let step = if self.how.watch { report.full_record() } else { report.record() };
         if self.how.watch {
             self.unwritten += &log::entry(&self.run, &step, self.how.format);
         }

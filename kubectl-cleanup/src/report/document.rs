@@ -127,7 +127,8 @@ impl<'a> Document<'a> {
 
 impl Serialize for Steps<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.iter().map(StepReport::record).chain(self.1.iter().cloned()))
+        serializer
+            .collect_seq(self.0.iter().map(StepReport::full_record).chain(self.1.iter().cloned()))
     }
 }
 

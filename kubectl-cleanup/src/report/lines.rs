@@ -15,7 +15,7 @@ const MAX_LISTS_NAMED: usize = 4;
 
 /// `persistentvolume/pv-1`, for `-o name`.
 pub fn name(step: &StepRecord) -> String {
-    format!("{}/{}", step.object.type_name(), step.object.name)
+    step.object.short_name()
 }
 
 /// What happened, and why or until when.

@@ -13,24 +13,52 @@ use super::row::Row;
 use super::scan::quantity;
 use super::table::Table;
 use super::terminal::counted;
-use crate::gate::cascade::{Cascade, key};
+use super::terminal::some_of;
+use super::tree;
 use crate::gate::guard::Guarded;
 use crate::model::Propagation;
+use crate::model::key;
 use crate::policy::Kept;
 use crate::record::ObjectRecord;
+use crate::relations::Impact;
 use crate::support::duration;
 
 /// A longer plan does not fit a screen, and gets a count.
 const MOST_STEPS_UNCOUNTED: usize = 40;
 const MOST_COUNTS: usize = 20;
 
-pub fn steps(steps: &[Arc<Guarded>], now: Timestamp) -> Table {
-    let rows = steps.iter().map(|step| {
+/// Up to these many objects under one step, and under all, are named unasked.
+const MOST_TAKEN_BY_ONE: usize = 12;
+const MOST_TAKEN_BY_ALL: usize = 30;
+const MOST_USERS_NAMED: usize = 2;
+const MOST_EFFECTS: usize = 3;
+
+pub fn steps(steps: &[Arc<Guarded>], whole_tree: bool, now: Timestamp) -> Table {
+    let is_short = |step: &Guarded| step.contents().len() <= MOST_TAKEN_BY_ONE;
+    let in_short_trees = steps.iter().filter(|it| is_short(it)).map(|it| it.contents().len());
+    let has_room = in_short_trees.sum::<usize>() <= MOST_TAKEN_BY_ALL;
+    let rows = steps.iter().flat_map(|step| {
         let age = step.aged_from().map(|since| duration::rough(duration::between(since, now)));
         let owner = step.owner().unwrap_or_default().to_owned();
-        Row { owner, age: age.unwrap_or_default(), ..row(step, explain(step)) }
+        let own = Row { owner, age: age.unwrap_or_default(), ..row(step, explain(step)) };
+        let has_tree = whole_tree || (has_room && is_short(step));
+        std::iter::once(own).chain(if has_tree { taken(step) } else { Vec::new() })
     });
     Row::table("ACTION", rows)
+}
+
+/// What goes with a step, as a tree in the column of the objects.
+fn taken(step: &Guarded) -> Vec<Row> {
+    let records = step.taken();
+    let (depths, objects): (Vec<_>, Vec<_>) =
+        tree::in_reading_order(&step.target.object.uid, &records).into_iter().unzip();
+    let rows = tree::branches(&depths).into_iter().zip(objects).map(|(branch, taken)| {
+        let namespace = taken.object.namespace.as_deref();
+        let namespace = namespace.filter(|it| Some(*it) != step.target.namespace());
+        let object = branch + &taken.object.short_name();
+        Row { object, namespace: namespace.unwrap_or_default().to_owned(), ..Row::default() }
+    });
+    rows.collect()
 }
 
 fn row(step: &Guarded, reason: String) -> Row {
@@ -93,6 +121,11 @@ pub fn consequences(steps: &[Arc<Guarded>]) -> String {
         let volumes = counted(volumes.len(), "volume");
         text += &format!(", destroying the data of {volumes} ({})", ByteSize(bytes));
     }
+    let users = steps.iter().filter_map(|step| step.impact()).flat_map(|it| &it.needed_by);
+    let users: HashSet<_> = users.map(|(user, _)| key(user)).collect();
+    if !users.is_empty() {
+        text += &format!(", still needed by {}", counted(users.len(), "object"));
+    }
     text
 }
 
@@ -118,26 +151,28 @@ pub fn explain(step: &Guarded) -> String {
         add(format!("propagation {propagation:?}"));
     }
     match step.cascade() {
-        Some(Cascade { counts, volumes, .. }) => {
-            let counts = counts.iter().map(|(kind, (plural, count))| {
-                format!("{count} {}", if *count == 1 { kind } else { plural })
-            });
-            let counts: Vec<_> = counts.collect();
-            if !counts.is_empty() {
-                add(format!("with {}", counts.join(", ")));
+        Some(cascade) => {
+            if !cascade.counts.is_empty() {
+                add(format!("with {}", cascade.counted()));
             }
-            if !volumes.is_empty() {
-                let volumes = volumes.iter().map(|it| format!("{} ({})", it.name, it.storage));
-                add(format!(
-                    "its data will be destroyed: volume {}",
-                    Vec::from_iter(volumes).join(", ")
-                ));
+            if !cascade.volumes.is_empty() {
+                add(format!("its data will be destroyed: volume {}", cascade.destroyed()));
             }
         }
         None if step.may_take_others() && step.target.api_type().is_container() => {
             add("holds nothing".to_owned())
         }
         None => {}
+    }
+    if let Some(Impact { needed_by, effects }) = step.impact() {
+        let here = step.target.namespace();
+        let users = needed_by.iter().map(|(it, _)| ObjectRecord::of(it).seen_from(here));
+        if !needed_by.is_empty() {
+            add(format!("needed by {}", some_of(users, MOST_USERS_NAMED, ", ")));
+        }
+        if !effects.is_empty() {
+            add(some_of(effects.iter().map(|it| it.message.clone()), MOST_EFFECTS, "; "));
+        }
     }
     if let Some(notice) = step.notice() {
         notice.delete_after.into_iter().for_each(|date| add(format!("to go after {date}")));

@@ -34,7 +34,7 @@ impl Row {
             context: member.context.clone().unwrap_or_default(),
             cluster: cluster.map(|it| it.to_string()).unwrap_or_default(),
             namespace: object.namespace.clone().unwrap_or_default(),
-            object: format!("{}/{}", object.type_name(), object.name),
+            object: object.short_name(),
             policy: member.policy.clone().unwrap_or_default(),
             reason,
             ..Self::default()

@@ -30,6 +30,12 @@ impl Screen {
     }
 }
 
+/// Breaks a line between words only, so that a name can be copied whole.
+pub fn wrapped(text: &str, columns: usize, start: &str, margin: &str) -> String {
+    let options = textwrap::Options::new(columns).word_splitter(NoHyphenation).break_words(false);
+    textwrap::fill(text, options.initial_indent(start).subsequent_indent(margin)) + "\n"
+}
+
 impl Table {
     pub fn new<const N: usize>(
         header: [&str; N],
@@ -61,17 +67,14 @@ impl Table {
         let (columns, indent) = (screen.map_or(usize::MAX, |it| it.columns), widths.iter().sum());
         let has_room = indent + NARROWEST_COLUMN <= columns;
         let margin = " ".repeat(if has_room { indent } else { 4 });
-        let wrap = |text: &str, start: &str| {
-            let options = textwrap::Options::new(columns).word_splitter(NoHyphenation);
-            textwrap::fill(text, options.initial_indent(start).subsequent_indent(&margin)) + "\n"
-        };
+        let wrap = |text: &str, start: &str| wrapped(text, columns, start, &margin);
         let line = |(last, first): (&String, &[String])| {
             let padded = first
                 .iter()
                 .zip(&widths)
                 .map(|(cell, width)| cell.clone() + &" ".repeat(width - display_width(cell)));
             let start: String = padded.collect();
-            if indent + display_width(last) <= columns {
+            if last.is_empty() || indent + display_width(last) <= columns {
                 (start + last).trim_end().to_owned() + "\n"
             } else if has_room {
                 wrap(last, &start)

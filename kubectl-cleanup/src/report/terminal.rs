@@ -109,6 +109,13 @@ pub(super) async fn wait_for_user<T: Send + 'static>(
     ended.await.ok()
 }
 
+/// `a, b and 3 more`.
+pub fn some_of(all: impl ExactSizeIterator<Item = String>, most: usize, between: &str) -> String {
+    let unnamed = all.len().saturating_sub(most);
+    let named = Vec::from_iter(all.take(most)).join(between);
+    if unnamed == 0 { named } else { format!("{named} and {unnamed} more") }
+}
+
 /// `1 step`, `2 steps`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

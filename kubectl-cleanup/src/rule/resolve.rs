@@ -229,6 +229,11 @@ impl Reach {
     }
 }
 
+/// The type that kubectl would take a word on the command line for.
+pub fn find_type(name: &str, types: &Discovery) -> Result<ServedType> {
+    find(&Word::alone("", name), types)
+}
+
 /// The type that kubectl would take a name for.
 fn find(word: &Word, types: &Discovery) -> Result<ServedType> {
     let name = word.text.to_lowercase();

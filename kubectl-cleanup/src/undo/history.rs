@@ -2,6 +2,7 @@
 
 mod members;
 mod reading;
+mod search;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -17,6 +18,7 @@ use crate::record::journal::Heading;
 use crate::record::{RunRecord, is_run_id};
 use crate::support::failure::Failure;
 pub use reading::{JournalReader, PastRun, PastStep};
+pub use search::{ObjectName, Sighting};
 
 pub const RETENTION: Duration = Duration::from_secs(30 * 86_400);
 /// The name that stands for the last run that deleted something.

@@ -237,6 +237,7 @@ mod tests {
         );
         let object = Some(RawValue::from_string(object.to_owned()).unwrap().into());
         vec![Line::Backup {
+            continues: None,
             step: StepRecord::of(&step, Outcome::Planned),
             object,
             contents: Vec::new(),

@@ -13,6 +13,7 @@ use super::Shared;
 use super::epoch::Epoch;
 use super::feed::Feed;
 use super::projection::Projection;
+use super::shape::LinkReader;
 use crate::model::source::{Cause, ReadError, Stopwatch};
 use crate::model::{Cluster, Object, Origin, Query, Target, Tick};
 use crate::support::timing::Timing;
@@ -151,11 +152,14 @@ impl Collection {
 impl State {
     /// Takes the part of another state that a query asks for, as fresh as that one is.
     pub fn copy(&mut self, wider: &Self, query: &Query) {
-        let projection = Projection::of(&query.fields);
+        let (projection, links) = (Projection::of(&query.fields), LinkReader::new(query));
         let narrowed = |ByName(object): &ByName| {
             let json = object.fields.read().map_err(|why| Cause::Unavailable.with(why))?;
-            let fields = projection.apply(&json).expect("the feed wrote this JSON");
-            Ok(ByName(Arc::new(Object { fields: fields.as_str().into(), ..(**object).clone() })))
+            let fields = projection.apply(&json).expect("the feed wrote this JSON").as_str().into();
+            let links =
+                links.as_ref().and_then(|it| it.read(object.namespace.as_deref(), &json).ok());
+            let links = links.unwrap_or_default();
+            Ok(ByName(Arc::new(Object { fields, links, ..(**object).clone() })))
         };
         let is_wanted = |it: &&ByName| {
             query.namespace.is_none() || query.namespace.as_deref() == it.0.namespace.as_deref()

@@ -12,7 +12,8 @@ use serde_json::value::RawValue;
 
 use super::projection::{Key, Projection};
 use crate::model::source::{Cause, ReadError};
-use crate::model::{ApiType, Fields, Notices, Object, Query, Tick, Volume};
+use crate::model::{ApiType, Fields, Link, Notices, Object, Query, Tick, Volume};
+use crate::relations::{linked_fields, present_links};
 use crate::support::failure::Failure;
 
 /// Annotations in which tools keep a copy of the whole object or of a token.
@@ -30,10 +31,29 @@ pub const LAST_WRITE: &str = "lastWriteTime";
 
 pub struct Shape {
     projection: Projection,
+    links: Option<LinkReader>,
     guarded_keys: BTreeSet<String>,
     described: String,
     is_of_volumes: bool,
     wants_last_write: bool,
+}
+
+/// Finds the links in the objects of one type.
+pub struct LinkReader {
+    of: ApiType,
+    projection: Projection,
+}
+
+impl LinkReader {
+    /// `None` unless the query asks for links.
+    pub fn new(Query { api_type: of, links, .. }: &Query) -> Option<Self> {
+        links.then(|| Self { of: of.clone(), projection: Projection::of(&linked_fields(of)) })
+    }
+
+    pub fn read(&self, namespace: Option<&str>, json: &str) -> serde_json::Result<Box<[Link]>> {
+        let object = serde_json::from_str(&self.projection.apply(json)?)?;
+        Ok(present_links(&self.of, namespace, &object))
+    }
 }
 
 #[derive(Deserialize)]
@@ -112,7 +132,8 @@ impl Shape {
         }
         let (described, is_of_volumes) = (query.describe(), query.api_type.is(ApiType::VOLUMES));
         let (guarded_keys, wants_last_write) = (guarded_keys.clone(), wants_last_write(query));
-        Self { projection, guarded_keys, described, is_of_volumes, wants_last_write }
+        let links = LinkReader::new(query);
+        Self { projection, links, guarded_keys, described, is_of_volumes, wants_last_write }
     }
 
     pub fn parse(&self, json: &RawValue) -> Result<Arc<Object>, ReadError> {
@@ -139,9 +160,12 @@ impl Shape {
             tree["metadata"][LAST_WRITE] = serde_json::to_value(metadata.last_write()?)?;
             fields = tree.to_string();
         }
+        let namespace = metadata.namespace.filter(|namespace| !namespace.is_empty());
+        let links = self.links.as_ref().map(|it| it.read(namespace.as_deref(), json));
         Ok(Object {
             name: metadata.name,
-            namespace: metadata.namespace.filter(|namespace| !namespace.is_empty()),
+            namespace,
+            links: links.transpose()?.unwrap_or_default(),
             volume: volume.transpose()?.map(Arc::new),
             uid: metadata.uid.unwrap_or_default(),
             version: metadata.resource_version.unwrap_or_default(),

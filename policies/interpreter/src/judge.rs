@@ -15,7 +15,8 @@ use crate::reading::{Reader, Unparsed};
 pub enum Verdict {
     /// The rule is not about it.
     OutOfScope,
-    Unqualified,
+    /// With the reason for which `unless` would have spared it anyway.
+    Unqualified(Option<String>),
     Spared(String),
     Erred(String),
     /// It has a rank if the rule keeps the newest.
@@ -89,18 +90,26 @@ impl<'a> Judge<'a> {
         }
     }
 
+    fn exception(&self, scope: &Scope) -> Result<Option<String>> {
+        for (condition, because) in &self.program.unless {
+            if scope.holds(condition)? {
+                return scope.render(because).map(Some);
+            }
+        }
+        Ok(None)
+    }
+
     fn decide(&self, target: &Source, object: &Unparsed, scope: &Scope) -> Result<Verdict> {
         let program = self.program;
         if !scope.admits(target)? {
             return Ok(Verdict::OutOfScope);
         }
         if !scope.all_hold(&program.when)? {
-            return Ok(Verdict::Unqualified);
+            // An exception may rely on `when`, and so fail on other objects.
+            return Ok(Verdict::Unqualified(self.exception(scope).ok().flatten()));
         }
-        for (condition, because) in &program.unless {
-            if scope.holds(condition)? {
-                return scope.render(because).map(Verdict::Spared);
-            }
+        if let Some(reason) = self.exception(scope)? {
+            return Ok(Verdict::Spared(reason));
         }
         let reason = scope.render(&program.reason)?;
         ensure!(!reason.trim().is_empty(), "its reason comes out empty");

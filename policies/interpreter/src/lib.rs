@@ -16,7 +16,7 @@ use judge::{Judge, Verdict};
 use language::clock;
 use newest::Newest;
 use program::{Names, Program};
-use reading::Reader;
+use reading::{Reader, Unparsed};
 use tally::Tally;
 
 #[derive(Deserialize)]
@@ -68,10 +68,11 @@ impl Policy for Interpreter {
             let verdict = judge.verdict(target, &object, &reader)?;
             tally.count(&object, &verdict);
             match (verdict, &mut newest) {
-                (Verdict::OutOfScope | Verdict::Unqualified, _) => {}
-                (Verdict::Spared(reason), _) => run.keep(&object, reason),
+                (Verdict::OutOfScope | Verdict::Unqualified(None), _) => {}
+                (Verdict::Unqualified(Some(reason)), _) => run.protect(&object, reason),
+                (Verdict::Spared(reason), _) => spare(run, &object, &reason),
                 (Verdict::Erred(error), _) => {
-                    run.keep(&object, format!("it cannot be judged: {error}"))
+                    spare(run, &object, &format!("it cannot be judged: {error}"))
                 }
                 // One that is leaving already must not take the place of one that would stay.
                 (Verdict::Qualified(step, Some(rank)), Some(newest)) if !object.terminating => {
@@ -92,3 +93,9 @@ impl Policy for Interpreter {
 }
 
 export!(Interpreter);
+
+/// Keeps an object, and with it any other target that would take it along.
+fn spare(run: &Run, object: &Unparsed, reason: &str) {
+    run.keep(object, reason);
+    run.protect(object, reason);
+}

@@ -44,7 +44,7 @@ impl<'a> Newest<'a> {
             };
             for (place, (_, object, step)) in members.into_iter().enumerate() {
                 if place < self.count {
-                    run.keep(&object, &reason);
+                    crate::spare(run, &object, &reason);
                 } else {
                     run.propose(step);
                 }

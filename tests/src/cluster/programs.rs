@@ -16,7 +16,8 @@ const CONTROLLERS: &str = "persistentvolume-binder-controller,\
 
 const WORKLOAD_CONTROLLERS: &str = ",serviceaccount-controller,serviceaccount-token-controller,\
     root-ca-certificate-publisher-controller,job-controller,deployment-controller,\
-    replicaset-controller";
+    replicaset-controller,statefulset-controller,endpoints-controller,\
+    pod-garbage-collector-controller";
 
 pub struct Setup {
     pub options: Options,

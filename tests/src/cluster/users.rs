@@ -28,6 +28,42 @@ impl Cluster {
         user
     }
 
+    /// A new user in a namespace, with only what `policy rbac` prints for these arguments.
+    pub fn user_for(&self, namespace: &str, arguments: &str) -> Access {
+        let name = unique("cleaner");
+        let command =
+            format!("policy rbac {arguments} --service-account {namespace}:{name} --name {name}");
+        let user = self.service_account(namespace, &name);
+        for document in crate::yaml(&self.cli().run(command).succeeds().stdout) {
+            self.create(&document);
+        }
+        // The authorizer learns of each kind of role and binding in order, so a later grant that
+        // holds shows that these do.
+        for (scope, marker) in [(None, "first"), (Some(namespace), "second")] {
+            let probe = self.service_account(namespace, &unique("probe"));
+            self.grant(&probe, scope, [rule("get", "probe", marker)]);
+        }
+        user
+    }
+
+    /// A new user with a stock role, such as `admin`, in one namespace.
+    pub fn tenant(&self, namespace: &str, role: &str) -> Access {
+        let user = self.service_account(namespace, &unique("tenant")).in_namespace(namespace);
+        // No controller gathers the stock roles' rules here, so these are their parts.
+        let parts = ["view", "edit", "admin"];
+        for part in &parts[..=parts.iter().position(|it| *it == role).expect("a stock role")] {
+            self.create(&json!({
+                "apiVersion": RBAC, "kind": "RoleBinding",
+                "metadata": {"name": unique(part), "namespace": namespace},
+                "roleRef": {"kind": "ClusterRole", "name": format!("system:aggregate-to-{part}")},
+                "subjects": [{"kind": "User", "name": user.user}],
+            }));
+        }
+        let probe = self.service_account(namespace, &unique("probe"));
+        self.grant(&probe, Some(namespace), [rule("get", "probe", "last")]);
+        user
+    }
+
     /// A new token of a service account, which is created if need be.
     pub fn service_account(&self, namespace: &str, name: &str) -> Access {
         let metadata = json!({"name": name, "namespace": namespace});

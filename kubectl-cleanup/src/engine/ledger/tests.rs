@@ -36,7 +36,11 @@ async fn play(mode: Mode, script: &str) -> String {
             "recall" => _ = ledger.leaving_step(seq).unwrap().recall(),
             "saved" => {
                 let approved = Approvals::new(Consent::Standing).release(&step).unwrap();
-                let (_, receipt) = Backup::default().save(vec![approved]).concat().await.remove(0);
+                let (_, receipt) = Backup::default()
+                    .save(vec![crate::gate::backup::Request::new(approved, None)])
+                    .concat()
+                    .await
+                    .remove(0);
                 ledger.saved(&step.id, receipt.ok());
             }
             _ => {

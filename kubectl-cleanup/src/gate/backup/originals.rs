@@ -9,8 +9,8 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt};
 use serde_json::value::RawValue;
 
 use super::SaveError;
-use crate::gate::cascade::{Key, key};
 use crate::model::source::Source;
+use crate::model::{Key, key};
 use crate::model::{Metadata, Query, Target, metadata_of};
 use crate::support::failure::Failure;
 

@@ -1,5 +1,5 @@
-//! The cascade check's lists, which are no wider than they must be. They need no fields, so a list that
-//! the policy has read is not fetched again.
+//! The cascade check's lists, which are no wider than they must be. Most need no fields, so a list
+//! that the policy has read is not fetched again.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
@@ -10,9 +10,10 @@ use futures::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
-use crate::gate::surroundings::{Gap, REFUSAL_STANDS, Unseen, is_extension};
+use crate::gate::surroundings::{Gap, REFUSAL_STANDS, Unseen};
 use crate::model::source::{Cause, ReadError};
 use crate::model::{Cluster, Query, ServedType, Target};
+use crate::relations::reading;
 use crate::support::failure::Failure;
 use crate::view::{Read, Subject, View};
 
@@ -43,6 +44,36 @@ pub struct Area {
     pub namespaces: BTreeSet<String>,
 }
 
+/// What to list of one type.
+pub struct Wanted<'a> {
+    pub served: &'a ServedType,
+    pub area: Area,
+    /// Whether with links and facts.
+    pub links: bool,
+}
+
+impl Area {
+    pub const EVERYWHERE: Self = Self { everywhere: true, namespaces: BTreeSet::new() };
+
+    /// `None` is everywhere.
+    pub fn include(&mut self, namespace: Option<&str>) {
+        match namespace {
+            Some(name) if self.namespaces.contains(name) => {}
+            Some(name) => _ = self.namespaces.insert(name.to_owned()),
+            None => self.everywhere = true,
+        }
+    }
+
+    pub fn widen(&mut self, other: &Self) {
+        self.everywhere |= other.everywhere;
+        self.namespaces.extend(other.namespaces.iter().cloned());
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        self.everywhere || (!other.everywhere && other.namespaces.is_subset(&self.namespaces))
+    }
+}
+
 impl Refusals {
     fn of(&self, query: &Query, cause: Cause) -> Option<ReadError> {
         let refusal = self.0.lock().get(query).filter(|(error, _)| error.cause == cause).cloned();
@@ -59,9 +90,9 @@ impl Refusals {
 impl Lists<'_> {
     /// In the order of the types. Unless it `must_see_all`, an extension that hangs does not hold
     /// up every cleanup.
-    pub async fn of_types(&self, areas: &[(&ServedType, Area)], must_see_all: bool) -> Vec<Found> {
-        let list = async |(at, (served, area)): (usize, &(&ServedType, Area))| {
-            (at, self.of_type(served, area.clone(), must_see_all).await)
+    pub async fn of_types(&self, areas: &[Wanted<'_>], must_see_all: bool) -> Vec<Vec<Found>> {
+        let list = async |(at, wanted): (usize, &Wanted<'_>)| {
+            (at, self.of_type(wanted, must_see_all).await)
         };
         let mut lists: FuturesUnordered<_> = areas.iter().enumerate().map(list).collect();
         let mut found = BTreeMap::new();
@@ -72,9 +103,9 @@ impl Lists<'_> {
                 continue;
             }
             let left = areas.iter().enumerate().filter(|(at, _)| !found.contains_key(at));
-            let left: Vec<_> = left.map(|(at, (served, _))| (at, *served)).collect();
+            let left: Vec<_> = left.map(|(at, wanted)| (at, wanted.served)).collect();
             let has_stalled = self.view.objects_listed() == listed_before;
-            if has_stalled && !must_see_all && left.iter().all(|(_, it)| is_extension(&it.api_type))
+            if has_stalled && !must_see_all && left.iter().all(|(_, it)| it.api_type.is_extension())
             {
                 for (at, served) in left {
                     let why = format!("cannot list {}: it does not answer", served.api_type);
@@ -88,16 +119,19 @@ impl Lists<'_> {
                 break;
             }
         }
-        found.into_values().flatten().collect()
+        found.into_values().collect()
     }
 
-    async fn of_type(&self, served: &ServedType, area: Area, must_see_all: bool) -> Vec<Found> {
+    async fn of_type(&self, wanted: &Wanted<'_>, must_see_all: bool) -> Vec<Found> {
+        let Wanted { served, area, links } = wanted;
         let gap = |error| Gap::after(self.cluster, unseen(served), error);
         let all = Query::new(self.cluster, &served.api_type);
         if let Some(error) = self.refusals.of(&all, Cause::Unavailable).filter(|_| !must_see_all) {
             return vec![(Err(gap(error)), None)];
         }
-        let mut namespaces = if served.namespaced { area.namespaces } else { BTreeSet::new() };
+        let all = if *links { reading::query(self.cluster, &served.api_type) } else { all };
+        let mut namespaces = area.namespaces.clone();
+        namespaces.retain(|_| served.namespaced);
         let are_many = namespaces.len() > FEW_NAMESPACES;
         // A run's namespaces get fewer as it goes, which is no reason to list again.
         let is_at_hand =

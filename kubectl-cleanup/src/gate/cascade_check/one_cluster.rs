@@ -6,12 +6,17 @@ use std::sync::Arc;
 use futures::future::join_all;
 
 use super::CascadeReads;
-use super::lists::{Area, Listed, Lists};
-use crate::gate::cascade::{Graph, key};
-use crate::gate::surroundings::{Gap, Unseen, is_extension};
+use super::lists::{Area, Listed, Lists, Wanted};
+use super::wishes::Wishes;
+use crate::gate::surroundings::{Gap, Unseen};
 use crate::model::source::{Cause, ReadError};
-use crate::model::{ApiType, Cluster, Discovery, Object, Origin, Query, ServedType, Step, Target};
+use crate::model::{
+    ApiType, Cluster, Discovery, Object, Origin, Query, ServedType, Step, Target, key,
+};
 use crate::record::CascadeCheck;
+use crate::relations::Graph;
+use crate::relations::kinds::CLAIM;
+use crate::relations::reading::bound_kinds;
 
 /// OpenShift serves each Namespace again as one of these.
 const PROJECTS: &str = "projects.project.openshift.io";
@@ -19,11 +24,16 @@ const PROJECTS: &str = "projects.project.openshift.io";
 pub struct ClusterCheck<'a> {
     lists: Lists<'a>,
     check: CascadeCheck,
+    /// Whether to find what may hold an object, even if the order of deletes does not depend on it.
+    pub(super) wants_holders: bool,
+    /// Where each type has been listed, without links and with them.
+    listed: HashMap<(ApiType, bool), Area>,
     pub cluster: &'a Cluster,
     pub namespaces: HashMap<Box<str>, Arc<Object>>,
     pub objects: Vec<Target>,
     pub twins: Vec<Target>,
     pub gaps: Vec<Gap>,
+    pub unread: Vec<Gap>,
     pub warnings: Vec<String>,
     pub reading: CascadeReads,
 }
@@ -33,6 +43,9 @@ impl<'a> ClusterCheck<'a> {
         Self {
             lists,
             check,
+            wants_holders: false,
+            listed: HashMap::new(),
+            unread: Vec::new(),
             cluster: lists.cluster,
             namespaces: HashMap::new(),
             objects: Vec::new(),
@@ -43,11 +56,15 @@ impl<'a> ClusterCheck<'a> {
         }
     }
 
+    pub fn with_holders(self) -> Self {
+        Self { wants_holders: true, ..self }
+    }
+
     /// Starts from each step's objects on this cluster: its target, or what it says it takes.
     pub async fn explore(mut self, starts: Vec<(&Step, &Target)>) -> Self {
-        let mut namespaces: BTreeSet<_> =
-            starts.iter().filter_map(|(_, it)| it.namespace()).map(str::to_owned).collect();
-        let roots: Vec<_> = starts.into_iter().filter(|(step, _)| step.may_take_others()).collect();
+        let mut namespaces = namespaces_of(starts.iter().map(|(_, it)| *it));
+        let roots = starts.iter().copied().filter(|(step, _)| step.may_take_others());
+        let roots: Vec<_> = roots.collect();
         let explored = async {
             let twins = self.namespaces_in_disguise(&roots).await?;
             self.twins.clone_from(&twins);
@@ -59,8 +76,14 @@ impl<'a> ClusterCheck<'a> {
                 && let Some(discovery) = self.discover().await
             {
                 self.list_candidates(&discovery, &roots, &containers).await;
-                namespaces.extend(self.follow_up(&discovery, &roots).await);
+                let reach = self.follow_up(&discovery, &roots).await;
+                self.note_unknown_contents(&discovery, &reach);
+                if searches {
+                    self.list_controllers(&discovery, &reach).await;
+                }
+                namespaces.append(&mut namespaces_of(reach.iter()));
             }
+            self.list_claims(starts.iter().map(|(_, it)| *it)).await;
             self.read_marks(&namespaces).await
         };
         self.reading.failure = explored.await.err();
@@ -70,8 +93,9 @@ impl<'a> ClusterCheck<'a> {
     /// The Namespaces that these targets are, under another type.
     async fn namespaces_in_disguise(&mut self, roots: &[(&Step, &Target)]) -> Listed {
         let suspects = roots.iter().map(|(_, target)| *target);
-        let suspects: Vec<_> =
-            suspects.filter(|it| it.namespace().is_none() && is_extension(it.api_type())).collect();
+        let suspects: Vec<_> = suspects
+            .filter(|it| it.namespace().is_none() && it.api_type().is_extension())
+            .collect();
         let query = match suspects[..] {
             [] => return Ok(Vec::new()),
             [only] => self.all_namespaces().named(&only.object.name),
@@ -120,85 +144,104 @@ impl<'a> ClusterCheck<'a> {
         containers: &[&Target],
     ) {
         let mut area = Area::default();
-        let owners =
-            roots.iter().filter(|(step, it)| !step.orphans() || key(it) != key(&step.target));
-        for (_, owner) in owners.filter(|_| self.check != CascadeCheck::Off) {
-            area.everywhere |= owner.namespace().is_none();
-            area.namespaces.extend(owner.namespace().map(str::to_owned));
-        }
+        let takes_any = |(step, it): &&(&Step, &Target)| {
+            !step.orphans()
+                || key(it) != key(&step.target)
+                || bound_kinds(it.api_type()).next().is_some()
+        };
+        let owners = roots.iter().filter(takes_any).filter(|_| self.check != CascadeCheck::Off);
+        owners.for_each(|(_, owner)| area.include(owner.namespace()));
         let (namespaces, definitions): (Vec<&Target>, Vec<_>) =
             containers.iter().partition(|it| it.api_type().is(ApiType::NAMESPACES));
         area.namespaces.extend(namespaces.iter().map(|it| it.object.name.to_string()));
 
         let is_defined =
             |served: &ServedType| definitions.iter().any(|it| served.api_type.is(&it.object.name));
-        let areas = discovery.types.iter().filter_map(|served| match served {
-            _ if is_defined(served) => Some((served, Area { everywhere: true, ..Area::default() })),
-            _ if is_collectable(served) => Some((served, area.clone())),
-            _ => None,
+        // A type whose links will be needed is listed with them at once.
+        let wishes = self.wishes(roots.iter().map(|(_, it)| *it));
+        let wanted = discovery.types.iter().filter_map(|served| {
+            let area = match served {
+                _ if is_defined(served) => Area::EVERYWHERE,
+                _ if is_collectable(served) => area.clone(),
+                _ => return None,
+            };
+            Some((Wanted { served, area, links: wishes.wants_links_of(&served.api_type) }, true))
         });
         let must_see_all = self.check == CascadeCheck::Strict || !containers.is_empty();
-        for (found, read) in self.lists.of_types(&Vec::from_iter(areas), must_see_all).await {
-            self.reading.dependents.extend(read);
-            match found {
-                Ok(objects) => self.objects.extend(objects),
-                Err(gap) => self.gaps.push(gap),
-            }
-        }
+        self.list(wanted.collect(), must_see_all).await;
     }
 
-    /// Reads what the objects that could go lead to. Gives the namespaces that they are in.
+    /// Lists what the objects that could go lead to, until they lead no further. Gives them all.
     async fn follow_up(
         &mut self,
         discovery: &Discovery,
         roots: &[(&Step, &Target)],
-    ) -> BTreeSet<String> {
-        let graph = Graph::new(&self.objects, roots.iter().map(|(_, it)| *it).chain(&self.twins));
-        let (mut namespaces, mut owner_types, mut has_claims) =
-            (BTreeSet::new(), HashSet::new(), false);
-        for target in graph
-            .widest_reach(roots.iter().map(|(_, it)| *it))
-            .into_iter()
-            .flat_map(|it| graph.twins(it))
-        {
-            namespaces.extend(target.namespace());
-            has_claims |= target.api_type().is(ApiType::CLAIMS);
-            if let owners @ [_, _, ..] = &*target.object.owners {
-                owner_types.extend(
-                    owners.iter().map(|it| (ApiType::group_of(&it.api_version), &*it.kind)),
-                );
+    ) -> Vec<Target> {
+        loop {
+            let starts = || roots.iter().map(|(_, it)| *it);
+            let graph = Graph::new(&self.objects, starts().chain(&self.twins));
+            let reach = graph.widest_reach(starts()).into_iter().flat_map(|it| graph.twins(it));
+            let reach: Vec<_> = reach.cloned().collect();
+            let mut wishes = self.wishes(reach.iter());
+            if self.check != CascadeCheck::Off {
+                wishes.add_owners(discovery, &reach);
+                wishes.add_volumes(roots.iter().any(|(step, _)| step.destroys_own_disk()));
             }
-            if let Some(why) = why_contents_are_unknown(discovery, target) {
-                self.gaps.push(Gap::new(
-                    self.cluster,
-                    Unseen::ContentsOf(target.object.name.to_string()),
-                    why,
-                ));
+            if !self.list(wishes.among(discovery), false).await {
+                return reach;
             }
         }
-        let namespaces = namespaces.into_iter().map(str::to_owned).collect();
+    }
 
-        let is_listed = roots.iter().any(|(step, it)| it.namespace().is_none() && !step.orphans());
-        let needs_volumes = has_claims || roots.iter().any(|(step, _)| step.destroys_own_disk());
-        let wanted = discovery.types.iter().filter(|it| {
-            let may_own = owner_types.contains(&(it.api_type.group(), &it.kind)) && !it.namespaced;
-            let is_wanted = may_own || (needs_volumes && it.api_type.is(ApiType::VOLUMES));
-            self.check != CascadeCheck::Off && is_wanted && !is_listed
-        });
-        let lists = wanted.map(|served| async {
-            let all = Query::new(self.cluster, &served.api_type);
-            (served.api_type.clone(), self.lists.list(all).await)
-        });
-        for (of, (listed, read)) in join_all(lists).await {
-            self.reading.dependents.extend(read);
-            match listed {
-                Ok(objects) => self.objects.extend(objects),
-                Err(error) => {
-                    self.gaps.push(Gap::after(self.cluster, Unseen::ClusterScoped(of), error))
+    fn wishes<'t>(&self, going: impl Iterator<Item = &'t Target>) -> Wishes {
+        Wishes::around(going.filter(|_| self.check != CascadeCheck::Off))
+    }
+
+    /// Lists what has not been listed yet, and says whether there was any such thing. Each comes
+    /// with whether the guard depends on it.
+    pub(super) async fn list(&mut self, all: Vec<(Wanted<'_>, bool)>, must_see_all: bool) -> bool {
+        let new = all.into_iter().filter(|(wanted, _)| self.note_if_new(wanted));
+        let (wanted, are_essential): (Vec<_>, Vec<_>) = new.unzip();
+        let lists = self.lists.of_types(&wanted, must_see_all).await;
+        for (of_type, is_essential) in lists.into_iter().zip(are_essential) {
+            for (found, read) in of_type {
+                self.reading.dependents.extend(read);
+                match found {
+                    Ok(objects) => self.objects.extend(objects),
+                    Err(gap) if is_essential => self.gaps.push(gap),
+                    Err(gap) => self.unread.push(gap),
                 }
             }
         }
-        namespaces
+        !wanted.is_empty()
+    }
+
+    fn note_if_new(&mut self, Wanted { served, area, links }: &Wanted) -> bool {
+        let is_covered = [*links, true].into_iter().any(|links| {
+            self.listed.get(&(served.api_type.clone(), links)).is_some_and(|it| it.covers(area))
+        });
+        let is_empty = !area.everywhere && (!served.namespaced || area.namespaces.is_empty());
+        if !is_covered && !is_empty {
+            self.listed.entry((served.api_type.clone(), *links)).or_default().widen(area);
+        }
+        !is_covered && !is_empty
+    }
+
+    fn note_unknown_contents(&mut self, discovery: &Discovery, reach: &[Target]) {
+        self.gaps.extend(reach.iter().filter_map(|target| {
+            let why = why_contents_are_unknown(discovery, target)?;
+            Some(Gap::new(self.cluster, Unseen::ContentsOf(target.object.name.to_string()), why))
+        }));
+    }
+
+    /// A mark on a claim covers its volume.
+    async fn list_claims(&mut self, targets: impl Iterator<Item = &Target>) {
+        let mut area = Area::default();
+        targets.filter_map(|it| it.object.bound_in()).for_each(|it| area.include(Some(it)));
+        let served = ServedType::new(ApiType::named(CLAIM.resource), CLAIM.name, true, &[]);
+        // Files that hold no claims hold no marks on them.
+        let is_essential = self.lists.view.source().is_live();
+        self.list(vec![(Wanted { served: &served, area, links: true }, is_essential)], true).await;
     }
 
     async fn read_marks(&mut self, names: &BTreeSet<String>) -> Result<(), ReadError> {
@@ -241,6 +284,12 @@ impl<'a> ClusterCheck<'a> {
     }
 }
 
+/// Those whose marks cover these objects.
+fn namespaces_of<'t>(objects: impl Iterator<Item = &'t Target>) -> BTreeSet<String> {
+    let names = objects.filter_map(|it| it.namespace().or(it.object.claimed_in()));
+    BTreeSet::from_iter(names).into_iter().map(str::to_owned).collect()
+}
+
 /// A CRD is named after the type that it defines.
 fn why_contents_are_unknown(discovery: &Discovery, container: &Target) -> Option<String> {
     let (of, name) = (container.api_type(), &container.object.name);
@@ -253,7 +302,7 @@ fn why_contents_are_unknown(discovery: &Discovery, container: &Target) -> Option
 }
 
 /// Events are left out: they are many, fleeting, and of no use once restored.
-fn is_collectable(served: &ServedType) -> bool {
+pub(super) fn is_collectable(served: &ServedType) -> bool {
     let is_event = served.api_type.is("events") || served.api_type.is("events.events.k8s.io");
     served.supports("list") && served.supports("delete") && !is_event
 }

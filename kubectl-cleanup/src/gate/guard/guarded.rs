@@ -3,16 +3,17 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::gate::cascade::Cascade;
+use super::Consequences;
 use crate::model::{ApiType, Outcome, Step, Target, Verb};
-use crate::record::{DeleteLimit, Member, NoticeRecord, StepRecord};
+use crate::record::{DeleteLimit, Member, NoticeRecord, StepRecord, TakenRecord, UserRecord};
+use crate::relations::{Cascade, Impact};
 
 /// Nothing but the guard can build one.
 #[derive(Debug)]
 pub struct Guarded {
     step: Step,
     group: usize,
-    cascade: Option<Box<Cascade>>,
+    consequences: Option<Box<Consequences>>,
     member: Arc<Member>,
     pub(super) max_deletes: Option<DeleteLimit>,
     notice: Option<Box<NoticeRecord>>,
@@ -27,12 +28,12 @@ impl Guarded {
         step: Step,
         member: &Arc<Member>,
         group: usize,
-        cascade: Option<Box<Cascade>>,
+        consequences: Option<Box<Consequences>>,
     ) -> Self {
         Self {
             step,
             group,
-            cascade,
+            consequences,
             member: member.clone(),
             max_deletes: None,
             notice: None,
@@ -96,7 +97,12 @@ impl Guarded {
 
     /// `None` if nothing goes with it.
     pub fn cascade(&self) -> Option<&Cascade> {
-        self.cascade.as_deref()
+        self.consequences.as_ref().map(|it| &it.cascade).filter(|it| !it.objects.is_empty())
+    }
+
+    /// `None` if it does nothing to the objects that stay.
+    pub fn impact(&self) -> Option<&Impact> {
+        self.consequences.as_ref().map(|it| &it.impact).filter(|it| !it.is_empty())
     }
 
     /// Every object that goes with it.
@@ -113,7 +119,16 @@ impl Guarded {
                 counts.iter().map(|(kind, (_, count))| (kind.clone(), *count)).collect();
             record.destroys.clone_from(volumes);
         }
+        if let Some(Impact { needed_by, effects }) = self.impact() {
+            record.needed_by = needed_by.iter().map(UserRecord::of).collect();
+            record.effects.clone_from(effects);
+        }
         record
+    }
+
+    /// What goes with it, by name.
+    pub fn taken(&self) -> Vec<TakenRecord> {
+        self.cascade().map(|it| it.records(&self.target)).unwrap_or_default()
     }
 
     /// Whether a whole backup would write a Secret's data to disk.

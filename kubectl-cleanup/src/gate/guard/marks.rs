@@ -66,40 +66,38 @@ pub struct Protection {
 }
 
 impl Protection {
-    /// Why the target is protected, with the flag that would lift that, and until when.
+    /// Why the target is protected, with the flag that would lift that, and until when. A volume
+    /// has the marks of its `claims`, and `namespace` is then theirs.
     pub(super) fn reason(
         &self,
         target: &Target,
+        claims: &[&Target],
         namespace: Option<&Object>,
         now: Timestamp,
     ) -> Option<(String, Option<Timestamp>)> {
-        let for_now = |whose, object| {
-            let (mark, end) = keep_until(object, now)?;
-            Some((format!("{whose} is marked {mark}"), Some(end)))
+        let own = || std::iter::once(target).chain(claims.iter().copied());
+        let whose = |object: &Object| match (&object.namespace, &object.name) {
+            _ if object.uid == target.object.uid => "it".to_owned(),
+            (Some(namespace), name) => format!("its claim {namespace}/{name}"),
+            (None, _) if target.namespace().is_some() => "its namespace".to_owned(),
+            (None, name) => format!("the namespace of its claim, {name},"),
         };
-        (self.lasting_reason(target, namespace).map(|reason| (reason, None)))
-            .or_else(|| for_now("it", &target.object))
-            .or_else(|| for_now("its namespace", namespace?))
-    }
-
-    fn lasting_reason(&self, target: &Target, namespace: Option<&Object>) -> Option<String> {
-        let marked = || Some(format!("it is marked {}", KEEP.on(&target.object)?));
-        let in_marked = || Some(format!("its namespace is marked {}", KEEP.on(namespace?)?));
-        marked()
-            .or_else(in_marked)
-            .or_else(|| self.foreign_mark(&target.object))
-            .or_else(|| self.system(target))
+        let covering = || own().map(|it| &*it.object).chain(namespace);
+        let says = |object: &Object, mark| format!("{} is marked {mark}", whose(object));
+        let lasting = (covering().find_map(|it| Some(says(it, KEEP.on(it)?))))
+            .or_else(|| own().find_map(|it| Some(says(&it.object, self.foreign_mark(&it.object)?))))
+            .or_else(|| self.system(target));
+        lasting.map(|reason| (reason, None)).or_else(|| {
+            let for_now = |it| keep_until(it, now).map(|(mark, end)| (says(it, mark), Some(end)));
+            covering().find_map(for_now)
+        })
     }
 
     fn foreign_mark(&self, object: &Object) -> Option<String> {
         let mut heeded =
             FOREIGN.iter().filter(|mark| !self.ignored_marks.iter().any(|key| key == mark.key));
         heeded.find_map(|mark| {
-            Some(format!(
-                "it is marked {} (`--ignore-mark {}` lifts this)",
-                mark.on(object)?,
-                mark.key
-            ))
+            Some(format!("{} (`--ignore-mark {}` lifts this)", mark.on(object)?, mark.key))
         })
     }
 

@@ -9,7 +9,7 @@ use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 use sha2::{Digest, Sha256};
 
 use super::{Guarded, HeldBack, Verdict};
-use crate::gate::cascade::key;
+use crate::model::key;
 use crate::model::{Action, Given, Notices, Step, Target};
 use crate::record::{Member, NoticeRecord};
 
@@ -74,7 +74,7 @@ impl Notice {
                     None,
                 ),
                 Some(due) => HeldBack::Protected(
-                    format!("it has notice until {due}: {}", step.reason),
+                    format!("it has notice until {due}: {}", with_what_it_destroys(step)),
                     Some(due),
                 ),
                 None => {
@@ -126,7 +126,7 @@ impl Notice {
             since: delete.since,
             settle: delete.settle,
             tag: delete.tag.clone(),
-            ..Step::new(delete.target.clone(), patch, delete.reason.clone())
+            ..Step::new(delete.target.clone(), patch, with_what_it_destroys(delete))
         };
         let mut notice =
             Guarded::of_notice(step, delete.member(), delete.group(), self.record(Some(until)));
@@ -146,6 +146,18 @@ impl Notice {
     fn record(&self, delete_after: Option<Timestamp>) -> NoticeRecord {
         NoticeRecord { policy: self.policy.clone(), delete_after }
     }
+}
+
+/// Whoever hears of a notice must learn all that is at stake.
+fn with_what_it_destroys(delete: &Guarded) -> String {
+    let mut reason = delete.reason.clone();
+    if let Some(cascade) = delete.cascade().filter(|it| !it.counts.is_empty()) {
+        reason += &format!("; the delete will take {}", cascade.counted());
+    }
+    if let Some(cascade) = delete.cascade().filter(|it| !it.volumes.is_empty()) {
+        reason += &format!("; the data of volume {} will be destroyed", cascade.destroyed());
+    }
+    reason
 }
 
 /// In whole seconds, and never sooner.

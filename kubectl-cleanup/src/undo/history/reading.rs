@@ -95,12 +95,18 @@ impl JournalReader {
                 self.member = heading.run.member.clone().unwrap_or_default();
                 self.heading.get_or_insert(heading);
             }
-            Line::Backup { step, object, contents } => {
+            Line::Backup { step, object, contents, continues } => {
                 let past = self.step(step);
                 past.backups.extend(object.map(&store));
+                let outdated = continues.as_ref().map(|it| {
+                    let renewed = contents.iter().map(|it| &*it.of.uid);
+                    HashSet::<_>::from_iter(it.without.iter().map(Box::as_ref).chain(renewed))
+                });
+                past.contents
+                    .retain(|it| outdated.as_ref().is_some_and(|all| !all.contains(&*it.of.uid)));
                 let contents =
                     contents.into_iter().map(|it| Content { of: it.of, object: store(it.object) });
-                past.contents = contents.collect();
+                past.contents.extend(contents);
                 past.uncertain = true;
             }
             Line::Outcome(Ending { step, resource_version, uncertain }) => {

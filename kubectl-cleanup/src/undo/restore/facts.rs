@@ -4,13 +4,15 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::present::{ACCOUNTS, Location};
-use crate::gate::cascade::TOKEN_ACCOUNT_UID;
+use crate::model::expiry_mark;
 use crate::model::{ApiType, Target};
+use crate::relations::kinds::ENDPOINTS;
+use crate::relations::{TOKEN_ACCOUNT_UID, links};
 
 /// The built-in controllers that make dependents of these types again, under new names.
 const REMADE: [(&str, &[&str]); 2] = [
     ("pods", &["ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet", "Job", "Node"]),
-    ("endpointslices.discovery.k8s.io", &["Service"]),
+    ("endpointslices.discovery.k8s.io", &["Service", "Endpoints"]),
 ];
 const FINAL_WORDS: [&str; 15] = [
     "aborted",
@@ -37,7 +39,7 @@ const TOKEN_ACCOUNT: &str = "kubernetes.io/service-account.name";
 pub struct Facts {
     pub created: Option<Timestamp>,
     pub owners: Vec<Value>,
-    /// What admission wants to exist before it.
+    /// What should exist before it.
     pub needs: Vec<Location>,
     pub has_finished: bool,
     pub was_terminating: bool,
@@ -76,7 +78,7 @@ impl Facts {
             has_finished: has_finished(of, &object["status"]),
             was_terminating: metadata["deletionTimestamp"].is_string(),
             was_applied: items(&metadata["managedFields"]).any(|it| it["operation"] == "Apply"),
-            remade_by: remade_by(of, &owners),
+            remade_by: remade_by(of, metadata),
             expiry_mark: expiry_mark(metadata),
             bound_to: bound_to.filter(|it| !it.is_empty()).map(str::to_owned),
             defines_status: items(&spec["versions"])
@@ -97,32 +99,14 @@ pub fn is_custom(of: &ApiType) -> bool {
 }
 
 fn needs(target: &Target, object: &Value) -> Vec<Location> {
-    let (of, spec) = (target.api_type(), &object["spec"]);
+    let of = target.api_type();
     let anywhere = |resource, name: &str| Location::new(target.cluster(), resource, None, name);
     let mut needs = Vec::from_iter(target.namespace().map(|it| anywhere(ApiType::NAMESPACES, it)));
     needs.extend(is_custom(of).then(|| anywhere(ApiType::DEFINITIONS, &of.to_string())));
 
-    let pod = if of.is("pods") { spec } else { &spec["template"]["spec"] };
-    needs.extend(
-        pod["serviceAccountName"].as_str().map(|it| Location::beside(target, ACCOUNTS, it)),
-    );
-    let role = &object["roleRef"];
-    needs.extend(
-        role["name"]
-            .as_str()
-            .filter(|_| role["kind"] == "Role")
-            .map(|name| Location::beside(target, "roles.rbac.authorization.k8s.io", name)),
-    );
-    let cluster_scoped = [
-        ("priorityclasses.scheduling.k8s.io", &pod["priorityClassName"]),
-        ("runtimeclasses.node.k8s.io", &pod["runtimeClassName"]),
-        (
-            "clusterroles.rbac.authorization.k8s.io",
-            if role["kind"] == "ClusterRole" { &role["name"] } else { &Value::Null },
-        ),
-        (ApiType::VOLUMES, if of.is(ApiType::CLAIMS) { &spec["volumeName"] } else { &Value::Null }),
-    ];
-    needs.extend(cluster_scoped.iter().filter_map(|(of, name)| Some(anywhere(of, name.as_str()?))));
+    needs.extend(links(of, target.namespace(), object).iter().map(|link| {
+        Location::new(target.cluster(), link.resource, link.namespace.as_deref(), &link.name)
+    }));
     needs
 }
 
@@ -143,19 +127,16 @@ fn has_finished(of: &ApiType, status: &Value) -> bool {
             || has_end_time())
 }
 
-fn remade_by(of: &ApiType, owners: &[Value]) -> Option<&'static str> {
+fn remade_by(of: &ApiType, metadata: &Value) -> Option<&'static str> {
+    let is_ours = |it: &Value| it["manager"] == "kube-controller-manager";
+    if ENDPOINTS.is(of) && items(&metadata["managedFields"]).any(is_ours) {
+        return Some("Service");
+    }
     let (_, kinds) = REMADE.iter().find(|(resource, _)| of.is(resource))?;
-    let controller = owners.iter().find(|owner| owner["controller"] == true)?;
+    let controller =
+        items(&metadata["ownerReferences"]).find(|owner| owner["controller"] == true)?;
     let is_built_in = !ApiType::group_of(controller["apiVersion"].as_str()?).contains('.');
     kinds.iter().copied().find(|kind| is_built_in && controller["kind"] == *kind)
-}
-
-fn expiry_mark(metadata: &Value) -> Option<String> {
-    let marks = ["labels", "annotations"].into_iter().filter_map(|it| metadata[it].as_object());
-    let mut expiries = marks.flatten().filter(|(key, value)| {
-        key.ends_with("/expires") || (key.ends_with("/ttl") && *value != "forever")
-    });
-    expiries.next().map(|(key, value)| format!("{key}={}", value.as_str().unwrap_or_default()))
 }
 
 #[cfg(test)]

@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::facts::{is_custom, items};
 use super::selection::{Change, Item};
-use crate::gate::cascade::TOKEN_ACCOUNT_UID;
 use crate::gate::guard::KEEP_MARK;
 use crate::model::{ApiType, Notices, Restoration, RestoreRequest, Target};
+use crate::relations::TOKEN_ACCOUNT_UID;
 use crate::support::failure::Failure;
 use crate::undo::stored::{merged, outline};
 

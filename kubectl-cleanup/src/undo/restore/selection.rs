@@ -12,7 +12,7 @@ use super::present::Location;
 use crate::model::{ApiType, Outcome, ServedType, Target, Verb};
 use crate::record::{ObjectRecord, StepRecord};
 use crate::support::failure::Failure;
-use crate::undo::history::{PastRun, PastStep};
+use crate::undo::history::{ObjectName, PastRun, PastStep};
 use crate::undo::stored::{Stored, outline};
 
 #[derive(Debug)]
@@ -161,12 +161,7 @@ fn with_relatives(items: &[Item], mut wanted: HashSet<String>) -> HashSet<String
 /// Whether a run did anything to an object called `TYPE/NAME`, or took it along.
 pub fn mentions(run: &PastRun, wanted: &str) -> bool {
     let (type_name, name) = wanted.split_once('/').unwrap_or_default();
-    let steps = run.steps.iter().filter(|it| it.may_have_deleted() || it.version_after.is_some());
-    let mut objects =
-        steps.flat_map(|it| it.contents.iter().map(|it| &it.of).chain([&it.record.object]));
-    objects.any(|it| {
-        it.name == name && ServedType::assumed(it.api_type(), &it.kind, false).is_called(type_name)
-    })
+    !run.sightings(&ObjectName { type_name, name, namespace: None }).is_empty()
 }
 
 /// The old UIDs of the items that the user has named.

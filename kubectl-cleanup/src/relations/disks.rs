@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::cascade::{Cascade, Key, key};
-use crate::model::{Cluster, Step, Target, Volume};
+use super::Cascade;
+use crate::model::{Cluster, Disk, Key, Step, Target, Volume, key};
 
 /// With one of these, a volume's disk is destroyed even if the volume is deleted first.
 const RECLAIMING_FINALIZERS: [&str; 2] =
@@ -11,7 +11,7 @@ const RECLAIMING_FINALIZERS: [&str; 2] =
 
 /// The volumes that stay, by the addresses of their disks.
 #[derive(Default)]
-pub struct DisksInUse<'a>(BTreeMap<(&'a Cluster, &'a str), Vec<(&'a Target, &'a Volume)>>);
+pub struct DisksInUse<'a>(BTreeMap<(&'a Cluster, Box<str>), Vec<(&'a Target, Disk)>>);
 
 impl Step {
     /// Whether its target is a volume whose disk a provisioner will destroy because of it.
@@ -58,8 +58,10 @@ impl<'a> DisksInUse<'a> {
         for (target, volume) in listed.iter().filter_map(|it| Some((it, volume(it)?))) {
             let is_being_reclaimed = volume.is_released && volume.destroys_disk;
             if !is_being_reclaimed && !going.contains(&key(target)) {
-                for address in &volume.disk.addresses {
-                    disks.0.entry((target.cluster(), address)).or_default().push((target, volume));
+                let disk = volume.disk();
+                for address in &disk.addresses {
+                    let users = disks.0.entry((target.cluster(), address.clone())).or_default();
+                    users.push((target, disk.clone()));
                 }
             }
         }
@@ -69,16 +71,16 @@ impl<'a> DisksInUse<'a> {
     /// Why a step must not run, if it would destroy one of these disks or a folder that holds one.
     pub fn objection(&self, step: &Step, cascade: &Cascade) -> Option<String> {
         destroyed(step, cascade).find_map(|lost| {
-            let disk = &volume(lost)?.disk;
+            let disk = volume(lost)?.disk();
             let mut users = disk.addresses.iter().flat_map(|address| {
-                let from = self.0.range((lost.cluster(), &**address)..);
+                let from = self.0.range((lost.cluster(), address.clone())..);
                 let inside = from.take_while(|((cluster, other), _)| {
                     *cluster == lost.cluster() && other.starts_with(&**address)
                 });
                 inside.flat_map(|(_, users)| users)
             });
             let (user, _) =
-                users.find(|(it, its)| key(it) != key(lost) && its.disk.is_in_reach_of(disk))?;
+                users.find(|(it, its)| key(it) != key(lost) && its.is_in_reach_of(&disk))?;
             Some(format!("it would destroy the disk of {lost}, which {user} also points to"))
         })
     }
@@ -92,8 +94,8 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::gate::fixtures::{edited, target};
     use crate::model::Action;
+    use crate::model::fixtures::{edited, target};
 
     fn pv(name: &str, spec: &Value) -> Target {
         let volume = Volume::parse(&to_raw_value(spec).unwrap(), None).unwrap();

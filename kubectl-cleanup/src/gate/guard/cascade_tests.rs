@@ -193,3 +193,47 @@ fn what_cannot_be_seen_keeps_a_container_and_by_choice_an_owner() {
         assert_eq!(found, (goes.into(), problems), "{path} {cascade_check:?} {is_passing}");
     }
 }
+
+#[test]
+fn by_default_only_what_a_kind_is_known_to_take_must_be_seen() {
+    // The target, the type that cannot be listed, and whether the target goes.
+    let cases = [
+        ("statefulsets.apps/n/a", "persistentvolumeclaims", false),
+        ("statefulsets.apps/n/a", "configmaps", true),
+        ("statefulsets.apps/m/a", "persistentvolumeclaims", true),
+        ("services/n/a", "endpoints", false),
+        ("serviceaccounts/n/a", "secrets", false),
+        ("nodes/a", "pods", false),
+        ("configmaps/n/a", "pods", true),
+        ("things.example.com/n/a", "secrets", false),
+        ("gateways.gateway.networking.k8s.io/n/a", "deployments.apps", false),
+        ("things.example.com/n/a", "others.example.com", true),
+    ];
+    for (path, hidden, goes) in cases {
+        let gap = Gap {
+            cluster: Cluster::default(),
+            of: Unseen::Namespaced(ApiType::named(hidden)),
+            namespace: Some("n".into()),
+            except: Default::default(),
+            why: "it is forbidden".into(),
+            is_passing: false,
+        };
+        let around = Surroundings { gaps: vec![gap], ..among(path) };
+        let verdict = judge(&guard(Filters::default()), deleting(path), &around);
+        assert_eq!(verdict.passed.len(), usize::from(goes), "{path} {hidden}");
+        assert_eq!(verdict.problems.iter().any(|it| it.contains(hidden)), !goes);
+    }
+}
+
+#[test]
+fn a_link_that_names_a_uid_does_not_mean_a_namesake() {
+    const SNAPSHOT: &str = "volumesnapshots.snapshot.storage.k8s.io/n/a";
+    for (uid, expected) in [(SNAPSHOT, "a:content"), ("earlier", "a:")] {
+        let named = json!({"kind": "VolumeSnapshot", "name": "a", "namespace": "n", "uid": uid});
+        let content = object("volumesnapshotcontents.snapshot.storage.k8s.io/content");
+        let content = described(content, json!({"spec": {"volumeSnapshotRef": named}}));
+        let around = Surroundings { objects: vec![content], ..Surroundings::default() };
+        let verdict = judge(&guard(Filters::default()), deleting(SNAPSHOT), &around);
+        assert_eq!(outcome(&verdict), expected);
+    }
+}

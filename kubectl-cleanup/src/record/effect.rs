@@ -1,0 +1,28 @@
+//! Something that a step leaves behind or cuts off.
+
+use serde::{Deserialize, Serialize};
+
+use super::ObjectRecord;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Effect {
+    #[serde(rename = "effect")]
+    pub kind: EffectKind,
+    #[serde(flatten)]
+    pub object: ObjectRecord,
+    pub message: String,
+    /// The size of a retained disk, as a Kubernetes quantity.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub storage: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum EffectKind {
+    /// A disk or a snapshot stays outside the cluster.
+    Retained,
+    /// A load balancer's address is given back.
+    LostAddress,
+    /// A webhook, an APIService or a conversion loses its server.
+    CutOff,
+}
