@@ -16,9 +16,11 @@ deadlineSeconds: 1800
 
 # Only log what would be done.
 dryRun: false
-# Further flags of `run`, such as --events or --backup-secrets.
+# Further flags of `run`, such as --events.
 extraArgs: []
 env: []
+# For the account, such as those that give it an identity in a cloud.
+accountAnnotations: {}
 
 # A Secret of yours that holds the URL to post to.
 webhook:
@@ -32,8 +34,14 @@ image:
   tag: ""
   pullSecrets: []
 
-# The volume of the journal, which `restore` needs. It outlives `helm uninstall`.
+# The journal, which `restore` needs.
 journal:
+  # Public keys to encrypt it to: `kubectl cleanup key` prints yours. With none, no Secret is deleted.
+  recipients: []
+  retention: 90d
+  # s3://, gs:// or az://BUCKET/PATH. Its credentials come from `env` or from the account.
+  bucket: ""
+  # With no bucket it is on a volume, which outlives `helm uninstall`.
   size: 1Gi
   storageClassName: ""
   existingClaim: ""

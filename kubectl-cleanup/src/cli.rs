@@ -8,6 +8,8 @@ mod contexts;
 mod flags;
 mod help;
 mod history;
+mod journal_flags;
+mod key;
 mod launch;
 mod load;
 mod names;
@@ -50,10 +52,12 @@ enum Builtin {
     Run(run_file::Args),
     /// Run a saved plan, which is the `-o json` of a dry run
     Apply(apply::Args),
-    /// List past runs, show one, or remove old journals
+    /// List past runs, show one, find an object in them, or remove old journals
     History(history::Args),
     /// Recreate the objects that a run deleted, and take back its patches
     Restore(restore::Args),
+    /// Print the public key that backups are encrypted to, and make the key if there is none
+    Key(key::Args),
     /// List, inspect, install and write policies
     #[command(subcommand)]
     Policy(policy::Command),
@@ -119,7 +123,8 @@ async fn dispatch() -> Result<u8> {
         Builtin::Why(args) => why::run(args).await,
         Builtin::Run(args) => run_file::run(args, given).await,
         Builtin::Apply(args) => apply::run(args).await,
-        Builtin::History(args) => history::run(args),
+        Builtin::History(args) => history::run(args).await,
+        Builtin::Key(args) => key::run(&args),
         Builtin::Restore(args) => restore::run(args).await,
         Builtin::Policy(command) => policy::run(command).await,
         Builtin::Completion(args) => completion::print_script(&args),

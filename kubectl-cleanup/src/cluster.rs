@@ -1,5 +1,5 @@
-//! Live clusters. Only this module speaks HTTP, and only `write` and `events` send a cluster
-//! anything but a GET.
+//! Live clusters. Only this module speaks to them, and only `write` and `events` send a request
+//! that changes one.
 
 mod body;
 mod connection;
@@ -20,6 +20,7 @@ mod splitter;
 mod url;
 mod warnings;
 mod watch;
+mod whoami;
 mod write;
 
 use std::collections::BTreeMap;
@@ -97,6 +98,10 @@ impl Source for Clusters {
 
     async fn discover(&self, cluster: &Cluster) -> Result<Discovery, ReadError> {
         self.to(cluster)?.discover(cluster).await
+    }
+
+    async fn username(&self, cluster: &Cluster) -> Option<String> {
+        self.to(cluster).ok()?.username(cluster).await
     }
 
     async fn schemas(&self, cluster: &Cluster, api_version: &str) -> Result<Vec<u8>, ReadError> {

@@ -58,6 +58,9 @@ pub struct Endpoint {
     pub context: Option<String>,
     pub server: String,
     pub user: Option<String>,
+    /// Who the API server says that the user is, which a journal records.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub username: Option<String>,
     /// The UID of `kube-system`, which a journal records if its user may read that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
@@ -127,6 +130,15 @@ pub struct StepRecord {
     /// The volumes whose data goes with it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub destroys: Vec<VolumeRecord>,
+    /// The volumes whose data would go with it, and that an earlier step holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub holds: Vec<VolumeRecord>,
+    /// The patch holds its volume's disk until this time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held_until: Option<Timestamp>,
+    /// Why `restore` brings its target back only by name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_restored: Option<String>,
     /// How many objects of each kind go with it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub contents: BTreeMap<String, usize>,
@@ -172,6 +184,11 @@ impl UserRecord {
     pub fn of((user, field): &(Target, &str)) -> Self {
         Self { object: ObjectRecord::of(user), field: field.to_string() }
     }
+}
+
+/// `pv-1 (5Gi), pv-2 (1Gi)`.
+pub fn listed(volumes: &[VolumeRecord]) -> String {
+    Vec::from_iter(volumes.iter().map(|it| format!("{} ({})", it.name, it.storage))).join(", ")
 }
 
 impl VolumeRecord {
@@ -275,6 +292,9 @@ impl StepRecord {
             notice: None,
             owner: None,
             destroys: Vec::new(),
+            holds: Vec::new(),
+            held_until: None,
+            not_restored: step.not_restored.as_deref().map(str::to_owned),
             contents: BTreeMap::new(),
             takes: Vec::new(),
             needed_by: Vec::new(),
@@ -289,7 +309,9 @@ impl StepRecord {
         let ObjectRecord { namespace, name, uid, .. } = &self.object;
         let created =
             Identity::of_create(&self.object.api_type().to_string(), namespace.as_deref(), name);
-        let gist = self.notice.as_ref().map(NoticeRecord::gist);
+        // The date of a hold depends on when it is sent.
+        let hold = self.held_until.map(|_| "hold".into());
+        let gist = self.notice.as_ref().map(NoticeRecord::gist).or(hold);
         let identity = Identity {
             cluster: &self.object.cluster(),
             verb: self.action,

@@ -134,7 +134,7 @@ impl Explanation {
     pub fn of_deleted(Sighting { heading, step, object, .. }: Sighting) -> Self {
         let deletion = Deletion {
             time: heading.run.time,
-            user: heading.user,
+            user: heading.actor().to_owned(),
             policy: step.member.policy.unwrap_or(heading.run.policy.name),
             run: heading.run.run,
             reason: step.reason,

@@ -54,16 +54,40 @@ fn the_cron_job_cleans_and_has_just_the_printed_roles() {
 }
 
 #[test]
+fn the_notes_give_a_pod_that_exports_the_cron_jobs_journal() {
+    let release = Release::prepare();
+    let notes = release.helm("install cleanup", "--set schedule=@daily").succeeds().stdout;
+    let line = notes.lines().find(|line| line.contains("kubectl run")).unwrap();
+    let (export, restore) = line.trim().split_once(" | ").unwrap();
+    assert_eq!(restore, "kubectl cleanup restore last --backup-dir -");
+    // There is no kubelet to attach to, but the server admits the Pod.
+    let export = export["kubectl ".len()..].replace("--rm --attach", "-o json");
+    let spec = &release.cli.kubectl(export).run().succeeds().json()["spec"];
+    assert_eq!(spec["volumes"][0]["persistentVolumeClaim"]["claimName"], "cleanup");
+    assert_eq!(spec["containers"][0]["args"][1], "export");
+}
+
+#[test]
+fn with_a_bucket_there_is_no_volume() {
+    let flags = "--set journal.bucket=s3://team/journals --set journal.recipients={age1a,age1b}";
+    let manifests = Release::prepare().helm("template cleanup", flags).succeeds();
+    manifests.says("s3://team/journals").says("age1a,age1b").never_says("VolumeClaim");
+}
+
+#[test]
 fn a_mistake_in_the_values_installs_nothing() {
     let release = Release::prepare();
     release.helm("lint --strict", "").succeeds();
     release.cli.write("empty", "");
+    release.cli.write("other.yaml", "policies: [{policy: ./missing.yaml}]");
     for (flags, complaint) in [
         ("--set-file roles=empty", "policy rbac"),
         ("--set-file file=empty", "--set-file file="),
         ("--set shedule=@daily", "shedule"),
         ("--set schedule=@daily,serviceMonitor.enabled=true", "no metrics"),
         ("--set alerts.enabled=true", "serviceMonitor.enabled"),
+        ("--set-file file=other.yaml", "the rule ./missing.yaml"),
+        ("--set journal.bucket=/tmp", "bucket"),
     ] {
         release.helm("install cleanup", flags).exits(1).stderr_has(complaint);
     }

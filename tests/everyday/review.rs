@@ -38,8 +38,9 @@ fn rows_fit_the_terminal_and_lose_nothing() {
         let run = cluster().cli().command(format!("expired cm -n {ns} --dry-run"));
         let out = run.env("NO_COLOR", "1").whole_terminal().wait().succeeds();
         let plan = &out.stderr[out.stderr.find("ACTION").unwrap()..];
-        assert!(plan.lines().all(|row| row.trim_end().len() <= 200), "{out}");
-        assert!(plan.split_whitespace().collect::<String>().contains(&name), "{out}");
+        // A name is never split, so that it can be copied.
+        let fits = |row: &str| row.trim_end().len() <= 200 || row.split_whitespace().count() == 1;
+        assert!(plan.lines().all(fits) && plan.contains(&name), "{out}");
     }
 }
 

@@ -4,21 +4,19 @@ use std::io::{BufRead, BufReader, Read};
 use std::time::Duration;
 
 use e2e::objects::{config_map, crd, local_pv, name};
-use e2e::{
-    Api, Cli, Cluster, Fault, Proxy, Signal, Value, When, eventually, eventually_some, json, rule,
-    unique,
-};
+use e2e::{Api, Cli, Cluster, Fault, Proxy, Signal, Value, When, eventually, json, rule, unique};
 
-/// Returns once the watch has delivered the one ConfigMap that the namespace holds. A server that
-/// has just started, or is short of time, may refuse a watch or end it with an error at once.
+/// Returns once the watch has delivered the one ConfigMap that the namespace holds. It starts at
+/// any version: for the latest, the server waits until its cache of ConfigMaps has seen the last
+/// write to any type, which may take another write to a ConfigMap.
 fn watch(api: &Api, namespace: &str) -> impl Iterator<Item = Value> + use<> {
-    let path = format!("/api/v1/namespaces/{namespace}/configmaps?watch=true");
-    eventually_some("the watch delivers", || {
-        let (_, body) = api.open("GET", &path, &[], &[]).unwrap();
-        let lines = BufReader::new(body).lines();
-        let mut events = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
-        (events.next()?["type"] == "ADDED").then_some(events)
-    })
+    let path = format!("/api/v1/namespaces/{namespace}/configmaps?watch=true&resourceVersion=0");
+    let (_, body) = api.open("GET", &path, &[], &[]).unwrap();
+    let lines = BufReader::new(body).lines();
+    let mut events = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+    let first = events.next().unwrap();
+    assert_eq!(first["type"], "ADDED", "{first}");
+    events
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! What a delete takes with it, and how that comes back, with Kubernetes' own controllers at work.
 
+mod applications;
+mod disks;
 mod graphs;
 mod guarding;
 mod impact;

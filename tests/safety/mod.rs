@@ -1,9 +1,12 @@
 //! The promises of `docs/safety.md`, under faults.
 
+mod bucket;
 mod cascade;
 mod clocks;
+mod encryption;
 mod files;
 mod guest;
+mod history;
 mod hostile;
 mod journal;
 mod plans;

@@ -186,9 +186,19 @@ impl Doomed {
         Self { proxy: Proxy::start(cluster), name, inside }
     }
 
+    fn try_to_run(&self, flags: &str) -> Output {
+        self.proxy.cli().run(format!("expired namespaces -A -l test={} -o json {flags}", self.name))
+    }
+
     fn run(&self, flags: &str) -> Output {
-        let command = format!("expired namespaces -A -l test={} -o json {flags}", self.name);
-        self.proxy.cli().run(command).succeeds()
+        self.try_to_run(flags).succeeds()
+    }
+
+    #[track_caller]
+    fn assert_refused(&self, why: &str) {
+        let run = self.try_to_run("--yes").exits(1).has_no_steps().stderr_has(why);
+        assert!(run.kept_reason(&self.name).contains(why), "{run}");
+        assert_eq!(self.proxy.count(When::write()), 0);
     }
 
     #[track_caller]
@@ -224,10 +234,10 @@ fn a_namespace_stays_if_anything_in_it_is_protected_or_unknown() {
         ("an exclusion", |doomed| doomed.assert_kept("--exclude configmap/inside", "--exclude")),
         ("a type that cannot be listed", |doomed| {
             doomed.proxy.on(When::list("leases"), Fault::status(403));
-            doomed.assert_kept("", "leases");
+            doomed.assert_refused("leases");
         }),
         ("a group that is down", |doomed| {
-            doomed.with_a_group_down("shop.example.com").assert_kept("", "shop.example.com");
+            doomed.with_a_group_down("shop.example.com").assert_refused("shop.example.com");
         }),
     ];
     each(cases, |check| check(Doomed::new()));

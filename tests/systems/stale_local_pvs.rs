@@ -67,7 +67,7 @@ fn the_case_table_holds_through_kubectl_with_the_generated_roles() {
 
     let command = format!("stale-local-pvs --storage-class {class}");
     let account = least_privileged(cluster, &command);
-    assert!(!cluster.allows(&account, "list", "", "persistentvolumeclaims", None));
+    assert!(!cluster.allows(&account, "delete", "", "persistentvolumeclaims", None));
     let cli = account.through(&proxy).cli();
     let out = cli.kubectl(format!("cleanup {command} --yes --show-kept -o json")).run();
     let out = out.succeeds().has_steps("done", stale.iter().map(name));

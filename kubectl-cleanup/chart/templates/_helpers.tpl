@@ -33,6 +33,24 @@ labels:
 {{ replace "/" "_._" . | quote }}
 {{- end }}
 
+{{- define "cleanup.image" -}}
+{{- $repository := required "set image.repository to where the image is" .Values.image.repository }}
+{{- printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+{{- end }}
+
+{{/* A Pod that prints the journals on the volume, and has no rights in the cluster. */}}
+{{- define "cleanup.exporter" -}}
+{{- $spec := (include "cleanup.pod" . | fromYaml).spec }}
+{{- $container := pick (first $spec.containers) "name" "image" "securityContext" }}
+{{- $_ := set $container "args" (list "history" "export" "--backup-dir=/state/kubectl-cleanup") }}
+{{- $_ = set $container "volumeMounts" (list (dict "name" "journal" "mountPath" "/state")) }}
+{{- $pod := pick $spec "imagePullSecrets" "nodeSelector" "tolerations" "securityContext" }}
+{{- $_ = set $pod "automountServiceAccountToken" false }}
+{{- $_ = set $pod "containers" (list $container) }}
+{{- $_ = set $pod "volumes" (list (index $spec.volumes 1)) }}
+{{- dict "spec" $pod | toJson }}
+{{- end }}
+
 {{- define "cleanup.pod" -}}
 metadata:
   labels:
@@ -59,8 +77,7 @@ spec:
     fsGroupChangePolicy: OnRootMismatch
   containers:
     - name: cleanup
-      {{- $repository := required "set image.repository to where the image is" .Values.image.repository }}
-      image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+      image: {{ include "cleanup.image" . }}
       args:
         - run
         - /config/cleanup.yaml
@@ -76,6 +93,9 @@ spec:
         - {name: XDG_STATE_HOME, value: /state}
         - {name: XDG_CACHE_HOME, value: /cache}
         - {name: TMPDIR, value: /cache}
+        - {name: KUBECTL_CLEANUP_BACKUP_DIR, value: {{ quote .Values.journal.bucket }}}
+        - {name: KUBECTL_CLEANUP_BACKUP_RECIPIENTS, value: {{ join "," .Values.journal.recipients | quote }}}
+        - {name: KUBECTL_CLEANUP_BACKUP_RETENTION, value: {{ quote .Values.journal.retention }}}
         {{- with .Values.webhook.secretName }}
         - name: KUBECTL_CLEANUP_WEBHOOK
           valueFrom:
@@ -110,8 +130,12 @@ spec:
           - {key: {{ include "cleanup.key" $path }}, path: {{ quote $path }}}
           {{- end }}
     - name: journal
+      {{- if .Values.journal.bucket }}
+      emptyDir: {}
+      {{- else }}
       persistentVolumeClaim:
         claimName: {{ with .Values.journal.existingClaim }}{{ quote . }}{{ else }}{{ include "cleanup.name" . }}{{ end }}
+      {{- end }}
     - name: cache
       emptyDir: {}
 {{- end }}

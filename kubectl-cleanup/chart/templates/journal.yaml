@@ -1,4 +1,4 @@
-{{- if not .Values.journal.existingClaim }}
+{{- if not (or .Values.journal.existingClaim .Values.journal.bucket) }}
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

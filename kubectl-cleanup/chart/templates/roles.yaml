@@ -2,6 +2,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "cleanup.metadata" . | nindent 2 }}
+annotations: {{ toJson .Values.accountAnnotations }}
 {{- if kindIs "string" .Values.roles }}
 {{- $found := false }}
 {{- range regexSplit "(?m)^---\\s*$" .Values.roles -1 }}

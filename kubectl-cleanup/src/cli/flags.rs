@@ -1,7 +1,7 @@
 //! The host's flags, in the groups that commands share.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,15 +11,16 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::values::{binding, concurrency, listen_address, namespace, rate};
+use super::journal_flags::JournalFlags;
+use super::values::{binding, concurrency, listen_address, namespace, rate, variable};
 use crate::cluster::{ConnectionFlags, Traffic};
 use crate::model::MAIN;
 use crate::record::FilterRecord;
 use crate::report::Format;
 use crate::run::Scope;
+use crate::support::duration;
 use crate::support::failure::Failure;
 use crate::support::rate::RateLimit;
-use crate::support::{dirs, duration};
 
 #[derive(Parser)]
 pub struct RunFlags {
@@ -73,7 +74,10 @@ pub struct ActionFlags {
     /// Keep no copies of the objects, so that the run cannot be undone
     #[arg(long, hide_short_help = true)]
     pub no_backup: bool,
-    /// Allow the backup to write the data of Secrets to disk
+    /// Encrypt the backup to this public age key, and to your own; may be repeated [default: $KUBECTL_CLEANUP_BACKUP_RECIPIENTS]
+    #[arg(long, value_name = "KEY", value_delimiter = ',', hide_short_help = true)]
+    pub backup_recipient: Vec<String>,
+    /// With no key, let the backup hold the data of Secrets in clear
     #[arg(long, conflicts_with = "no_backup", hide_short_help = true)]
     pub backup_secrets: bool,
     /// Record a Kubernetes Event for each notice and deletion
@@ -91,14 +95,6 @@ pub enum DryRun {
     Client,
     Server,
     None,
-}
-
-#[derive(Args)]
-pub struct JournalFlags {
-    /// The folder of the journals [default: $XDG_STATE_HOME/kubectl-cleanup]
-    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath, global = true)]
-    #[arg(hide_short_help = true)]
-    pub backup_dir: Option<PathBuf>,
 }
 
 #[derive(Default, Args)]
@@ -196,13 +192,14 @@ impl ScopeFlags {
     }
 }
 
-impl JournalFlags {
-    pub fn folder(&self) -> Result<PathBuf> {
-        self.backup_dir.clone().map_or_else(dirs::state, Ok)
-    }
-}
-
 impl ActionFlags {
+    pub fn recipients(&self) -> Vec<String> {
+        let listed = variable("KUBECTL_CLEANUP_BACKUP_RECIPIENTS").unwrap_or_default();
+        let listed =
+            listed.split(|c: char| c == ',' || c.is_whitespace()).filter(|it| !it.is_empty());
+        let given = Some(self.backup_recipient.clone()).filter(|it| !it.is_empty());
+        given.unwrap_or_else(|| listed.map(str::to_owned).collect())
+    }
     pub fn dry_run(&self) -> Option<DryRun> {
         self.dry_run.filter(|it| *it != DryRun::None)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::flags::{ActionFlags, DryRun, OutputFlags, WatchFlags};
 use super::{NAME, signals};
@@ -12,6 +12,7 @@ use crate::model::Outcome;
 use crate::record::{RunRecord, StepRecord};
 use crate::report::{Console, Metrics, Presentation, Webhook, terminal};
 use crate::run::{BackupScope, Run, RunOptions};
+use crate::support::failure::Failure;
 use crate::undo::restore::Restore;
 
 /// With a saved plan, only its steps may be approved.
@@ -40,6 +41,7 @@ pub async fn launch(
         restores: record.policy.name == Restore::NAME,
         consent: options.consent,
         watch,
+        keys: options.journal.as_ref().map(|(it, _)| it.keys.clone()).unwrap_or_default(),
         undo: (options.copies != BackupScope::None).then(|| undo_command(&record.run, action)),
     };
     let mut console = Console::new(record, presentation, metrics, interrupt.clone());
@@ -65,13 +67,17 @@ fn options(run: &Run, action: &ActionFlags, watch: bool) -> Result<RunOptions> {
         None if terminal::can_ask() => Consent::Asked,
         None => Consent::Missing,
     };
+    if action.journal.is_standard_input() && run.record.policy.name != Restore::NAME {
+        bail!(Failure::new("only `restore` and `history` take `--backup-dir -`").usage());
+    }
+    let journal = || {
+        anyhow::Ok((action.journal.for_writing(&action.recipients())?, action.journal.retention()?))
+    };
     let (journal, copies) = match action {
         _ if consent.dry_run().is_some() => (None, BackupScope::None),
-        ActionFlags { no_backup: true, .. } => (action.journal.folder().ok(), BackupScope::None),
-        ActionFlags { backup_secrets: true, .. } => {
-            (Some(action.journal.folder()?), BackupScope::WithSecrets)
-        }
-        _ => (Some(action.journal.folder()?), BackupScope::Usual),
+        ActionFlags { no_backup: true, .. } => (journal().ok(), BackupScope::None),
+        ActionFlags { backup_secrets: true, .. } => (Some(journal()?), BackupScope::WithSecrets),
+        _ => (Some(journal()?), BackupScope::Usual),
     };
     let timeout = Some(action.timeout).filter(|timeout| !timeout.is_zero());
     let mode = if watch { Mode::Watch } else { Mode::Once { wait: action.wait, timeout } };
@@ -79,7 +85,7 @@ fn options(run: &Run, action: &ActionFlags, watch: bool) -> Result<RunOptions> {
 }
 
 fn undo_command(run: &str, action: &ActionFlags) -> String {
-    let folder = action.journal.backup_dir.as_ref().map(|folder| folder.display().to_string());
+    let folder = action.journal.place().map(|folder| folder.display().to_string());
     let flag = folder
         .map(|folder| format!(" --backup-dir {}", shlex::try_quote(&folder).unwrap_or_default()));
     format!("{NAME} restore {run}{}", flag.unwrap_or_default())

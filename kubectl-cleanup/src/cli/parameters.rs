@@ -21,7 +21,8 @@ use crate::support::duration;
 use crate::support::failure::Failure;
 
 /// The flags that only a policy which deletes can honour.
-const DELETE_FILTERS: [&str; 7] = [
+const DELETE_FILTERS: [&str; 8] = [
+    "hold_disks",
     "selector",
     "include",
     "include_namespace",
@@ -64,6 +65,13 @@ pub fn command(policy: &LoadedPolicy) -> Command {
         let default = duration::exact(Duration::from_secs(seconds.into()));
         command = command.mut_arg("older_than", |flag| {
             flag.help(format!("Delete only objects at least this old [default: {default}]"))
+        });
+    }
+    if let Some(seconds) = manifest.hold_disks_seconds {
+        let default = duration::exact(Duration::from_secs(seconds.into()));
+        command = command.mut_arg("hold_disks", |flag| {
+            let help = flag.get_help().cloned().unwrap_or_default();
+            flag.help(format!("{help} [default: {default}]"))
         });
     }
     hidden.into_iter().fold(command, |command, id| command.mut_arg(id, |flag| flag.hide(true)))

@@ -14,8 +14,8 @@ use crate::gate::guard::Guard;
 use crate::record::{RunRecord, new_run_id};
 use crate::run::{ClusterAccess, ClusterRun, Run};
 use crate::support::failure::Failure;
-use crate::undo::history::{History, PastRun};
-use crate::undo::restore::{Options, Restore, mentions};
+use crate::undo::history::{ObjectName, PastRun};
+use crate::undo::restore::{Options, Restore};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -26,6 +26,12 @@ pub struct Args {
     /// Restore only these; a Namespace or a CRD brings what it held
     #[arg(value_name = "TYPE/NAME")]
     names: Vec<String>,
+    /// Only objects in this namespace; TYPE/NAMESPACE/NAME says it for one
+    #[arg(long, short, value_parser = super::values::namespace)]
+    namespace: Option<String>,
+    /// Of several objects that had one name, bring back the last instead of the first
+    #[arg(long)]
+    latest: bool,
     /// Bring the objects back with the keep mark, so that no policy deletes them again
     #[arg(long)]
     keep: bool,
@@ -55,13 +61,15 @@ pub async fn run(mut args: Args) -> Result<u8> {
     }
     // What is not brought back matters as much as what is.
     args.output.show_kept = true;
-    let past = History::new(args.action.journal.folder()?).find(&args.run)?;
+    let names = args.names.iter().map(|it| ObjectName::parse(it, args.namespace.as_deref()));
+    let names: Vec<_> = names.collect::<Result<_, _>>()?;
+    let past = args.action.journal.for_reading().await?.find(&args.run).await?;
     let (id, new_id) = (past.heading.run.run.clone(), new_run_id());
     let failed = || format!("cannot restore run {id}");
     if let Some(damage) = past.damage.as_ref().filter(|_| past.heading.run.clusters.is_empty()) {
         return Err(anyhow!("{damage}").context(failed()));
     }
-    let pasts = choose_clusters(past, &args)?;
+    let pasts = choose_clusters(past, &names, &args)?;
     let recorded =
         pasts.iter().map(|(context, it)| (context.clone(), it.heading.run.clusters.clone()));
     let clusters =
@@ -73,7 +81,7 @@ pub async fn run(mut args: Args) -> Result<u8> {
     let pasts = RefCell::new(pasts);
     let prepare = async |access: ClusterAccess| {
         let past = pasts.borrow_mut().remove(&access.context).with_context(failed)?;
-        prepare(past, access, &record, &args)
+        prepare(past, access, &record, &names, &args)
     };
     let clusters = clusters.await.with_context(failed)?.prepare(&prepare).await?;
     launch(
@@ -87,7 +95,11 @@ pub async fn run(mut args: Args) -> Result<u8> {
 }
 
 /// What the run did on each cluster that the flags and the names leave.
-fn choose_clusters(past: PastRun, args: &Args) -> Result<BTreeMap<Option<String>, PastRun>> {
+fn choose_clusters(
+    past: PastRun,
+    names: &[ObjectName],
+    args: &Args,
+) -> Result<BTreeMap<Option<String>, PastRun>> {
     let chosen = contexts::narrow(past.contexts(), &args.contexts, &args.clusters.connection)?;
     if args.rebuilt_cluster && chosen.len() > 1 {
         let failure =
@@ -96,23 +108,32 @@ fn choose_clusters(past: PastRun, args: &Args) -> Result<BTreeMap<Option<String>
     }
     let (id, mut pasts) = (past.heading.run.run.clone(), past.by_context());
     pasts.retain(|context, _| context.iter().all(|it| chosen.contains(it)));
-    if let Some(name) = args.names.iter().find(|name| !pasts.values().any(|it| mentions(it, name)))
-    {
+    if let Some(name) = names.iter().find(|name| !pasts.values().any(|it| mentions(it, name))) {
         let failure = Failure::new(format!("run {id} has no backup of {name}"));
         bail!(failure.hint(format!("`kubectl cleanup history {id}` lists what it did")));
     }
-    pasts.retain(|_, past| args.names.is_empty() || args.names.iter().any(|it| mentions(past, it)));
+    pasts.retain(|_, past| names.is_empty() || names.iter().any(|it| mentions(past, it)));
     Ok(pasts)
+}
+
+fn mentions(run: &PastRun, name: &ObjectName) -> bool {
+    !run.sightings(name).is_empty()
 }
 
 fn prepare(
     past: PastRun,
     mut access: ClusterAccess,
     whole: &RunRecord,
+    names: &[ObjectName],
     args: &Args,
 ) -> Result<ClusterRun> {
-    let names = args.names.iter().filter(|name| mentions(&past, name)).cloned().collect();
-    let options = Options { names, keep: args.keep, finished: args.include_finished };
+    let options = Options {
+        names: names.iter().filter(|name| mentions(&past, name)).cloned().collect(),
+        namespace: args.namespace.clone(),
+        latest: args.latest,
+        keep: args.keep,
+        finished: args.include_finished,
+    };
     let restore = Restore::new(past, options, access.source.clone())?;
     if let Some((_, traffic)) = &mut access.live {
         traffic.concurrency = traffic.concurrency.min(restore.concurrency());

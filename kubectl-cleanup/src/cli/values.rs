@@ -41,3 +41,8 @@ pub fn listen_address(text: &str) -> Result<String> {
     let (host, port) = parts.context("expected HOST:PORT")?;
     Ok(format!("{}:{port}", if host.is_empty() { "0.0.0.0" } else { host }))
 }
+
+/// A variable of the environment. An empty one is not set.
+pub fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}

@@ -2,7 +2,8 @@
 
 use anyhow::{Result, bail};
 
-use super::flags::{ClusterFlags, FileFlags, FormatFlag, JournalFlags};
+use super::flags::{ClusterFlags, FileFlags, FormatFlag};
+use super::journal_flags::JournalFlags;
 use super::values::namespace;
 use super::{connect, load, names, request, scan};
 use crate::catalog::Home;
@@ -12,7 +13,7 @@ use crate::report::{self, with_spinner};
 use crate::rule::find_type;
 use crate::run::ClusterAccess;
 use crate::support::failure::Failure;
-use crate::undo::history::{History, ObjectName};
+use crate::undo::history::ObjectName;
 use crate::why::{Asked, Explanation};
 
 #[derive(clap::Args)]
@@ -39,36 +40,37 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<u8> {
     args.clusters.start_logging();
-    let (type_name, name) = match &args.object[..] {
-        [both] if let Some(split) = both.split_once('/') => split,
-        [of, name] if !of.contains('/') => (&**of, &**name),
-        _ => bail!(Failure::new("expected one object, as TYPE/NAME or as TYPE NAME").usage()),
-    };
-    check_name(name).map_err(|error| Failure::from(error).usage())?;
+    let given = ObjectName::parse(&args.object.join("/"), args.namespace.as_deref())?;
+    if args.object.len() > 1 && args.object[0].contains('/') {
+        bail!(Failure::new("expected one object, as TYPE/NAME or as TYPE NAME").usage());
+    }
+    check_name(&given.name).map_err(|error| Failure::from(error).usage())?;
     let access = connect::open(&new_run_id(), &args.clusters, &args.files).await?;
-    let namespace = args.namespace.as_deref().or(access.default_namespace.as_deref());
-    let wanted = ObjectName { type_name, name, namespace };
+    let wanted =
+        ObjectName { namespace: given.namespace.or(access.default_namespace.clone()), ..given };
 
     let types = access.source.discover(&Cluster::default()).await.map_err(|it| it.failure)?;
-    let explanation = match find_type(type_name, &types) {
+    let explanation = match find_type(&wanted.type_name, &types) {
         Ok(served) => match with_spinner("looking", explain(&served, &wanted, &access)).await? {
             Some(explanation) => explanation,
-            None => deletion(&args, &wanted, &access)?.ok_or_else(|| absent(&served, &wanted))?,
+            None => {
+                deletion(&args, &wanted, &access).await?.ok_or_else(|| absent(&served, &wanted))?
+            }
         },
         // Its CRD may be gone too.
-        Err(unknown) => deletion(&args, &wanted, &access)?.ok_or(unknown)?,
+        Err(unknown) => deletion(&args, &wanted, &access).await?.ok_or(unknown)?,
     };
     report::why::print(&explanation, args.format.output, args.tree).map(|()| 0)
 }
 
 async fn explain(
     served: &ServedType,
-    wanted: &ObjectName<'_>,
+    wanted: &ObjectName,
     access: &ClusterAccess,
 ) -> Result<Option<Explanation>> {
-    let namespace = wanted.namespace.filter(|_| served.namespaced);
+    let namespace = wanted.namespace.as_deref().filter(|_| served.namespaced);
     let query = Query::new(&Cluster::default(), &served.api_type).in_namespace(namespace);
-    Explanation::of(&query.named(wanted.name), access, &policies(namespace)).await
+    Explanation::of(&query.named(&wanted.name), access, &policies(namespace)).await
 }
 
 /// The everyday policies, and the installed ones.
@@ -84,12 +86,12 @@ fn policies(namespace: Option<&str>) -> Vec<Asked> {
 }
 
 /// The last run that deleted such an object on this server.
-fn deletion(
+async fn deletion(
     args: &Args,
     wanted: &ObjectName,
     access: &ClusterAccess,
 ) -> Result<Option<Explanation>> {
-    let mut sightings = History::new(args.journal.folder()?).sightings(wanted)?.into_iter();
+    let mut sightings = args.journal.for_reading().await?.sightings(wanted).await?.into_iter();
     let found = sightings.find(|it| {
         let mut servers = it.heading.run.clusters.iter().map(|it| &it.server);
         it.was_deleted && servers.any(|it| access.endpoints.iter().any(|now| now.server == *it))
@@ -98,7 +100,8 @@ fn deletion(
 }
 
 fn absent(served: &ServedType, ObjectName { name, namespace, .. }: &ObjectName) -> Failure {
-    let place = namespace.filter(|_| served.namespaced).map(|it| format!(" in namespace {it}"));
+    let place =
+        namespace.as_ref().filter(|_| served.namespaced).map(|it| format!(" in namespace {it}"));
     let message = format!("{} \"{name}\" not found{}", served.api_type, place.unwrap_or_default());
     Failure::new(message)
         .hint("no journal here tells of its delete either; `--backup-dir` names another")

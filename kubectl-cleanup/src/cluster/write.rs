@@ -19,7 +19,7 @@ use super::pool::Purpose;
 use super::{Clusters, url};
 use crate::gate::order::{Order, Readiness, Setback, Sink, WriteError, WriteSlot, Written};
 use crate::model::{
-    Action, Cluster, Metadata, Propagation, Restoration, RestoreRequest, Target, Verb,
+    Action, Cluster, FollowUp, Metadata, Propagation, Restoration, RestoreRequest, Target, Verb,
 };
 
 const MERGE_PATCH: &str = "application/merge-patch+json";
@@ -78,9 +78,14 @@ impl WriteSlot for Open {
         let mut writer =
             Writer { slot: *self, target: &step.target, server_dry_run: order.is_server_dry_run() };
         let (judged, verb) = (&step.target.object, step.action.verb());
+        // The server refuses such a delete whenever it is conditional on a version.
+        let drops_all = |how: Propagation| {
+            how == Propagation::Background && judged.finalizers.iter().all(|it| how.overrides(it))
+        };
         let written = match &step.action {
-            Action::Delete { propagation, clear_finalizers: true }
-                if !judged.finalizers.is_empty() =>
+            Action::Delete { propagation, clear_finalizers }
+                if !judged.finalizers.is_empty()
+                    && (*clear_finalizers || drops_all(*propagation)) =>
             {
                 match writer.patch(json!({"metadata": {"finalizers": null}})).await {
                     Ok(cleared) => return writer.delete_cleared(*propagation, &cleared).await,
@@ -167,9 +172,11 @@ impl Writer<'_> {
             Err(error) => {
                 return self.classify(error.clone(), Verb::Create).map_err(|mut failed| {
                     let message = error.to_string();
-                    if failed.setback == Setback::Refused && restoration.concede(&message) {
+                    let code =
+                        error.code().filter(|_| !message.contains(" cannot create resource"));
+                    if code.is_some_and(|code| restoration.concede(&message, code)) {
                         failed.setback = Setback::Unsent;
-                    } else if error.code() == Some(403) && !message.contains(" cannot ") {
+                    } else if code == Some(403) {
                         // Admission, whose caches may not hold what has only just come back.
                         failed.setback = Setback::NotYet;
                     }
@@ -177,12 +184,16 @@ impl Writer<'_> {
                 });
             }
         };
-        for (target, patch, purpose) in restoration.afterwards(&reply.metadata.uid) {
+        let mut failures = Vec::new();
+        for FollowUp { target, is_of_status, patch, purpose } in
+            restoration.afterwards(&reply.metadata.uid)
+        {
             // These finish a create that has happened, so they cannot come too late.
             self.slot.checked = Instant::now();
             let patched = async {
                 self.go_on().await?;
-                self.merge(&target, &patch).await
+                let path = object_path(&target) + if is_of_status { "/status" } else { "" };
+                self.send(Method::PATCH, path, MERGE_PATCH, &patch).await
             };
             match patched.await {
                 Ok(patched) if patched.metadata.uid == reply.metadata.uid => reply = patched,
@@ -191,11 +202,11 @@ impl Writer<'_> {
                     let of = Some(target.api_type());
                     let failure = self.slot.connection.explain(&error, "patch", of);
                     let what = format!("it was created, but {purpose} could not be put back");
-                    return Err(Setback::Refused.with(failure.during(&what)));
+                    failures.push(failure.during(&what));
                 }
             }
         }
-        Ok(reply.stored())
+        failures.into_iter().next().map_or(Ok(reply.stored()), |it| Err(Setback::Refused.with(it)))
     }
 
     /// Readies the slot for one more request of the same step.

@@ -69,8 +69,13 @@ impl Engine<'_> {
     fn sort_steps(&mut self, id: PartId, now: Instant, to_save: &mut Vec<Seq>) {
         let has_seen_its_writes = self.parts[id].has_seen_its_writes();
         let (saves_before, mut followers, mut too_new) = (to_save.len(), Vec::new(), Vec::new());
-        for seq in self.ledger.begin_sorting(id) {
-            let obstacle = self.obstacle(&self.ledger[seq], now, has_seen_its_writes);
+        let open = self.ledger.begin_sorting(id);
+        let first_wave = open.iter().map(|seq| self.ledger[*seq].step.wave).min();
+        for seq in open {
+            let obstacle = match Some(self.ledger[seq].step.wave) > first_wave {
+                true => Some(Obstacle::EarlierStep),
+                false => self.obstacle(&self.ledger[seq], now, has_seen_its_writes),
+            };
             let Some(mut pending) = self.ledger.pending(seq) else { continue };
             match obstacle {
                 None if pending.step.only_waits() => self.await_gone(seq, None),

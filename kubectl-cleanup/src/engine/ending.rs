@@ -82,6 +82,9 @@ impl Engine<'_> {
             self.reporter.report.steps.push(report);
         }
         self.announce(untold);
+        if let Err(failure) = self.write_path.backup.close().await {
+            self.reporter.remark(Remark::warning(failure));
+        }
         if timed_out {
             self.reporter.remark(Remark::error(self.timeout_failure(left)));
         }

@@ -30,7 +30,16 @@ impl Engine<'_> {
                     pending,
                     Failure::new("it changed before it could be backed up"),
                 ),
-                Some(SaveError::Failed(failure)) => pending.fail(failure),
+                // Such a plan would have been refused whole, had this been known sooner.
+                Some(SaveError::Sensitive(failure)) if self.mode.gives_up() => {
+                    let policy = pending.part.policy;
+                    if !self.policies[policy].is_stopped {
+                        self.stop_policy(policy, failure);
+                    }
+                }
+                Some(SaveError::Sensitive(failure) | SaveError::Failed(failure)) => {
+                    pending.fail(failure)
+                }
             }
         }
     }

@@ -1,14 +1,13 @@
 //! Shows the steps that are new, and gets them approved.
 
-use super::ledger::Entry;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures::StreamExt;
 
-use super::ledger::Seq;
+use super::ledger::{Entry, Seq};
 use super::parts::PartId;
-use super::{Engine, Event, KeptObjects, Remark};
+use super::{Engine, Event, KeptObjects};
 use crate::gate::approval::{Consent, Decision, Question, Reply};
 use crate::gate::backup;
 use crate::gate::guard::Guarded;
@@ -45,9 +44,6 @@ impl Engine<'_> {
             return;
         }
         let steps: Vec<_> = self.proposals(&new).map(|(_, step)| step.clone()).collect();
-        if let Some(warning) = self.write_path.approvals.warning_for(&steps) {
-            self.reporter.remark(Remark::warning(warning));
-        }
 
         let (observer, mut interruption) =
             (&mut *self.reporter.observer, self.reporter.interruption.clone());

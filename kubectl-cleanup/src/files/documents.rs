@@ -10,11 +10,21 @@ use walkdir::WalkDir;
 
 use crate::model::ApiType;
 
-const MAX_FILE_BYTES: u64 = 1 << 30;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub const MAX_FILE_BYTES: u64 = 1 << 30;
 const MAX_DEPTH: usize = 100;
+
+static HAS_READ_STDIN: AtomicBool = AtomicBool::new(false);
+
+/// If so, no answer to a prompt can come from there.
+pub fn has_read_stdin() -> bool {
+    HAS_READ_STDIN.load(Ordering::Relaxed)
+}
 
 /// The bytes of a file or, for `-`, of standard input.
 pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    HAS_READ_STDIN.fetch_or(path == "-", Ordering::Relaxed);
     let read = || {
         let input: Box<dyn Read> =
             if path == "-" { Box::new(std::io::stdin()) } else { Box::new(File::open(path)?) };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::gate::guard::Guarded;
 use crate::gate::quota::Quota;
-use crate::model::StepId;
+use crate::model::{StepId, Target};
 use crate::support::failure::Failure;
 
 /// Where approval comes from.
@@ -42,7 +42,7 @@ pub struct Approvals {
     saved_plan: Option<HashSet<StepId>>,
     /// `None` in a run that never ends, whose limits are for each minute.
     quota: Option<Quota>,
-    /// Whether a backup may hold a Secret's data, or there is no backup.
+    /// Whether a backup is encrypted, may hold a Secret's data in clear, or is not made at all.
     secrets_settled: bool,
     granted: HashSet<StepId>,
     /// The steps that the user took out of a plan, and approved the rest.
@@ -60,7 +60,8 @@ pub struct Approved {
 /// What the prompt must say, beyond the plan.
 pub struct Question {
     pub steps: Vec<Arc<Guarded>>,
-    pub saves_secrets: bool,
+    /// The backup holds Secrets, so a yes must come with a key to encrypt it.
+    pub needs_a_key: bool,
 }
 
 pub enum Reply {
@@ -95,7 +96,6 @@ impl Approvals {
         Self { saved_plan, quota: limits_whole_run.then(Quota::default), ..self }
     }
 
-    /// For `--backup-secrets` and `--no-backup`.
     pub fn with_secrets_settled(self, secrets_settled: bool) -> Self {
         Self { secrets_settled, ..self }
     }
@@ -108,24 +108,13 @@ impl Approvals {
         self.saved_plan.as_ref().is_none_or(|plan| plan.contains(&step.id))
     }
 
-    /// What a run that nobody is asked about must be told before it carries out these steps.
-    pub fn warning_for(&self, steps: &[Arc<Guarded>]) -> Option<String> {
-        let is_unasked = matches!(self.consent, Consent::Given | Consent::Standing);
-        let omits_secrets = |it: &Arc<Guarded>| it.touches_secrets() && !it.needs_secrets();
-        (is_unasked && !self.secrets_settled && steps.iter().any(omits_secrets)).then(|| {
-            "Secrets that go with their owners are left out of the backup, and cannot be restored; \
-             `--backup-secrets` includes them"
-                .to_owned()
-        })
-    }
-
     /// Why these new steps cannot be approved, whatever the user answers.
     pub fn refusal(&self, steps: &[Arc<Guarded>]) -> Option<Failure> {
         let steps = self.in_need(steps);
         let lacks_consent = self.consent == Consent::Given && !self.secrets_settled;
-        let needs_secrets = lacks_consent && steps.iter().any(|step| step.needs_secrets());
+        let secret = steps.iter().filter(|_| lacks_consent).find_map(|step| step.secret());
         let over_limit = self.quota.as_ref().and_then(|quota| quota.check(&steps).err());
-        over_limit.or(needs_secrets.then(secrets_need_consent))
+        over_limit.or(secret.map(secrets_need_a_key))
     }
 
     /// Those that need approval, and can get it.
@@ -151,15 +140,15 @@ impl Approvals {
             Consent::Asked => {
                 let (mut shown, mut seen) = (steps.clone(), HashSet::new());
                 shown.retain(|step| seen.insert(step.id));
-                let saves_secrets =
-                    !self.secrets_settled && steps.iter().any(|step| step.touches_secrets());
-                match ask(Question { steps: shown.clone(), saves_secrets }).await {
+                let needs_a_key =
+                    !self.secrets_settled && steps.iter().any(|step| step.secret().is_some());
+                match ask(Question { steps: shown.clone(), needs_a_key }).await {
                     Reply::No => return Decision::NotApproved,
                     Reply::Yes { except } => {
                         self.struck.extend(except.into_iter().map(|at| shown[at].id))
                     }
                 }
-                self.secrets_settled |= saves_secrets;
+                self.secrets_settled |= needs_a_key;
             }
         }
         for step in steps.iter().filter(|step| !self.struck.contains(&step.id)) {
@@ -183,9 +172,14 @@ impl Approvals {
     }
 }
 
-pub fn secrets_need_consent() -> Failure {
-    Failure::new("the backup would write the data of Secrets to disk")
-        .hint("pass `--backup-secrets` to allow that, or `--no-backup` to go without undo")
+pub fn secrets_need_a_key(holder: &Target) -> Failure {
+    Failure::new(format!(
+        "the backup would hold secret data, of {holder}, and there is no key to encrypt it"
+    ))
+    .hint(
+        "make one with `kubectl cleanup key`, or pass someone's with `--backup-recipient`; \
+            `--backup-secrets` writes it in clear, and `--no-backup` goes without undo",
+    )
 }
 
 impl Approved {

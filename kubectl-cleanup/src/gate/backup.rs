@@ -1,6 +1,7 @@
 //! Puts objects on disk before they are changed.
 
 mod originals;
+mod secrets;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt::Debug;
@@ -12,17 +13,17 @@ use futures::future::join_all;
 use futures::stream::{self, BoxStream};
 use serde_json::value::RawValue;
 
-use crate::gate::approval::{Approved, secrets_need_consent};
+use crate::gate::approval::{Approved, secrets_need_a_key};
 use crate::gate::guard::Guarded;
 use crate::model::source::Source;
-use crate::model::{ApiType, Outcome, StepId, Target, key};
+use crate::model::{Outcome, StepId, Target, key};
 use crate::record::ObjectRecord;
 use crate::record::journal::{Content, Continuation, Ending, Line};
 use crate::support::failure::Failure;
 use originals::Search;
 
 const DISK_HINT: &str =
-    "choose another folder with `--backup-dir`, or pass `--no-backup` to go without undo";
+    "choose another place with `--backup-dir`, or pass `--no-backup` to go without undo";
 
 /// What goes with the steps of one batch is in memory at once. A step is never split.
 const MAX_CONTENTS_IN_A_BATCH: usize = 10_000;
@@ -36,6 +37,11 @@ pub trait Journal: Send + Sync {
 
     /// For lines that may be lost in a crash. They are dropped if nothing has been stored yet.
     fn append(&self, lines: &mut dyn Iterator<Item = Line>) -> anyhow::Result<()>;
+
+    /// Sends the appended lines that it still holds back.
+    async fn close(&self) -> anyhow::Result<()> {
+        Ok(())
+    }
 }
 
 /// The lines of one call of [`Journal::store`].
@@ -73,6 +79,8 @@ pub struct Request {
 pub enum SaveError {
     /// The target is gone, or is not the version that was judged.
     Changed,
+    /// It would put a Secret's data on disk in clear.
+    Sensitive(Failure),
     Failed(Failure),
 }
 
@@ -103,8 +111,8 @@ impl Backup {
             let step = approved.step();
             if self.source.is_none() || !step.is_backed_up() {
                 found.push((number, Ok(None)));
-            } else if step.needs_secrets() && !approved.may_save_secrets() {
-                found.push((number, Err(SaveError::Failed(secrets_need_consent()))));
+            } else if let Some(secret) = step.secret().filter(|_| !approved.may_save_secrets()) {
+                found.push((number, Err(SaveError::Sensitive(secrets_need_a_key(secret)))));
             } else {
                 by_list.entry(&step.target.origin.query).or_default().push((number, &step.target));
             }
@@ -119,10 +127,17 @@ impl Backup {
     /// Records how steps ended, in a run that has begun to write.
     pub fn record(&self, endings: impl Iterator<Item = Ending>) -> Result<(), Failure> {
         let Some(journal) = &self.journal else { return Ok(()) };
-        match journal.append(&mut endings.map(Line::Outcome)) {
-            Err(error) if self.source.is_some() => Err(error.into()),
-            _ => Ok(()),
-        }
+        self.if_needed(journal.append(&mut endings.map(Line::Outcome)))
+    }
+
+    /// At the end of the run.
+    pub async fn close(&self) -> Result<(), Failure> {
+        let Some(journal) = &self.journal else { return Ok(()) };
+        self.if_needed(journal.close().await)
+    }
+
+    fn if_needed(&self, written: anyhow::Result<()>) -> Result<(), Failure> {
+        written.or_else(|error| self.source.as_ref().map_or(Ok(()), |_| Err(error.into())))
     }
 
     /// Costs one flush, and one fetch for each type of what goes with the steps.
@@ -175,8 +190,14 @@ impl Request {
             let saved = self.earlier.as_ref().and_then(|all| all.contents.get(&it.object.uid));
             saved == Some(&it.object.version)
         };
-        let may_save = |it: &Target| self.approved.may_save_secrets() || !it.is(ApiType::SECRETS);
-        self.approved.step().contents().iter().filter(move |it| may_save(it) && !is_saved(it))
+        self.approved.step().contents().iter().filter(move |it| !is_saved(it))
+    }
+
+    fn check(&self, target: &Target, json: &RawValue) -> Result<(), SaveError> {
+        match self.approved.may_save_secrets() || !secrets::embeds_a_secret(target, json) {
+            true => Ok(()),
+            false => Err(SaveError::Sensitive(secrets_need_a_key(target))),
+        }
     }
 
     fn line(
@@ -185,8 +206,10 @@ impl Request {
         fetched: &Result<originals::Contents, SaveError>,
     ) -> Result<Line, SaveError> {
         let (step, mut contents) = (self.approved.step(), Vec::new());
+        object.iter().try_for_each(|json| self.check(&step.target, json))?;
         for target in self.contents_to_save().filter(|_| object.is_some()) {
             let whole = fetched.as_ref().map_err(SaveError::clone)?.get(&key(target)).cloned();
+            whole.iter().try_for_each(|json| self.check(target, json))?;
             contents.extend(whole.map(|object| Content { of: ObjectRecord::of(target), object }));
         }
         let continues = self.earlier.as_ref().map(|earlier| {

@@ -2,6 +2,7 @@
 
 #[cfg(test)]
 mod cascade_tests;
+mod disk_hold;
 mod filters;
 mod guarded;
 mod marks;
@@ -38,6 +39,8 @@ pub struct Guard {
     pub settle: Option<Duration>,
     pub cascade_check: CascadeCheck,
     pub notice: Option<Notice>,
+    /// For how long a disk is kept that a step would destroy.
+    pub hold_disks: Option<Duration>,
     /// The label or annotation that names an object's owner.
     pub owner_key: Option<String>,
     pub max_deletes: Option<DeleteLimit>,
@@ -116,7 +119,10 @@ impl Guard {
                         step.owner = self.owner_of(&step.target, around);
                         step.peers = around.peers.of(&step.target);
                         step.restores = self.is_for_a_restore();
-                        verdict.passed.push(Arc::new(step))
+                        let holds = self.hold_disks.map(|it| disk_hold::hold(&mut step, it, now));
+                        verdict
+                            .passed
+                            .extend(holds.into_iter().flatten().chain([step]).map(Arc::new))
                     }
                     Err(hold) => verdict.hold(step, *hold, now),
                 }
@@ -232,6 +238,12 @@ impl Guard {
                 "it has no UID or no version to make the write conditional on".into(),
                 None,
             )),
+            _ if self.hold_disks.is_some() && step.destroys_own_disk() => {
+                Some(HeldBack::Protected(
+                    "`--hold-disks` cannot hold a disk whose volume is itself to go".into(),
+                    None,
+                ))
+            }
             _ => (self.filters.hold(step, now))
                 .or_else(|| excluded().map(HeldBack::Filtered))
                 .or_else(|| protected().map(|(reason, until)| HeldBack::Protected(reason, until))),

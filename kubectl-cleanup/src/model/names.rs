@@ -24,6 +24,7 @@ pub type Objects = BTreeMap<String, Globs>;
 pub struct Globs {
     pub written: Vec<String>,
     set: GlobSet,
+    has_namespaces: bool,
 }
 
 impl Globs {
@@ -33,7 +34,8 @@ impl Globs {
             written.push(glob.glob().to_owned());
             set.add(glob);
         }
-        Ok(Self { written, set: set.build()? })
+        let has_namespaces = written.iter().any(|it| it.contains('/'));
+        Ok(Self { written, set: set.build()?, has_namespaces })
     }
 
     pub fn parse(text: &str) -> Result<Glob> {
@@ -43,11 +45,14 @@ impl Globs {
         Ok(Glob::new(text.trim())?)
     }
 
-    /// `TYPE/NAME`, where the name is a glob.
+    /// `TYPE/NAME` or `TYPE/NAMESPACE/NAME`, where all after the type is a glob.
     pub fn parse_object(text: &str) -> Result<(&str, Glob)> {
         let parts = text.trim().split_once('/');
-        let parts =
-            parts.filter(|(of, name)| !of.is_empty() && !name.is_empty() && !name.contains('/'));
+        let parts = parts.filter(|(of, name)| {
+            !of.is_empty()
+                && name.split('/').all(|it| !it.is_empty())
+                && name.split('/').count() <= 2
+        });
         let (type_name, name) = parts.with_context(|| {
             format!("expected TYPE/NAME, such as configmap/settings, not `{text}`")
         })?;
@@ -57,6 +62,13 @@ impl Globs {
     /// The places of those that match.
     pub fn matching(&self, name: &str) -> Vec<usize> {
         self.set.matches(name)
+    }
+
+    /// The same for an object. Only a glob with a slash is about its namespace too.
+    pub fn matching_object(&self, namespace: Option<&str>, name: &str) -> Vec<usize> {
+        let whole = namespace.filter(|_| self.has_namespaces).map(|it| format!("{it}/{name}"));
+        let by_both = whole.iter().flat_map(|it| self.matching(it));
+        by_both.filter(|at| self.written[*at].contains('/')).chain(self.matching(name)).collect()
     }
 }
 
@@ -93,8 +105,9 @@ impl NameFilter {
 }
 
 fn has(objects: &Objects, target: &Target) -> bool {
-    let name = &*target.object.name;
-    objects.iter().any(|(resource, it)| target.api_type().is(resource) && it.set.is_match(name))
+    let names_it =
+        |it: &Globs| !it.matching_object(target.namespace(), &target.object.name).is_empty();
+    objects.iter().any(|(resource, globs)| target.is(resource) && names_it(globs))
 }
 
 /// A Namespace counts as being in itself, and a volume as being in that of its claim.

@@ -12,15 +12,28 @@ use crate::support::failure::Failure;
 pub trait Restoration: Debug + Send + Sync {
     fn request(&self) -> Result<RestoreRequest, Failure>;
 
-    /// The patches that finish the job, once the object has been created with this UID. Each comes
-    /// with what it is for.
-    fn afterwards(&self, uid: &str) -> Vec<(Target, Value, &'static str)>;
+    /// The patches that finish the job, once the object has been created with this UID.
+    fn afterwards(&self, uid: &str) -> Vec<FollowUp>;
 
-    /// Gives up a value that the server's refusal says is taken. False if it names none.
-    fn concede(&self, refusal: &str) -> bool;
+    /// Gives up a value that the server or admission once chose, and now refuses with this message
+    /// and status code. False if there is none to give up.
+    fn concede(&self, refusal: &str, code: u16) -> bool;
 
     /// What was given up, and whether somebody had chosen it.
     fn concessions(&self) -> Vec<(String, bool)>;
+}
+
+/// On a restored object: when it was first created and, after a space, its name. Controllers and
+/// people copy annotations to other objects, which the name tells.
+pub const FIRST_CREATED: &str = "kubectl-cleanup/first-created";
+
+pub struct FollowUp {
+    pub target: Target,
+    /// Whether it goes to the status subresource.
+    pub is_of_status: bool,
+    pub patch: Value,
+    /// What it puts back.
+    pub purpose: &'static str,
 }
 
 pub enum RestoreRequest {

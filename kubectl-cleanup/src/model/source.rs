@@ -36,6 +36,11 @@ pub trait Source: Send + Sync {
 
     async fn discover(&self, cluster: &Cluster) -> Result<Discovery, ReadError>;
 
+    /// Who the server says that the user is, if it tells.
+    async fn username(&self, _: &Cluster) -> Option<String> {
+        None
+    }
+
     /// The OpenAPI v3 document of an API version, as JSON.
     async fn schemas(&self, _: &Cluster, api_version: &str) -> Result<Vec<u8>, ReadError> {
         Err(Cause::NotServed.with(Failure::new(format!("there is no schema of {api_version}"))))

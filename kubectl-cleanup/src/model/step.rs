@@ -28,6 +28,13 @@ pub struct Step {
     pub takes: Box<[Target]>,
     /// What its policy has said that no step may take along.
     pub protected: Option<Arc<Protected>>,
+    /// Its policy says that the target holds what a Secret would.
+    pub is_sensitive: bool,
+    /// Why `restore` should bring the target back only by name.
+    pub not_restored: Option<Box<str>>,
+    /// It is sent only when its part has no step of a lower wave left to send, whatever has
+    /// become of those.
+    pub wave: u8,
 }
 
 /// Why each object stays, by cluster and UID.
@@ -55,6 +62,17 @@ pub enum Propagation {
     Background,
     Foreground,
     Orphan,
+}
+
+impl Propagation {
+    /// Whether a delete of this kind drops a finalizer that asks the collector for another kind.
+    pub fn overrides(self, finalizer: &str) -> bool {
+        match finalizer {
+            "orphan" => self != Self::Orphan,
+            "foregroundDeletion" => self != Self::Foreground,
+            _ => false,
+        }
+    }
 }
 
 /// An action's name in plans, reports and metrics.
@@ -133,6 +151,9 @@ impl Step {
             after: Vec::new(),
             takes: Box::default(),
             protected: None,
+            is_sensitive: false,
+            not_restored: None,
+            wave: 0,
         }
     }
 

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::model::{Cluster, MAIN};
+use crate::record::FilterRecord;
 use crate::support::duration;
 
 const MAX_BYTES: usize = 256 << 10;
@@ -29,6 +31,8 @@ pub struct Manifest {
     #[serde(default)]
     pub namespace: NamespaceUse,
     pub older_than_seconds: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold_disks_seconds: Option<u32>,
     pub scan: Option<Scan>,
     /// The policy only reports, so its kept objects are always shown.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -163,6 +167,13 @@ impl Manifest {
 
     pub fn deletes(&self) -> bool {
         self.grants.iter().any(Grant::deletes)
+    }
+
+    /// What `--hold-disks` or its default gives. `None` holds nothing.
+    pub fn hold_disks(&self, given: &FilterRecord) -> Result<Option<Duration>> {
+        let default = Duration::from_secs(self.hold_disks_seconds.unwrap_or_default().into());
+        let period = given.hold_disks.as_deref().map_or(Ok(default), duration::parse)?;
+        Ok(Some(period).filter(|it| !it.is_zero()))
     }
 
     /// The arguments of a run that gives none.

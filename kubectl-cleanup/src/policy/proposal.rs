@@ -43,6 +43,9 @@ pub struct Proposal {
     after: Vec<u32>,
     #[serde(default)]
     takes: Vec<u32>,
+    #[serde(default)]
+    sensitive: bool,
+    not_restored: Option<String>,
 }
 
 impl Proposal {
@@ -53,7 +56,10 @@ impl Proposal {
             || self.cluster.is_some()
             || self.api_type.is_some()
             || self.body.is_some();
-        let options = self.propagation.is_some() || self.clear_finalizers || !self.takes.is_empty();
+        let options = self.propagation.is_some()
+            || self.clear_finalizers
+            || !self.takes.is_empty()
+            || self.not_restored.is_some();
         ensure!(
             !unused && (verb == Verb::Delete || !options),
             "a step has fields that a {verb} does not take"
@@ -80,6 +86,8 @@ impl Proposal {
         Ok(Step {
             takes: takes.collect::<Result<_>>()?,
             since: self.since,
+            is_sensitive: self.sensitive,
+            not_restored: self.not_restored.map(|why| shortened(why).into()),
             settle: settle.context("a step's `settleSeconds` is negative or more than a day")?,
             tag: self.tag,
             storage: self.storage,

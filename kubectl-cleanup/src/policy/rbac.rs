@@ -39,6 +39,7 @@ impl Needs<'_> {
     /// A ClusterRole, a Role where `-n` narrows some of it, and their bindings to an account.
     pub fn objects(&self, account: Option<(&str, &str)>) -> Result<Vec<Value>> {
         let (mut everywhere, mut local) = (Rules::default(), Rules::default());
+        let holds_disks = !self.read_only && self.manifest.hold_disks(self.filters)?.is_some();
         for grant in Grants::new(&self.manifest.grants, self.arguments)
             .iter()
             .filter(|grant| grant.is_for(self.role))
@@ -52,6 +53,9 @@ impl Needs<'_> {
             }
             for resource in self.resources(grant)? {
                 self.allow(grant, &resource, &mut everywhere, &mut local);
+                if holds_disks && grant.deletes() && may_destroy_disks(&resource) {
+                    everywhere.allow(ApiType::VOLUMES, &[], ["patch"]);
+                }
             }
         }
 
@@ -185,6 +189,13 @@ impl Needs<'_> {
         });
         Ok(resources)
     }
+}
+
+fn may_destroy_disks(resource: &str) -> bool {
+    let of = ApiType::named(resource);
+    resource == ANY
+        || of.is_container()
+        || all_taken_kinds(&of).iter().any(|kind| kind.resource == VOLUME.resource)
 }
 
 /// For a prefix like `/apis/GROUP/VERSION/gateways/*/proxy`, the rule's `gateways/proxy.GROUP`.

@@ -16,13 +16,14 @@ pub struct Effect {
     pub storage: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+/// The gravest come first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum EffectKind {
-    /// A disk or a snapshot stays outside the cluster.
-    Retained,
-    /// A load balancer's address is given back.
-    LostAddress,
     /// A webhook, an APIService or a conversion loses its server.
     CutOff,
+    /// A load balancer's address is given back.
+    LostAddress,
+    /// A disk or a snapshot stays outside the cluster.
+    Retained,
 }

@@ -12,7 +12,7 @@ pub struct FilterRecord {
     /// Delete only objects whose labels match
     #[arg(long, short = 'l')]
     pub selector: Option<String>,
-    /// Delete only this object; NAME may be a glob; may be repeated, or @FILE
+    /// Delete only this object; NAME may be a glob, or NAMESPACE/NAME; may be repeated, or @FILE
     #[arg(long, value_name = "TYPE/NAME", value_delimiter = ',')]
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub include: Vec<String>,
@@ -36,6 +36,10 @@ pub struct FilterRecord {
     #[arg(long, value_name = "DURATION")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub notice: Option<String>,
+    /// Keep each disk that would be destroyed for this long, so that `restore` brings its data back; 0 does not
+    #[arg(long, value_name = "DURATION")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold_disks: Option<String>,
     /// From 2, numbers a run file's entries that give notice with one policy and its arguments.
     #[arg(skip)]
     #[serde(skip_serializing_if = "Option::is_none")]

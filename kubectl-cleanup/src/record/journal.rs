@@ -26,14 +26,25 @@ pub enum Line<Object = Arc<RawValue>> {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Heading {
     #[serde(flatten)]
     pub run: RunRecord,
     /// The local account; the cluster's user is with its endpoint.
     pub user: String,
+    /// No run removes this file sooner.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retention_seconds: Option<u64>,
     /// Each policy on each cluster, in a run that has several.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub members: Vec<RunRecord>,
+}
+
+impl Heading {
+    /// As the API server knew them, or else as their machine did.
+    pub fn actor(&self) -> &str {
+        self.run.clusters.first().and_then(|it| it.username.as_deref()).unwrap_or(&self.user)
+    }
 }
 
 /// A backup's contents hold only what is new or changed since the step's last one.

@@ -54,6 +54,7 @@ impl<'a> Graph<'a> {
             let callers = callers.filter(|it| !going.has(it) && !it.object.terminating);
             effects.extend(callers.filter_map(|caller| self.cut_off(caller, service)));
         }
+        effects.sort_by_key(|it| it.kind);
         let needed_by = users.into_iter().map(|(it, field)| (it.clone(), field)).collect();
         Impact { needed_by, effects }
     }

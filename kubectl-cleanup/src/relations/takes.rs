@@ -3,9 +3,11 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use std::mem::take;
+
 use super::Graph;
 use super::kinds::{CLAIM, VOLUME};
-use crate::model::{ApiType, Key, Propagation, Relation, Step, Target, key};
+use crate::model::{ApiType, Key, Propagation, Relation, Step, Target, disk_hold, key};
 use crate::record::{ObjectRecord, TakenRecord, VolumeRecord};
 
 /// All that goes with one step's target.
@@ -19,6 +21,8 @@ pub struct Cascade {
     pub counts: BTreeMap<String, (String, usize)>,
     /// The volumes whose data is destroyed.
     pub volumes: Vec<VolumeRecord>,
+    /// Those that would be, and are held instead.
+    pub held: Vec<VolumeRecord>,
 }
 
 /// Every object that goes, with the most far-reaching way in which it may be deleted.
@@ -149,9 +153,12 @@ impl<'a> Graph<'a> {
         claim.is(ApiType::CLAIMS).then(|| self.volumes.get(&key(claim)).copied())?
     }
 
-    /// The volume whose data goes with a claim.
+    /// The volume whose data goes with a claim, at once or when its hold ends.
     fn destroyed_with(&self, claim: &'a Target) -> Option<&'a Target> {
-        let is_destroyed = |it: &&Target| it.object.volume.iter().any(|it| it.destroys_disk);
+        let is_destroyed = |it: &&Target| {
+            let is_held = disk_hold::end(&it.object).is_some();
+            is_held || it.object.volume.iter().any(|it| it.destroys_disk)
+        };
         self.volume_of(claim).filter(is_destroyed)
     }
 
@@ -249,9 +256,37 @@ impl Cascade {
         Vec::from_iter(counts).join(", ")
     }
 
-    /// `pv-1 (5Gi), pv-2 (1Gi)`.
-    pub fn destroyed(&self) -> String {
-        let volumes = self.volumes.iter().map(|it| format!("{} ({})", it.name, it.storage));
-        Vec::from_iter(volumes).join(", ")
+    pub fn is_empty(&self) -> bool {
+        self.objects.is_empty() && self.held.is_empty()
+    }
+
+    /// Takes out the volumes that go only because their claims do, and gives them.
+    pub fn spare_volumes(&mut self) -> Vec<Target> {
+        let destroyed: HashSet<_> = self.volumes.iter().map(|it| it.name.clone()).collect();
+        let all = take(&mut self.objects).into_iter().zip(take(&mut self.takers));
+        // For each earlier place, the new one of that object or else of what took it.
+        let (mut spared, mut places) = (Vec::new(), Vec::new());
+        for (target, taker) in all {
+            let (object, taker) = (&target.object, taker.and_then(|at| places[at]));
+            if target.is(ApiType::VOLUMES)
+                && destroyed.contains(&*object.name)
+                && object.owners.is_empty()
+            {
+                places.push(taker);
+                spared.push(target);
+            } else {
+                places.push(Some(self.objects.len()));
+                self.objects.push(target);
+                self.takers.push(taker);
+            }
+        }
+        self.held = spared.iter().map(VolumeRecord::of).collect();
+        let held: HashSet<_> = self.held.iter().collect();
+        self.volumes.retain(|it| !held.contains(it));
+        if let Some((_, count)) = self.counts.get_mut(VOLUME.name) {
+            *count = count.saturating_sub(spared.len());
+        }
+        self.counts.retain(|_, (_, count)| *count > 0);
+        spared
     }
 }

@@ -23,6 +23,7 @@ use crate::gate::guard::Guarded;
 use crate::model::Outcome;
 use crate::record::{RunRecord, StepRecord};
 use crate::support::failure::Failure;
+use crate::undo::keys::Keys;
 
 const STOPPING: &str =
     "interrupted: stopping once the writes in flight have finished; signal again to end now\n";
@@ -37,6 +38,8 @@ pub struct Presentation {
     pub watch: bool,
     /// The command that would undo the run, if it keeps backups.
     pub undo: Option<String>,
+    /// A prompt may have to make one.
+    pub keys: Arc<Keys>,
 }
 
 pub struct Console {
@@ -100,7 +103,7 @@ impl Observer for Console {
 
     async fn confirm(&mut self, question: Question) -> Reply {
         self.release_complaints();
-        let reply = prompt::ask(&self.run, question).await;
+        let reply = prompt::ask(&self.run, &self.how.keys, question).await;
         self.was_edited |= matches!(&reply, Reply::Yes { except } if !except.is_empty());
         reply
     }

@@ -19,7 +19,7 @@ use crate::gate::guard::Guarded;
 use crate::model::Propagation;
 use crate::model::key;
 use crate::policy::Kept;
-use crate::record::ObjectRecord;
+use crate::record::{ObjectRecord, listed};
 use crate::relations::Impact;
 use crate::support::duration;
 
@@ -156,7 +156,10 @@ pub fn explain(step: &Guarded) -> String {
                 add(format!("with {}", cascade.counted()));
             }
             if !cascade.volumes.is_empty() {
-                add(format!("its data will be destroyed: volume {}", cascade.destroyed()));
+                add(format!("its data will be destroyed: volume {}", listed(&cascade.volumes)));
+            }
+            if !cascade.held.is_empty() {
+                add(format!("its data is held: volume {}", listed(&cascade.held)));
             }
         }
         None if step.may_take_others() && step.target.api_type().is_container() => {
@@ -176,7 +179,7 @@ pub fn explain(step: &Guarded) -> String {
     }
     if let Some(notice) = step.notice() {
         notice.delete_after.into_iter().for_each(|date| add(format!("to go after {date}")));
-    } else if let Some(body) = step.action.body() {
+    } else if let Some(body) = step.action.body().filter(|_| step.held_until().is_none()) {
         add(body.to_string());
     }
     text

@@ -11,23 +11,43 @@ use crate::gate::guard::Guarded;
 use crate::model::Outcome;
 use crate::record::RunRecord;
 use crate::support::failure::Failure;
+use crate::undo::keys::Keys;
 
-pub async fn ask(run: &RunRecord, Question { steps, saves_secrets }: Question) -> Reply {
-    if saves_secrets {
+pub async fn ask(run: &RunRecord, keys: &Keys, Question { steps, needs_a_key }: Question) -> Reply {
+    if let Some(file) = keys.file().ok().filter(|_| needs_a_key) {
+        terminal::warn(format!(
+            "the backup will hold Secrets, so a yes also makes the key {} to encrypt it; \
+            `restore` needs that file",
+            file.display()
+        ));
+    }
+    if steps.iter().filter_map(|step| step.cascade()).any(|it| !it.volumes.is_empty()) {
         terminal::warn(
-            "the backup will write the data of Secrets to disk; `--no-backup` goes without it",
+            "no backup holds the data on a disk; `--hold-disks 7d` would keep it for a week",
         );
     }
+    let reply = approval(run, &steps).await;
+    if needs_a_key
+        && matches!(reply, Reply::Yes { .. })
+        && let Err(error) = keys.ensure_own()
+    {
+        terminal::complain(&error.into());
+        return Reply::No;
+    }
+    reply
+}
+
+async fn approval(run: &RunRecord, steps: &[Arc<Guarded>]) -> Reply {
     let what = lines::tally(steps.iter().map(|step| ((&**step).into(), Outcome::Planned)));
-    let what = what + &plan::consequences(&steps);
-    let question = format!("{what} on {}. Go on?", lines::whereabouts(run, &steps));
+    let what = what + &plan::consequences(steps);
+    let question = format!("{what} on {}. Go on?", lines::whereabouts(run, steps));
     if steps.len() > 1 {
         terminal::inform("answer `e` to pick steps in your editor");
     }
     loop {
         match &*terminal::ask(&question).await {
             answer if terminal::is_yes(answer) => return Reply::Yes { except: HashSet::new() },
-            "e" | "edit" => match edit(&steps).await {
+            "e" | "edit" => match edit(steps).await {
                 Ok(Some(reply)) => return reply,
                 Ok(None) => terminal::inform("the file was not saved, so nothing is approved yet"),
                 Err(error) => {

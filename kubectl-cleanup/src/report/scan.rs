@@ -305,7 +305,11 @@ impl Section {
         });
         let warnings = fold(self.report.remarks_of(Level::Warning)).into_iter();
         let warnings = warnings.map(|it| format!("warning: {}\n", safe(&it.message)));
-        let mut remarks: Vec<_> = errors.chain(warnings).collect();
+        let notes = self
+            .report
+            .remarks_of(Level::Note)
+            .map(|it| format!("note: {}\n", safe(&it.to_string())));
+        let mut remarks: Vec<_> = errors.chain(warnings).chain(notes).collect();
         // Parts end in any order. "not checked" sorts first.
         remarks.sort();
         let unshown = remarks.split_off(remarks.len().min(MAX_REMARKS)).len();

@@ -68,19 +68,26 @@ impl Table {
         let has_room = indent + NARROWEST_COLUMN <= columns;
         let margin = " ".repeat(if has_room { indent } else { 4 });
         let wrap = |text: &str, start: &str| wrapped(text, columns, start, &margin);
+        let fits = |last: &str| indent + display_width(last) <= columns;
+        let is_stacked =
+            !has_room && !self.rows.iter().filter_map(|it| it.last()).all(|it| fits(it));
         let line = |(last, first): (&String, &[String])| {
             let padded = first
                 .iter()
                 .zip(&widths)
                 .map(|(cell, width)| cell.clone() + &" ".repeat(width - display_width(cell)));
             let start: String = padded.collect();
-            if last.is_empty() || indent + display_width(last) <= columns {
-                (start + last).trim_end().to_owned() + "\n"
-            } else if has_room {
-                wrap(last, &start)
-            } else {
+            if is_stacked {
                 let filled = first.iter().filter(|cell| !cell.is_empty()).map(String::as_str);
-                wrap(&Vec::from_iter(filled).join(GAP), "") + &wrap(last, &margin)
+                let above = match indent <= columns + GAP.len() {
+                    true => start.trim_end().to_owned() + "\n",
+                    false => wrap(&Vec::from_iter(filled).join(GAP), ""),
+                };
+                if last.is_empty() { above } else { above + &wrap(last, &margin) }
+            } else if last.is_empty() || fits(last) {
+                (start + last).trim_end().to_owned() + "\n"
+            } else {
+                wrap(last, &start)
             }
         };
         self.rows.iter().filter_map(|row| row.split_last()).map(line).collect()

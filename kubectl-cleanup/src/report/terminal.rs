@@ -7,6 +7,10 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use anyhow::{Context, Result};
 use console::style;
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+
+use crate::files::documents;
 use crate::support::failure::Failure;
 
 /// What a terminal would obey rather than show: controls, line breaks, and the marks that reorder
@@ -81,7 +85,17 @@ pub(super) fn error_lines(Failure { message, hint }: &Failure) -> String {
 }
 
 pub fn can_ask() -> bool {
-    io::stdin().is_terminal() && io::stderr().is_terminal()
+    io::stderr().is_terminal() && keyboard().is_some()
+}
+
+/// The standard input or, if a document has come through that, the terminal itself.
+fn keyboard() -> Option<Box<dyn BufRead>> {
+    if io::stdin().is_terminal() {
+        return Some(Box::new(io::stdin().lock()));
+    }
+    let path = if cfg!(windows) { "CONIN$" } else { "/dev/tty" };
+    let terminal = documents::has_read_stdin().then(|| File::open(path).ok())??;
+    Some(Box::new(BufReader::new(terminal)))
 }
 
 /// Anything but a yes is a no.
@@ -96,7 +110,7 @@ pub(super) fn is_yes(answer: &str) -> bool {
 /// The answer, in lowercase.
 pub(super) async fn ask(question: &str) -> String {
     write_stderr(&format!("{} [y/N] ", style(safe(question)).for_stderr().bold()));
-    let line = wait_for_user(|| io::stdin().lines().next().and_then(Result::ok)).await;
+    let line = wait_for_user(|| keyboard()?.lines().next()?.ok()).await;
     line.flatten().unwrap_or_default().trim().to_lowercase()
 }
 

@@ -109,6 +109,10 @@ pub fn of(parts: &RuleBody) -> Result<Uses> {
     if let Some(newest) = &parts.keep_newest {
         Walk::new(parts, &mut uses, &newest.count, &[], &[]).whole()?;
         uses.note(Path::to(Root::Target, &["metadata", "creationTimestamp"]));
+        uses.note(Path::to(
+            Root::Target,
+            &["metadata", "annotations", crate::model::FIRST_CREATED],
+        ));
     }
 
     let mut names = own_names();

@@ -18,8 +18,7 @@ use crate::gate::events::EventBuilder;
 use crate::gate::guard::Guard;
 use crate::record::journal::Heading;
 use crate::record::{FilterRecord, RunRecord, StepRecord};
-use crate::undo::history::RETENTION;
-use crate::undo::journal::JournalFile;
+use crate::undo::journal::RunJournal;
 use crate::view::View;
 
 /// A rule holds the schemas of its types while it is checked.
@@ -102,7 +101,8 @@ impl ClusterRun {
         let run = members.pop_if(|only| only.member.as_ref().is_none_or(|it| it.policy.is_none()));
         let run =
             run.unwrap_or_else(|| self.access.record(whole.policy.clone(), &self.access.member()));
-        Heading { run, members, user: whoami::fallible::username().unwrap_or_default() }
+        let user = whoami::fallible::username().unwrap_or_default();
+        Heading { run, members, user, retention_seconds: None }
     }
 
     pub(super) async fn execute(
@@ -142,13 +142,15 @@ impl ClusterRun {
                 .map(StepRecord::identity)
                 .collect()
         });
+        let is_encrypted = options.journal.as_ref().is_some_and(|(it, _)| it.keys.can_encrypt());
         let approvals = Approvals::new(options.consent)
             .limited_to(saved_plan, options.mode.ends())
-            .with_secrets_settled(options.copies != BackupScope::Usual);
+            .with_secrets_settled(is_encrypted || options.copies != BackupScope::Usual);
         // A restore must not remove the journal that it reads, or one that the next may need.
-        let retention = (!self.jobs().any(|job| job.guard.is_for_a_restore())).then_some(RETENTION);
-        let journal = options.journal.clone().map(|folder| {
-            Arc::new(JournalFile::new(folder, retention, heading, source.clone())) as _
+        let prunes = !self.jobs().any(|job| job.guard.is_for_a_restore());
+        let journal = options.journal.clone().map(|(history, retention)| {
+            let heading = Heading { retention_seconds: Some(retention.as_secs()), ..heading };
+            Arc::new(RunJournal::new(history, heading, prunes, source.clone())) as _
         });
         let backup =
             Backup::new(journal, (options.copies != BackupScope::None).then(|| source.clone()));

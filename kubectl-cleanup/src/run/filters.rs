@@ -9,7 +9,7 @@ use crate::files::lists;
 use crate::gate::guard::{Filters, foreign_marks};
 use crate::model::{Globs, parse_selector};
 use crate::policy::Manifest;
-use crate::record::FilterRecord;
+use crate::record::{CascadeCheck, FilterRecord};
 use crate::support::duration;
 use crate::support::failure::Failure;
 
@@ -19,9 +19,17 @@ pub fn check_filters(mut filters: FilterRecord) -> Result<FilterRecord, Failure>
         ("older-than", &filters.older_than),
         ("settle", &filters.settle),
         ("notice", &filters.notice),
+        ("hold-disks", &filters.hold_disks),
     ];
     for (flag, text) in durations {
         check_each(flag, text, duration::parse)?;
+    }
+    let holds =
+        filters.hold_disks.iter().flat_map(|it| duration::parse(it)).any(|it| !it.is_zero());
+    if holds && filters.cascade_check == Some(CascadeCheck::Off) {
+        return Err(Failure::new(
+            "`--hold-disks` cannot find the disks with `--cascade-check=off`",
+        ));
     }
     check_each("selector", &filters.selector, parse_selector)?;
     check_each("owner-key", &filters.owner_key, check_key)?;

@@ -76,9 +76,9 @@ impl<'a> Merger<'a> {
         self.pass_on_backlog(*observer);
         let questions = Vec::from_iter(take(&mut *self.questions.borrow_mut()).into_values());
         let steps: Vec<_> = questions.iter().flat_map(|(it, _)| it.steps.clone()).collect();
-        let saves_secrets = questions.iter().any(|(it, _)| it.saves_secrets);
+        let needs_a_key = questions.iter().any(|(it, _)| it.needs_a_key);
         if !steps.is_empty()
-            && let Reply::Yes { except } = observer.confirm(Question { steps, saves_secrets }).await
+            && let Reply::Yes { except } = observer.confirm(Question { steps, needs_a_key }).await
         {
             let mut first = 0;
             for (Question { steps, .. }, reply) in questions {

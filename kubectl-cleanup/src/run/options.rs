@@ -1,18 +1,19 @@
 //! How a run acts on its plan.
 
-use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::engine::Mode;
 use crate::gate::approval::Consent;
 use crate::record::StepRecord;
+use crate::undo::history::History;
 
 pub struct RunOptions {
     pub consent: Consent,
     pub mode: Mode,
     /// The steps of a saved plan. No other step may be approved.
     pub saved_plan: Option<Vec<StepRecord>>,
-    /// The folder of the journals.
-    pub journal: Option<PathBuf>,
+    /// Where the journal goes, and for how long it is kept.
+    pub journal: Option<(History, Duration)>,
     pub copies: BackupScope,
     /// Whether to record Kubernetes Events.
     pub events: bool,
@@ -22,7 +23,7 @@ pub struct RunOptions {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum BackupScope {
     None,
-    /// Secrets too only if the user agrees at a prompt.
+    /// Secrets too only if there is a key.
     Usual,
     WithSecrets,
 }

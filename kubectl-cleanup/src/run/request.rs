@@ -74,6 +74,7 @@ impl PolicyRequest {
             ("selector", &filters.selector),
             ("older-than", &filters.older_than),
             ("notice", &filters.notice),
+            ("hold-disks", &filters.hold_disks),
         ];
         let mut all = values.map(|(flag, value)| (flag, value.is_some())).into_iter().chain(lists);
         let unused = all.find(|(_, is_given)| *is_given && !manifest.deletes());
@@ -150,6 +151,7 @@ impl PolicyRequest {
             settle: parse(&given.settle)?,
             cascade_check: given.cascade_check.unwrap_or_default(),
             notice: parse(&given.notice)?.map(|period| self.notice(namespace, period)),
+            hold_disks: self.policy.manifest.hold_disks(given)?,
             owner_key: given.owner_key.clone(),
             max_deletes: given.max_deletes,
         })

@@ -131,10 +131,13 @@ fn entries(items: &[String]) -> Vec<ListedName<'_>> {
     entries.collect()
 }
 
-fn unmatched<'a>(globs: Vec<(Glob, ListedName<'a>)>, names: &[String]) -> Vec<ListedName<'a>> {
+fn unmatched<'a>(globs: Vec<(Glob, ListedName<'a>)>, names: &[Metadata]) -> Vec<ListedName<'a>> {
     let (globs, entries): (Vec<_>, Vec<_>) = globs.into_iter().unzip();
     let Ok(globs) = Globs::new(globs) else { return Vec::new() };
-    let matched: HashSet<_> = names.iter().flat_map(|name| globs.matching(name)).collect();
+    let matched: HashSet<_> = names
+        .iter()
+        .flat_map(|it| globs.matching_object(it.namespace.as_deref(), &it.name))
+        .collect();
     let entries = entries.into_iter().enumerate();
     entries.filter(|(place, _)| !matched.contains(place)).map(|(_, entry)| entry).collect()
 }
@@ -153,7 +156,7 @@ fn describe(flag: &str, idle: Vec<ListedName>) -> Vec<String> {
 }
 
 /// The names in these lists, or `None` if one cannot be read.
-async fn names(source: &dyn Source, lists: impl Iterator<Item = Query>) -> Option<Vec<String>> {
+async fn names(source: &dyn Source, lists: impl Iterator<Item = Query>) -> Option<Vec<Metadata>> {
     let lists = try_join_all(lists.map(|query| Metadata::listed(source, query))).await.ok()?;
-    Some(lists.into_iter().flatten().map(|it| it.name).collect())
+    Some(lists.into_iter().flatten().collect())
 }

@@ -1,6 +1,6 @@
 //! Where the plugin keeps things, and how it keeps them private.
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, File, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,11 @@ use etcetera::base_strategy::{BaseStrategy, Xdg};
 /// Installed policies.
 pub fn data() -> Result<PathBuf> {
     folder(Xdg::data_dir)
+}
+
+/// The key of the backups.
+pub fn config() -> Result<PathBuf> {
+    folder(Xdg::config_dir)
 }
 
 /// Compiled code.
@@ -24,6 +29,19 @@ pub fn state() -> Result<PathBuf> {
 
 fn folder(base: impl Fn(&Xdg) -> PathBuf) -> Result<PathBuf> {
     Ok(base(&Xdg::new().context("cannot find the home directory")?).join("kubectl-cleanup"))
+}
+
+/// Creates a file that only this user can read. It must not exist.
+pub fn create_private_file(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create_new(true).open(path)
+}
+
+/// A new file's name is durable only once its folder is. Windows cannot open a folder.
+pub fn sync(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
 /// Creates a folder that only this user can enter.

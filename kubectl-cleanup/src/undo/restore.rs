@@ -1,36 +1,48 @@
 //! Undo: a policy of the host's own, whose steps come from a journal. It goes through the same
-//! loop as any other. It creates what is absent, patches what is unchanged, and overwrites nothing.
+//! loop as any other. It creates what is absent, takes back what is still as it was patched, and
+//! overwrites nothing.
 
+mod concessions;
 mod facts;
 mod mend;
 mod order;
 mod planning;
 mod present;
 mod recreate;
+mod reversal;
 mod selection;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use tokio::time::{Instant, sleep};
 
-use super::history::PastRun;
+use super::history::{ObjectName, PastRun};
 use crate::model::source::Source;
-use crate::policy::{Answer, Policy, Request, Session};
+use crate::policy::{Answer, Kept, Policy, Request, Session};
 use crate::support::failure::Failure;
+use order::Order;
 use planning::Planning;
 use present::Present;
 use selection::Item;
-pub use selection::mentions;
 
 /// What the objects in flight may add up to.
 const BYTES_IN_FLIGHT: usize = 16 << 20;
+/// How long a held volume may take to be bound to its claim again, and how often that is looked for.
+const BINDING: Duration = Duration::from_secs(45);
+const BINDING_POLL: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub struct Options {
-    /// `TYPE/NAME`; none means everything.
-    pub names: Vec<String>,
+    /// None means everything.
+    pub names: Vec<ObjectName>,
+    /// With no names, only what was in this namespace.
+    pub namespace: Option<String>,
+    /// Of namesakes, bring back the last.
+    pub latest: bool,
     /// Bring objects back with the keep mark.
     pub keep: bool,
     /// Also bring back what had finished.
@@ -42,9 +54,13 @@ pub struct Restore {
     source: Arc<dyn Source>,
     /// Each comes after its owners, as far as cycles allow.
     items: Vec<Arc<Item>>,
+    order: Order,
+    /// The namesakes of items.
+    passed_over: Vec<Kept>,
     options: Options,
     damage: Option<String>,
     has_planned: AtomicBool,
+    awaits_bindings_since: OnceLock<Instant>,
 }
 
 impl Restore {
@@ -53,9 +69,19 @@ impl Restore {
 
     pub fn new(past: PastRun, options: Options, source: Arc<dyn Source>) -> Result<Self> {
         let (run, damage) = (past.heading.run.run.clone(), past.damage.clone());
-        let items = order::owners_first(selection::select(past, &options.names)?);
-        let items = items.into_iter().map(Arc::new).collect();
-        Ok(Self { run, source, items, options, damage, has_planned: false.into() })
+        let (items, passed_over) = selection::select(past, &options)?;
+        let items = order::owners_first(items);
+        Ok(Self {
+            order: Order::of(&items),
+            items: items.into_iter().map(Arc::new).collect(),
+            run,
+            source,
+            passed_over,
+            options,
+            damage,
+            has_planned: false.into(),
+            awaits_bindings_since: OnceLock::new(),
+        })
     }
 
     /// The most writes in flight that keep memory bounded.
@@ -67,14 +93,23 @@ impl Restore {
     async fn plan(&self, session: &mut Session) -> Result<()> {
         let incomplete = |damage| format!("{damage}, so what it recorded cannot be restored");
         session.said().problems.extend(self.damage.as_ref().map(incomplete));
-        let present = Present::read(&*self.source, &self.items).await?;
-        let planning = Planning::new(self, &present, session)?;
-        // Later evaluations see less and less left to do, and would count differently.
-        if !self.has_planned.swap(true, Ordering::Relaxed) {
-            planning.introduce(session.said());
+        session.said().kept.extend_from_slice(&self.passed_over);
+        loop {
+            let present = Present::read(&*self.source, &self.items).await?;
+            let planning = Planning::new(self, &present, session)?;
+            if planning.awaits_a_binding()
+                && self.awaits_bindings_since.get_or_init(Instant::now).elapsed() < BINDING
+            {
+                sleep(BINDING_POLL).await;
+                continue;
+            }
+            // Later evaluations see less and less left to do, and would count differently.
+            if !self.has_planned.swap(true, Ordering::Relaxed) {
+                planning.introduce(session.said());
+            }
+            planning.propose(session);
+            return Ok(());
         }
-        planning.propose(session);
-        Ok(())
     }
 }
 

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
+
+use super::keys::Keys;
+use crate::support::text::Text;
 
 /// Stands in an outline for what is nested too deeply to parse.
 pub const TOO_DEEP: &str = "\0too deep";
@@ -22,28 +22,27 @@ pub trait StoredObject: Debug + Send + Sync {
     fn load(&self) -> Result<Box<RawValue>>;
 }
 
-#[derive(Debug)]
-pub(super) struct InFile {
-    pub path: Arc<Path>,
-    pub offset: u64,
-    pub length: usize,
-}
-
-impl StoredObject for InFile {
+impl StoredObject for Text {
     fn size(&self) -> usize {
-        self.length
+        self.bytes()
     }
 
     fn load(&self) -> Result<Box<RawValue>> {
-        let read = || {
-            let (mut file, mut json) =
-                (File::open(&self.path)?, String::with_capacity(self.length));
-            file.seek(SeekFrom::Start(self.offset))?;
-            file.take(self.length as u64).read_to_string(&mut json)?;
-            // The parser's message could quote a Secret.
-            RawValue::from_string(json).ok().context("it has changed")
-        };
-        read().with_context(|| format!("cannot read the journal {}", self.path.display()))
+        Ok(RawValue::from_string(self.read()?.into_owned())?)
+    }
+}
+
+/// An object that is decrypted when it is loaded, if need be.
+#[derive(Debug)]
+pub(super) struct Opened(pub Stored, pub Arc<Keys>);
+
+impl StoredObject for Opened {
+    fn size(&self) -> usize {
+        self.0.size()
+    }
+
+    fn load(&self) -> Result<Box<RawValue>> {
+        self.1.open(self.0.load()?)
     }
 }
 

@@ -8,7 +8,7 @@ use kubectl_cleanup_sdk::prelude::*;
 use crate::evidence::Evidence;
 use crate::language::values::{self, Shared};
 use crate::language::{Globals, Scope, clock};
-use crate::newest::Rank;
+use crate::newest::{self, Rank};
 use crate::program::{Program, Source};
 use crate::reading::{Reader, Unparsed};
 
@@ -82,7 +82,10 @@ impl<'a> Judge<'a> {
                 let group =
                     group.with_context(|| format!("cannot group {} {object}", target.resource))?;
                 match clock::time_of(&value) {
-                    Ok(created) => Ok(Verdict::Qualified(step, Some(Rank { group, created }))),
+                    Ok(created) => {
+                        let created = newest::first_created(object).unwrap_or(created);
+                        Ok(Verdict::Qualified(step, Some(Rank { group, created })))
+                    }
                     Err(error) => erred(error),
                 }
             }

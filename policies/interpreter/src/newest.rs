@@ -13,6 +13,18 @@ pub struct Rank {
     pub created: Timestamp,
 }
 
+/// `restore` writes this: when the object was first created and, after a space, its name.
+const FIRST_CREATED: &str = "kubectl-cleanup/first-created";
+
+/// A restored object keeps its place in time. One that has only copied its annotations does not.
+pub fn first_created(object: &Unparsed) -> Option<Timestamp> {
+    let json = Some(&object.fields.0).filter(|json| json.contains(FIRST_CREATED))?;
+    let fields: Value = kubectl_cleanup_sdk::serde_json::from_str(json).ok()?;
+    let (time, name) =
+        fields["metadata"]["annotations"][FIRST_CREATED].as_str()?.split_once(' ')?;
+    time.parse().ok().filter(|_| name == object.name)
+}
+
 /// The type, the namespace, and what `by` gave.
 type Group<'a> = (&'a str, Option<String>, Option<String>);
 

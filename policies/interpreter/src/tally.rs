@@ -30,10 +30,16 @@ impl<'a> Tally<'a> {
 
     pub fn is_named(&mut self, target: &Source, object: &Unparsed) -> bool {
         self.names.iter().all(|names| {
-            let name = format!("{}/{}", target.resource, object.name);
-            let patterns = names.patterns.iter().filter(|(pattern, _)| pattern.is_match(&name));
+            let short = format!("{}/{}", target.resource, object.name);
+            let long = format!("{}/{object}", target.resource);
+            // Only what is written with a namespace is matched against one.
+            let name_for =
+                |written: &str| if written.matches('/').count() > 1 { &long } else { &short };
+            let patterns =
+                names.patterns.iter().filter(|(it, written)| it.is_match(name_for(written)));
+            let exact = [&short, &long].into_iter().filter_map(|name| names.exact.get(name));
             let mut is_named = false;
-            for written in patterns.map(|(_, written)| written).chain(names.exact.get(&name)) {
+            for written in patterns.map(|(_, written)| written).chain(exact) {
                 self.unmatched.remove(written.as_str());
                 is_named = true;
             }

@@ -1,5 +1,6 @@
 //! Deletes PersistentVolumes whose claim has long been gone.
 
+mod holds;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -14,6 +15,8 @@ const HELP: &str = "\
 Deletes PersistentVolumes that have been Released for --older-than. The disk of a retained
 volume stays at its provider, and the plan names it. With --reclaim the provisioner destroys
 the disk too, which nothing can undo.
+
+The disk of a volume that --hold-disks has held is destroyed once its date has passed.
 
 -n looks only at the volumes whose claim was in that namespace.
 
@@ -37,8 +40,7 @@ impl Policy for ReleasedPvs {
             .namespace(NamespaceUse::OneOrAll)
             .older_than(Duration::from_hours(7 * 24))
             .scan(&[])
-            .grant(Grant::on([VOLUMES]).read().delete())
-            .grant(Grant::on([VOLUMES]).patch().when("reclaim", true))
+            .grant(Grant::on([VOLUMES]).read().delete().patch())
             .grant(Grant::on([CLAIMS]).read().cluster_wide())
             .grant(Grant::on([NODES]).read().cluster_wide().when("reclaim", false))
     }
@@ -61,7 +63,10 @@ impl Policy for ReleasedPvs {
         let needs_nodes = !self.reclaim && released.iter().any(|it| is_discovered(it));
         let nodes =
             if needs_nodes { run.list(Query::from(NODES).optional()) } else { Ok(Vec::new()) };
-        for volume in &released {
+        let (held, released): (Vec<_>, Vec<_>) =
+            released.iter().partition(|it| holds::end(it).is_some());
+        holds::judge(run, &held, &claims);
+        for volume in released {
             let stays = claims
                 .wanting(volume)
                 .or_else(|| volume.metadata.why_owned())
@@ -69,7 +74,9 @@ impl Policy for ReleasedPvs {
                 .or_else(|| undated(volume).filter(|_| !run.older_than().is_zero()));
             match stays {
                 Some(why) => run.keep(volume, why),
-                None if self.reclaim => reclaim(run, volume),
+                None if self.reclaim => {
+                    reclaim(run, volume, volume.status.last_phase_transition_time)
+                }
                 None => match why_its_disk_needs_it(volume, &nodes) {
                     Some(why) => run.keep(volume, why),
                     None => delete(run, volume),
@@ -108,20 +115,21 @@ fn is_discovered(volume: &Volume) -> bool {
 fn delete(run: &Run, volume: &Object<Volume>) {
     let place = if is_discovered(volume) { "went with its node" } else { "stays at the provider" };
     let fate = format!("{} {place}", volume.spec.disk());
-    run.propose(described(Step::delete(volume, reason(volume, &fate)), volume));
+    let released = volume.status.last_phase_transition_time;
+    run.propose(described(Step::delete(volume, reason(volume, &fate)), volume, released));
 }
 
 /// The provisioner removes the volume after its disk. Deleting it here could leave the disk behind.
-fn reclaim(run: &Run, volume: &Object<Volume>) {
+fn reclaim(run: &Run, volume: &Object<Volume>, since: Option<Timestamp>) {
     let Some(provisioner) = volume.provisioner() else {
         return run.keep(volume, "no provisioner made it, so none would destroy its disk");
     };
     let fate = format!("{provisioner} will destroy {} and its data", volume.spec.disk());
     let patch = json!({"spec": {"persistentVolumeReclaimPolicy": "Delete"}});
-    let patch = described(Step::patch(volume, patch, reason(volume, &fate)), volume);
+    let patch = described(Step::patch(volume, patch, reason(volume, &fate)), volume, since);
     let gone = Step::await_gone(volume, format!("{provisioner} removes it after its disk"));
     if is_retained(volume) {
-        run.warn("--reclaim destroys disks, and a backup does not hold their data");
+        run.warn("this destroys disks, and a backup does not hold their data");
         let patch = run.propose(patch);
         run.propose(gone.after([patch]));
     } else if run.outcome(&patch).is_some() {
@@ -137,12 +145,12 @@ fn reason(volume: &Volume, fate: &str) -> String {
     format!("{size} was released by the claim {namespace}/{name}; {fate}")
 }
 
-fn described(mut step: Step, volume: &Volume) -> Step {
+fn described(mut step: Step, volume: &Volume, since: Option<Timestamp>) -> Step {
     if let Some(size) = &volume.spec.capacity.storage {
         step = step.storage(size);
     }
-    match volume.status.last_phase_transition_time {
-        Some(released) => step.since(released),
+    match since {
+        Some(time) => step.since(time),
         None => step,
     }
 }

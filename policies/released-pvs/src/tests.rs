@@ -157,3 +157,23 @@ fn reclaiming_leaves_the_delete_to_the_provisioner() {
         reclaiming(with("metadata", "annotations", Value::Null)).evaluate::<ReleasedPvs>();
     assert!(by_hand.steps.is_empty() && by_hand.kept[0].1.starts_with("no provisioner"));
 }
+
+#[test]
+fn a_held_disk_goes_after_its_date_and_only_for_the_claim_that_it_was_held_for() {
+    let cases = [
+        ("2029-12-31T23:59:59Z", "first", Some(PATCH)),
+        ("2030-01-01T00:00:01Z", "first", None),
+        ("soon", "first", None),
+        ("2029-12-31T23:59:59Z", "another", Some("delete PersistentVolume/v")),
+    ];
+    for (until, claim, first_step) in cases {
+        let mut held = volume();
+        held["metadata"]["annotations"]["kubectl-cleanup/held-until"] = until.into();
+        held["metadata"]["annotations"]["kubectl-cleanup/held-for-claim"] = claim.into();
+        let plan = judge([held.clone()]);
+        assert_eq!(plan.summary().first().copied(), first_step, "{until} {claim}");
+        let told_to =
+            Scenario::new().object(held).argument("reclaim", true).evaluate::<ReleasedPvs>();
+        assert_eq!(told_to.steps.is_empty(), first_step.is_none());
+    }
+}

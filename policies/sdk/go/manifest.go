@@ -12,6 +12,8 @@ type Manifest struct {
 	Namespace NamespaceUse `json:"namespace,omitempty"`
 	// OlderThanSeconds is the default of --older-than.
 	OlderThanSeconds uint32 `json:"olderThanSeconds,omitempty"`
+	// HoldDisksSeconds is the default of --hold-disks.
+	HoldDisksSeconds uint32 `json:"holdDisksSeconds,omitempty"`
 	// Roles are the further clusters that --bind may give it.
 	Roles []Role `json:"roles,omitempty"`
 	// Scan, if it is set, has `scan` run the policy.

@@ -12,6 +12,10 @@ type Step struct {
 	Tag string
 	// Storage is the quantity that the target holds, for `scan` to add up.
 	Storage string
+	// Sensitive has the target backed up only as a Secret is.
+	Sensitive bool
+	// NotRestored is why `restore` should bring back the target of a delete only by name.
+	NotRestored string
 
 	// For a delete: Since is the time that --older-than counts from, if it is later than the
 	// creation. Takes are the objects that someone else will delete because of this step.
@@ -79,10 +83,13 @@ func (s Step) encode() string {
 		After           []uint32    `json:"after,omitempty"`
 		Tag             string      `json:"tag,omitempty"`
 		Storage         string      `json:"storage,omitempty"`
+		Sensitive       bool        `json:"sensitive,omitempty"`
+		NotRestored     string      `json:"notRestored,omitempty"`
 	}{
 		Action: s.action, Reason: s.reason, Body: s.body, Type: s.kind, Cluster: s.Cluster,
 		Propagation: s.Propagation, ClearFinalizers: s.ClearFinalizers, Since: s.Since,
 		SettleSeconds: s.Settle.Seconds(), Tag: s.Tag, Storage: s.Storage,
+		Sensitive: s.Sensitive, NotRestored: s.NotRestored,
 	}
 	if s.target != nil {
 		handle := s.target.handle()

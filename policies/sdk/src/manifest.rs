@@ -19,6 +19,8 @@ pub struct Manifest {
     roles: Vec<Value>,
     namespace: NamespaceUse,
     pub(crate) older_than_seconds: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hold_disks_seconds: Option<u64>,
     scan: Option<Value>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     diagnoses: bool,
@@ -69,6 +71,11 @@ impl Manifest {
     /// The default of `--older-than`.
     pub fn older_than(self, age: Duration) -> Self {
         Self { older_than_seconds: Some(age.as_secs()), ..self }
+    }
+
+    /// The default of `--hold-disks`, for a policy that may be wrong about a claim.
+    pub fn hold_disks(self, period: Duration) -> Self {
+        Self { hold_disks_seconds: Some(period.as_secs()), ..self }
     }
 
     /// Has `kubectl cleanup scan` run this policy, with these words after its name.

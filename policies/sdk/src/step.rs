@@ -39,6 +39,10 @@ pub struct Step {
     after: Vec<StepId>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     takes: Vec<u32>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    sensitive: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    not_restored: Option<String>,
 }
 
 /// Names a proposed step within one evaluation.
@@ -109,6 +113,17 @@ impl Step {
     pub fn taking<'a, T: 'a>(mut self, objects: impl IntoIterator<Item = &'a Object<T>>) -> Self {
         self.takes.extend(objects.into_iter().map(|object| object.handle));
         self
+    }
+
+    /// Says whether the target holds what a Secret would, perhaps in a form that the host cannot
+    /// look into. If so, it is backed up only as a Secret is.
+    pub fn sensitive(self, sensitive: bool) -> Self {
+        Self { sensitive, ..self }
+    }
+
+    /// Has `restore` bring back the target of this delete only if it is named, for this reason.
+    pub fn not_restored(self, why: impl Into<String>) -> Self {
+        Self { not_restored: Some(why.into()), ..self }
     }
 
     /// The time from which `--older-than` counts for a delete, instead of the target's creation.

@@ -71,6 +71,8 @@ impl Policy for Unused {
             .namespace(NamespaceUse::Targets)
             // Objects are often applied before their workload.
             .older_than(Duration::from_hours(1))
+            // It guesses, and no backup holds the data on a disk.
+            .hold_disks(Duration::from_hours(7 * 24))
             .scan(&[ALL])
             .grant(Grant::on_all().read().cluster_wide().when("local-evidence", false))
             .grant(Grant::on_all().read().when("local-evidence", true))

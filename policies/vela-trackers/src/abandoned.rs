@@ -40,7 +40,7 @@ pub fn release(finder: &Finder, tracker: &Object<Managing>) -> Result<()> {
 
 /// Only Vela's finalizer is taken off. Any other is its owner's to remove.
 fn delete(run: &Run, tracker: &Object<Managing>, reason: &str) {
-    let step = Step::delete(tracker, reason);
+    let step = Step::delete(tracker, reason).sensitive(tracker.may_hold_a_secret());
     let (velas, others): (Vec<_>, Vec<_>) =
         tracker.metadata.finalizers.iter().partition(|finalizer| *finalizer == FINALIZER);
     run.propose(if velas.is_empty() {

@@ -107,7 +107,10 @@ impl Deletion<'_> {
         for heir in self.heirs {
             managed::protect(self.finder, heir, &taken)?;
         }
-        Ok(Step::delete(tracker, reason).taking(taken.iter().map(|it| &it.found.object)))
+        Ok(Step::delete(tracker, reason)
+            .taking(taken.iter().map(|it| &it.found.object))
+            .sensitive(tracker.may_hold_a_secret())
+            .not_restored("Vela would delete it again, with its objects"))
     }
 }
 

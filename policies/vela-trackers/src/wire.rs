@@ -107,6 +107,14 @@ impl Tracker {
     }
 }
 
+impl Managing {
+    /// A tracker keeps a copy of each object that it lists.
+    pub fn may_hold_a_secret(&self) -> bool {
+        let ManagingSpec { managed_resources, compression } = &self.spec;
+        !compression.data.is_empty() || managed_resources.iter().any(|it| it.kind == "Secret")
+    }
+}
+
 impl Labels {
     /// `namespace/name`, as in the annotation that lists an object's sharers.
     pub fn application(&self) -> Option<String> {

@@ -156,7 +156,7 @@ fn data_that_will_be_destroyed_is_named_and_its_volumes_mark_counts() {
 }
 
 #[test]
-fn with_rights_too_narrow_to_look_it_warns_once_unless_told_otherwise() {
+fn with_rights_too_narrow_to_look_it_refuses_unless_told_otherwise() {
     let shop = Shop::open();
     let [owner, ..] = family(&shop);
     let user =
@@ -165,9 +165,10 @@ fn with_rights_too_narrow_to_look_it_warns_once_unless_told_otherwise() {
     const WARNING: &str = "cannot look for dependents";
 
     run("--yes --cascade-check=strict").exits(1).has_no_steps();
+    run("--yes").exits(1).has_no_steps().stderr_has("persistentvolumeclaims");
     assert!(shop.cluster.is_alive(&owner));
     run("--dry-run --cascade-check=off").succeeds().never_says(WARNING);
-    let done = run("--yes").succeeds().has_steps("done", ["build"]);
+    let done = run("--yes --cascade-check=warn").succeeds().has_steps("done", ["build"]);
     assert_eq!(done.json()["warnings"].to_string().matches(WARNING).count(), 1, "{done}");
 }
 
@@ -183,7 +184,7 @@ fn the_search_lists_metadata_once_and_only_where_the_targets_are() {
     assert_eq!(proxy.count(When::list("configmaps")), 0);
 
     run("");
-    for resource in ["configmaps", "secrets", "pods", "replays"] {
+    for resource in ["configmaps", "secrets", "replays"] {
         let [list] = &proxy.requests(When::list(resource))[..] else {
             panic!("lists of {resource}")
         };

@@ -78,9 +78,14 @@ fn a_mark_on_a_claim_or_its_namespace_covers_the_volume() {
 
     shop.cluster.delete(&claim);
     eventually("it is released", || shop.cluster.get(&volume)["status"]["phase"] == "Released");
+    let provisioned = annotated(json!({}), "pv.kubernetes.io/provisioned-by", "disk.example.com");
+    shop.cluster.patch(&volume, provisioned);
     shop.cluster.patch(&namespace(&shop.name), keep_mark());
     is_kept_for(&delete, "the namespace of its claim");
-    let reclaim = format!("released-pvs --reclaim -n {} --older-than 0s --yes -o json", shop.name);
+    let reclaim = format!(
+        "released-pvs --reclaim -n {} --older-than 0s --yes --show-kept -o json",
+        shop.name
+    );
     is_kept_for(&reclaim, "the namespace of its claim");
     assert_eq!(shop.cluster.get(&volume)["spec"]["persistentVolumeReclaimPolicy"], "Retain");
 }

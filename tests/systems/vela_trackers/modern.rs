@@ -125,7 +125,7 @@ fn named_types_narrow_the_generated_roles() {
 
     let policy = format!("vela-trackers shop -n {} --resource cm --name narrow", app.namespace);
     let account = least_privileged(hub, &policy);
-    assert!(!hub.allows(&account, "list", "", "secrets", None));
+    assert!(!hub.allows(&account, "delete", "", "secrets", None));
     assert!(!hub.allows(&account, "delete", "core.oam.dev", "applications", Some(&app.namespace)));
     let cli = account.cli();
     cli.run(app.command("--resource pods --yes")).exits(1).has_no_steps().stderr_has("leaves out");

@@ -3,6 +3,8 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
+use jiff::Timestamp;
+
 use super::Consequences;
 use crate::model::{ApiType, Outcome, Step, Target, Verb};
 use crate::record::{DeleteLimit, Member, NoticeRecord, StepRecord, TakenRecord, UserRecord};
@@ -17,6 +19,7 @@ pub struct Guarded {
     member: Arc<Member>,
     pub(super) max_deletes: Option<DeleteLimit>,
     notice: Option<Box<NoticeRecord>>,
+    held_until: Option<Timestamp>,
     pub(super) owner: Option<Box<str>>,
     pub(super) peers: usize,
     /// Whether it takes back what an earlier run did.
@@ -37,6 +40,7 @@ impl Guarded {
             member: member.clone(),
             max_deletes: None,
             notice: None,
+            held_until: None,
             owner: None,
             peers: 0,
             restores: false,
@@ -59,10 +63,32 @@ impl Guarded {
         group: usize,
         notice: NoticeRecord,
     ) -> Self {
-        let mut guarded =
-            Self { notice: Some(notice.into()), ..Self::new(step, member, group, None) };
-        guarded.step.id = guarded.record(Outcome::Planned).identity();
-        guarded
+        Self { notice: Some(notice.into()), ..Self::new(step, member, group, None) }.identified()
+    }
+
+    /// The host's own patch that holds a volume for this delete, which then comes after it.
+    pub(super) fn hold_first(&mut self, patch: Step, until: Timestamp) -> Self {
+        let hold =
+            Self { held_until: Some(until), ..Self::new(patch, &self.member, self.group, None) };
+        let hold = hold.identified();
+        self.step.after.push(hold.id);
+        hold
+    }
+
+    /// A date in the host's own patch is no part of what is approved.
+    fn identified(mut self) -> Self {
+        self.step.id = self.record(Outcome::Planned).identity();
+        self
+    }
+
+    /// For the host's own patch that holds a disk.
+    pub fn held_until(&self) -> Option<Timestamp> {
+        self.held_until
+    }
+
+    /// Takes the volumes out of what goes with it.
+    pub(super) fn spare_volumes(&mut self) -> Vec<Target> {
+        self.consequences.as_mut().map(|it| it.cascade.spare_volumes()).unwrap_or_default()
     }
 
     /// For the host's own patch that gives notice, or takes it back.
@@ -97,7 +123,7 @@ impl Guarded {
 
     /// `None` if nothing goes with it.
     pub fn cascade(&self) -> Option<&Cascade> {
-        self.consequences.as_ref().map(|it| &it.cascade).filter(|it| !it.objects.is_empty())
+        self.consequences.as_ref().map(|it| &it.cascade).filter(|it| !it.is_empty())
     }
 
     /// `None` if it does nothing to the objects that stay.
@@ -114,7 +140,9 @@ impl Guarded {
         let mut record = StepRecord::of(self, outcome);
         record.member = Member::clone(&self.member);
         (record.notice, record.owner) = (self.notice().cloned(), self.owner().map(str::to_owned));
-        if let Some(Cascade { counts, volumes, .. }) = self.cascade() {
+        record.held_until = self.held_until;
+        if let Some(Cascade { counts, volumes, held, .. }) = self.cascade() {
+            record.holds.clone_from(held);
             record.contents =
                 counts.iter().map(|(kind, (_, count))| (kind.clone(), *count)).collect();
             record.destroys.clone_from(volumes);
@@ -131,26 +159,12 @@ impl Guarded {
         self.cascade().map(|it| it.records(&self.target)).unwrap_or_default()
     }
 
-    /// Whether a whole backup would write a Secret's data to disk.
-    pub fn touches_secrets(&self) -> bool {
-        self.needs_secrets() || self.contents().iter().any(is_secret)
+    /// An object of its backup that is known to hold a Secret's data.
+    pub fn secret(&self) -> Option<&Target> {
+        let mut all = std::iter::once(&self.target).chain(self.contents());
+        let own = self.is_sensitive.then_some(&self.target);
+        own.or_else(|| all.find(|it| it.is(ApiType::SECRETS))).filter(|_| self.is_backed_up())
     }
-
-    /// Whether it may not go without that: it is a Secret, or a Namespace that holds one. A Secret
-    /// that only goes with its owner can be left out.
-    pub fn needs_secrets(&self) -> bool {
-        let is_inside = |it: &Target| {
-            self.target.api_type().is(ApiType::NAMESPACES)
-                && it.namespace() == Some(&self.target.object.name)
-        };
-        self.is_backed_up()
-            && (is_secret(&self.target)
-                || self.contents().iter().any(|it| is_secret(it) && is_inside(it)))
-    }
-}
-
-fn is_secret(target: &Target) -> bool {
-    target.api_type().is(ApiType::SECRETS)
 }
 
 impl Deref for Guarded {

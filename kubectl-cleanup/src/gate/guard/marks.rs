@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::model::{ApiType, Object, Target};
+use crate::model::{ApiType, Object, Target, disk_hold};
 use crate::support::date::end_of;
 
 const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
@@ -46,7 +46,7 @@ pub fn foreign_marks() -> impl Iterator<Item = &'static str> {
 }
 
 pub fn keys() -> impl Iterator<Item = &'static str> {
-    foreign_marks().chain([KEEP.key, KEEP_UNTIL])
+    foreign_marks().chain([KEEP.key, KEEP_UNTIL]).chain(disk_hold::ANNOTATIONS)
 }
 
 /// The latest `keep-until` on an object that has not passed, as `key=value`, and its end.
@@ -57,6 +57,12 @@ fn keep_until(object: &Object, now: Timestamp) -> Option<(String, Timestamp)> {
         None => (format!("{KEEP_UNTIL}={value}, which is not a date"), Timestamp::MAX),
     });
     marks.filter(|(_, end)| now < *end).max_by_key(|(_, end)| *end)
+}
+
+/// Until its claim is gone, a hold has nothing to protect.
+fn held_disk(volume: &Object, now: Timestamp) -> Option<(String, Option<Timestamp>)> {
+    let end = disk_hold::end(volume).filter(|end| now < *end && volume.bound_in().is_none())?;
+    Some((format!("its disk is held until {end}"), Some(end)))
 }
 
 #[derive(Debug, Clone, Default)]
@@ -89,7 +95,7 @@ impl Protection {
             .or_else(|| self.system(target));
         lasting.map(|reason| (reason, None)).or_else(|| {
             let for_now = |it| keep_until(it, now).map(|(mark, end)| (says(it, mark), Some(end)));
-            covering().find_map(for_now)
+            covering().find_map(for_now).or_else(|| held_disk(&target.object, now))
         })
     }
 

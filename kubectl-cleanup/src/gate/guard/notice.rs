@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::{Guarded, HeldBack, Verdict};
 use crate::model::key;
 use crate::model::{Action, Given, Notices, Step, Target};
-use crate::record::{Member, NoticeRecord};
+use crate::record::{Member, NoticeRecord, listed};
 
 /// Another command's notice that is this overdue no longer counts: nobody has been there to take it
 /// off, so its object may have stopped qualifying in between.
@@ -69,6 +69,7 @@ impl Notice {
                     verdict.passed.push(step.clone());
                     continue;
                 }
+                _ if step.held_until().is_some() => continue,
                 _ if !is_early(step) => HeldBack::Protected(
                     "it goes only together with an object under notice".into(),
                     None,
@@ -155,13 +156,16 @@ fn with_what_it_destroys(delete: &Guarded) -> String {
         reason += &format!("; the delete will take {}", cascade.counted());
     }
     if let Some(cascade) = delete.cascade().filter(|it| !it.volumes.is_empty()) {
-        reason += &format!("; the data of volume {} will be destroyed", cascade.destroyed());
+        reason += &format!("; the data of volume {} will be destroyed", listed(&cascade.volumes));
+    }
+    if let Some(cascade) = delete.cascade().filter(|it| !it.held.is_empty()) {
+        reason += &format!("; volume {} will be held, and then destroyed", listed(&cascade.held));
     }
     reason
 }
 
 /// In whole seconds, and never sooner.
-fn after(time: Timestamp, period: Duration) -> Timestamp {
+pub(super) fn after(time: Timestamp, period: Duration) -> Timestamp {
     let up = TimestampRound::new().smallest(Unit::Second).mode(RoundMode::Ceil);
     time.checked_add(period).and_then(|time| time.round(up)).unwrap_or(Timestamp::MAX)
 }

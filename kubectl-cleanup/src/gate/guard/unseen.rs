@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::HeldBack;
-use crate::gate::surroundings::Gap;
+use crate::gate::surroundings::{Gap, Unseen};
 use crate::model::{Step, Target, key};
 use crate::record::CascadeCheck;
 use crate::relations::Graph;
@@ -67,7 +67,8 @@ fn hides_known<'a>(
 
 fn missing_rights(gaps: &[&Gap], is_container: bool) -> String {
     const NAMED: usize = 12;
-    let types = BTreeSet::from_iter(gaps.iter().filter_map(|gap| gap.of.name()));
+    let refused = gaps.iter().filter(|gap| !matches!(gap.of, Unseen::Group(_)));
+    let types = BTreeSet::from_iter(refused.filter_map(|gap| gap.of.name()));
     let mut named: Vec<_> = types.iter().take(NAMED).cloned().collect();
     named.extend((types.len() > NAMED).then(|| format!("{} more", types.len() - NAMED)));
     let way_out = if is_container { "" } else { ", or `--cascade-check=warn` to accept the risk" };

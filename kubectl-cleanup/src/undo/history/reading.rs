@@ -1,9 +1,7 @@
 //! From a run's lines to what became of each of its steps.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::path::Path;
+use std::io::BufRead;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -13,7 +11,9 @@ use serde_json::value::RawValue;
 use crate::model::{Outcome, Verb, invites_deletion};
 use crate::record::journal::{Content, Ending, Heading, Line};
 use crate::record::{FORMAT_VERSION, Member, RunRecord, StepRecord};
-use crate::undo::stored::{InFile, Stored};
+use crate::undo::keys::Keys;
+use crate::undo::store::OpenFile;
+use crate::undo::stored::{Opened, Stored};
 
 pub struct PastRun {
     /// That of its first file, with the members of all its files.
@@ -47,9 +47,14 @@ pub struct JournalReader {
 }
 
 impl JournalReader {
-    pub(super) fn add_file(&mut self, path: &Path) -> Result<()> {
-        let (mut file, mut line) = (BufReader::new(File::open(path)?), Vec::new());
-        let (path, mut start) = (Arc::<Path>::from(path), 0);
+    /// `place` is what messages call the file.
+    pub(super) fn add_file(
+        &mut self,
+        place: &str,
+        mut file: Box<dyn OpenFile>,
+        keys: &Arc<Keys>,
+    ) -> Result<()> {
+        let (mut line, mut start) = (Vec::new(), 0);
         self.member = Member::default();
         for number in 1.. {
             start += line.len() as u64;
@@ -63,7 +68,7 @@ impl JournalReader {
             }
             let locate = |json: &RawValue| {
                 let offset = start + (json.get().as_ptr().addr() - line.as_ptr().addr()) as u64;
-                Arc::new(InFile { path: path.clone(), offset, length: json.get().len() }) as Stored
+                Arc::new(Opened(file.keep(offset, json.get()), keys.clone())) as Stored
             };
             match serde_json::from_slice(&line) {
                 Ok(line) => self.add(line, locate),
@@ -71,8 +76,7 @@ impl JournalReader {
                 Err(_) if !line.ends_with(b"\n") => break,
                 // The parser's message could quote a Secret.
                 Err(_) => {
-                    self.damage
-                        .get_or_insert(format!("line {number} of {} is damaged", path.display()));
+                    self.damage.get_or_insert(format!("line {number} of {place} is damaged"));
                 }
             }
         }

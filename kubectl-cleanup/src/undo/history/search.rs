@@ -1,18 +1,22 @@
 //! Finds one object in the journals of all runs.
 
 use anyhow::Result;
+use futures::StreamExt;
 
 use super::{History, PastRun, PastStep};
 use crate::model::ServedType;
 use crate::record::journal::Heading;
 use crate::record::{ObjectRecord, StepRecord};
+use crate::support::failure::{Failure, Usage};
+use crate::undo::stored::Stored;
 
 /// An object as a user names it, with no cluster to ask what the type is called.
-pub struct ObjectName<'a> {
-    pub type_name: &'a str,
-    pub name: &'a str,
+#[derive(Debug, Clone)]
+pub struct ObjectName {
+    pub type_name: String,
+    pub name: String,
     /// `None` is any. An object that has no namespace is in all of them.
-    pub namespace: Option<&'a str>,
+    pub namespace: Option<String>,
 }
 
 /// A step that changed an object, or took it along.
@@ -21,37 +25,68 @@ pub struct Sighting {
     pub step: StepRecord,
     pub object: ObjectRecord,
     pub was_deleted: bool,
+    /// The object as it was before.
+    pub saved: Option<Stored>,
 }
 
-impl ObjectName<'_> {
+impl ObjectName {
+    /// Takes `TYPE/NAME`, which is in the `namespace` if there is one, or `TYPE/NAMESPACE/NAME`.
+    pub fn parse(text: &str, namespace: Option<&str>) -> Result<Self, Usage> {
+        let (type_name, namespace, name) = match text.split('/').collect::<Vec<_>>()[..] {
+            [of, name] if !of.is_empty() && !name.is_empty() => (of, namespace, name),
+            [of, namespace, name] => (of, Some(namespace), name),
+            _ => return Err(Failure::new(format!("expected TYPE/NAME, not `{text}`")).usage()),
+        };
+        let namespace = namespace.map(str::to_owned);
+        Ok(Self { type_name: type_name.to_owned(), name: name.to_owned(), namespace })
+    }
+
     pub fn means(&self, object: &ObjectRecord) -> bool {
         object.name == self.name
-            && self.namespace.zip(object.namespace.as_deref()).is_none_or(|(a, b)| a == b)
-            && ServedType::assumed(object.api_type(), &object.kind, false).is_called(self.type_name)
+            && self.namespace.as_ref().zip(object.namespace.as_ref()).is_none_or(|(a, b)| a == b)
+            && ServedType::assumed(object.api_type(), &object.kind, false)
+                .is_called(&self.type_name)
+    }
+}
+
+impl std::fmt::Display for ObjectName {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.type_name, self.name)?;
+        self.namespace.iter().try_for_each(|it| write!(f, " in {it}"))
     }
 }
 
 impl History {
     /// The latest run first. A journal that cannot be read is passed over.
-    pub fn sightings(&self, wanted: &ObjectName) -> Result<Vec<Sighting>> {
-        let runs = self.ids()?.into_iter().filter_map(|id| self.load(&id).ok()?);
-        let runs = runs.flat_map(|run| run.by_context().into_values());
-        Ok(runs.flat_map(|run| run.sightings(wanted)).collect())
+    pub async fn sightings(&self, wanted: &ObjectName) -> Result<Vec<Sighting>> {
+        let sightings = self.runs().await?.map(|run| {
+            let runs = run.into_iter().flat_map(|run| run.by_context().into_values());
+            Vec::from_iter(runs.flat_map(|run| run.sightings(wanted)))
+        });
+        Ok(sightings.concat().await)
     }
 }
 
 impl PastRun {
+    /// The latest first. An object that has a step of its own is not also sighted with another.
     pub fn sightings(&self, wanted: &ObjectName) -> Vec<Sighting> {
         let wrote = |it: &&PastStep| it.may_have_deleted() || it.version_after.is_some();
-        let sightings = self.steps.iter().rev().filter(wrote).flat_map(|step| {
-            let objects = step.contents.iter().map(|it| &it.of).chain([&step.record.object]);
-            objects.filter(|it| wanted.means(it)).map(|object| Sighting {
-                heading: self.heading.clone(),
-                step: step.record.clone(),
-                object: object.clone(),
-                was_deleted: step.may_have_deleted(),
-            })
-        });
-        sightings.collect()
+        let steps = || self.steps.iter().rev().filter(wrote);
+        let own = steps().map(|step| (step, &step.record.object, step.backups.last()));
+        let taken = steps()
+            .flat_map(|step| step.contents.iter().map(move |it| (step, &it.of, Some(&it.object))));
+        let mut all = Vec::<Sighting>::new();
+        for (step, object, saved) in own.chain(taken).filter(|(_, it, _)| wanted.means(it)) {
+            if all.iter().all(|it| it.object.uid != object.uid || !it.was_deleted) {
+                all.push(Sighting {
+                    heading: self.heading.clone(),
+                    step: step.record.clone(),
+                    object: object.clone(),
+                    was_deleted: step.may_have_deleted(),
+                    saved: saved.cloned(),
+                });
+            }
+        }
+        all
     }
 }

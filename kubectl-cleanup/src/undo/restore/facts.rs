@@ -4,9 +4,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::present::{ACCOUNTS, Location};
+use crate::model::FIRST_CREATED;
 use crate::model::expiry_mark;
 use crate::model::{ApiType, Target};
-use crate::relations::kinds::ENDPOINTS;
+use crate::relations::kinds::{ENDPOINTS, SNAPSHOT};
 use crate::relations::{TOKEN_ACCOUNT_UID, links};
 
 /// The built-in controllers that make dependents of these types again, under new names.
@@ -38,6 +39,13 @@ const TOKEN_ACCOUNT: &str = "kubernetes.io/service-account.name";
 #[derive(Debug)]
 pub struct Facts {
     pub created: Option<Timestamp>,
+    /// The annotation that it is restored with, which it may have from an earlier restore.
+    pub first_created: Option<String>,
+    pub has_status: bool,
+    /// Why creating it again would make something else.
+    pub is_not_the_same: Option<&'static str>,
+    /// The claim of a volume.
+    pub claim: Option<Location>,
     pub owners: Vec<Value>,
     /// What should exist before it.
     pub needs: Vec<Location>,
@@ -74,6 +82,18 @@ impl Facts {
         };
         Self {
             created: metadata["creationTimestamp"].as_str().and_then(|time| time.parse().ok()),
+            first_created: first_created(metadata),
+            has_status: of.is_extension()
+                && object["status"].as_object().is_some_and(|it| !it.is_empty()),
+            is_not_the_same: (SNAPSHOT.is(of)
+                && spec["source"]["persistentVolumeClaimName"].is_string())
+            .then_some("it would be a new snapshot of today's data"),
+            claim: spec["claimRef"]["name"].as_str().filter(|_| of.is(ApiType::VOLUMES)).map(
+                |name| {
+                    let namespace = spec["claimRef"]["namespace"].as_str();
+                    Location::new(target.cluster(), ApiType::CLAIMS, namespace, name)
+                },
+            ),
             needs: needs(target, object).into_iter().chain(account.clone()).collect(),
             has_finished: has_finished(of, &object["status"]),
             was_terminating: metadata["deletionTimestamp"].is_string(),
@@ -93,16 +113,18 @@ pub fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
     list.as_array().into_iter().flatten()
 }
 
-/// Whether a CRD could define it. Some of Kubernetes' own groups have a dot too.
-pub fn is_custom(of: &ApiType) -> bool {
-    of.group().contains('.')
+fn first_created(metadata: &Value) -> Option<String> {
+    let name = metadata["name"].as_str()?;
+    let earlier = metadata["annotations"][FIRST_CREATED].as_str().and_then(|it| it.split_once(' '));
+    let time = earlier.filter(|(_, of)| *of == name).map(|(time, _)| time);
+    Some(format!("{} {name}", time.or(metadata["creationTimestamp"].as_str())?))
 }
 
 fn needs(target: &Target, object: &Value) -> Vec<Location> {
     let of = target.api_type();
     let anywhere = |resource, name: &str| Location::new(target.cluster(), resource, None, name);
     let mut needs = Vec::from_iter(target.namespace().map(|it| anywhere(ApiType::NAMESPACES, it)));
-    needs.extend(is_custom(of).then(|| anywhere(ApiType::DEFINITIONS, &of.to_string())));
+    needs.extend(of.is_extension().then(|| anywhere(ApiType::DEFINITIONS, &of.to_string())));
 
     needs.extend(links(of, target.namespace(), object).iter().map(|link| {
         Location::new(target.cluster(), link.resource, link.namespace.as_deref(), &link.name)
@@ -120,7 +142,7 @@ fn has_finished(of: &ApiType, status: &Value) -> bool {
             || (condition["type"] == "Succeeded" && condition["status"] == "False")
     };
     let has_end_time = || END_TIMES.iter().any(|field| status[field].is_string());
-    (of.is("pods") || of.is("jobs.batch") || is_custom(of))
+    (of.is("pods") || of.is("jobs.batch") || of.is_extension())
         && (is_final(&status["phase"])
             || is_final(&status["state"])
             || items(&status["conditions"]).any(ends)

@@ -1,7 +1,7 @@
 //! The patches for objects that are there, and not as they were.
 
 use anyhow::Result;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::facts::items;
 use super::present::{ACCOUNTS, Existing};
@@ -49,16 +49,11 @@ pub fn release_for_claim() -> Value {
     json!({"spec": {"claimRef": {"uid": null, "resourceVersion": null}}})
 }
 
-/// The merge patch that takes `patch` back to `original`.
-pub fn inverse(patch: &Value, original: &Value) -> Value {
-    match (patch, original) {
-        (Value::Object(fields), Value::Object(_)) => fields
-            .iter()
-            .map(|(key, field)| (key.clone(), inverse(field, &original[key])))
-            .collect::<Map<_, _>>()
-            .into(),
-        _ => original.clone(),
-    }
+/// Whether a namesake holds what the deleted object did.
+pub fn has_same_data(then: &Value, now: &Value) -> bool {
+    ["/data", "/binaryData", "/spec/volumeName", "/spec/csi/volumeHandle"]
+        .iter()
+        .all(|path| then.pointer(path).is_none_or(|it| now.pointer(path) == Some(it)))
 }
 
 #[cfg(test)]
@@ -72,13 +67,5 @@ mod tests {
         let expected = json!({"imagePullSecrets": [{"name": "b"}, {"name": "a"}], "metadata": {"labels": {"y": "1"}}});
         assert_eq!(super::for_default_account(&then, &now), Some(expected));
         assert_eq!(super::for_default_account(&then, &then), None);
-    }
-
-    #[test]
-    fn an_inverse_puts_back_what_was_there_and_removes_what_was_not() {
-        let original = json!({"spec": {"taints": [1], "kept": 2, "removed": {"a": 3}}});
-        let patch = json!({"spec": {"taints": [1, 2], "added": {"b": 4}, "removed": null}});
-        let expected = json!({"spec": {"taints": [1], "added": null, "removed": {"a": 3}}});
-        assert_eq!(super::inverse(&patch, &original), expected);
     }
 }

@@ -4,17 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use anyhow::Result;
-use futures::TryStreamExt;
 use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::facts::is_custom;
-use super::selection::Item;
+use super::selection::{Change, Item};
 use crate::model::source::{Cause, Source};
-use crate::model::{
-    ApiType, Cluster, Discovery, Query, ServedType, Target, metadata_of, parse_object,
-};
+use crate::model::{ApiType, Cluster, Discovery, Fields, Query, ServedType, Target, metadata_of};
+use crate::undo::stored::outline;
 
 pub const ACCOUNTS: &str = "serviceaccounts";
 
@@ -38,9 +36,16 @@ pub struct Existing {
     deletion_timestamp: Option<String>,
     pub finalizers: Vec<String>,
     pub owner_references: Vec<Value>,
-    /// Only for volumes and service accounts.
+    annotations: Marks,
+    /// Only for volumes and service accounts, and for what was patched or has been replaced.
     #[serde(skip)]
     pub whole: Value,
+}
+
+#[derive(Default, Deserialize)]
+struct Marks {
+    #[serde(rename = "kubectl-cleanup/first-created")]
+    first_created: Option<String>,
 }
 
 #[derive(Default)]
@@ -72,6 +77,16 @@ impl Location {
 }
 
 impl Existing {
+    /// Whether some restore has made it from this item.
+    pub fn is_restored_from(&self, item: &Item) -> bool {
+        item.facts.first_created.is_some()
+            && self.annotations.first_created == item.facts.first_created
+    }
+
+    /// Whether someone else has made it in the item's place.
+    pub fn replaces(&self, item: &Item) -> bool {
+        self.uid != item.old_uid && !self.is_restored_from(item)
+    }
     pub fn is_terminating(&self) -> bool {
         self.deletion_timestamp.is_some()
     }
@@ -80,10 +95,7 @@ impl Existing {
 impl Present {
     pub async fn read(source: &dyn Source, items: &[Arc<Item>]) -> Result<Self> {
         let mut present = Self::default();
-        let needs_types = |it: &&Arc<Item>| {
-            !it.facts.owners.is_empty()
-                || (it.facts.has_finished && is_custom(it.target.api_type()))
-        };
+        let needs_types = |it: &&Arc<Item>| !it.facts.owners.is_empty() || it.facts.has_status;
         for cluster in
             BTreeSet::from_iter(items.iter().filter(needs_types).map(|it| it.target.cluster()))
         {
@@ -91,8 +103,8 @@ impl Present {
             present.discoveries.insert(cluster.clone(), discovery);
         }
 
-        let (volumes, accounts) =
-            (ApiType::new("v1", ApiType::VOLUMES), ApiType::new("v1", ACCOUNTS));
+        let [volumes, claims, accounts] =
+            [ApiType::VOLUMES, ApiType::CLAIMS, ACCOUNTS].map(ApiType::named);
         let mut namespaces: BTreeMap<_, BTreeSet<Option<&str>>> = BTreeMap::new();
         for item in items {
             let (cluster, namespace) = (item.target.cluster(), item.target.namespace());
@@ -101,14 +113,19 @@ impl Present {
                 .map(|served| (&served.api_type, namespace.filter(|_| served.namespaced))))
             .chain([(item.target.api_type(), namespace)])
             .chain(item.volume().map(|_| (&volumes, None)))
+            .chain(item.facts.claim.as_ref().map(|it| (&claims, it.namespace.as_deref())))
             .chain(item.facts.account.as_ref().map(|_| (&accounts, namespace)));
             lists.for_each(|(of, namespace)| {
                 _ = namespaces.entry((cluster, of)).or_default().insert(namespace)
             });
         }
+        let patched = items.iter().filter(|it| matches!(it.change, Some(Change::Patch(_))));
+        let patched: BTreeSet<_> = patched.map(|it| it.target.api_type()).collect();
         let lists = namespaces.into_iter().map(|((cluster, api_type), namespaces)| {
             let only = namespaces.first().copied().flatten().filter(|_| namespaces.len() == 1);
-            list(source, Query::new(cluster, api_type).in_namespace(only))
+            let query = Query::new(cluster, api_type).in_namespace(only);
+            let is_whole = [&volumes, &accounts].contains(&api_type) || patched.contains(api_type);
+            list(source, if is_whole { query.whole() } else { query })
         });
         for (query, listed) in try_join_all(lists).await? {
             match listed {
@@ -116,7 +133,23 @@ impl Present {
                 None => _ = present.forbidden.insert((query.cluster, query.api_type.to_string())),
             }
         }
+        present.read_replacements(source, items).await?;
         Ok(present)
+    }
+
+    /// Fetches whole what has taken the place of an item that held data.
+    async fn read_replacements(&mut self, source: &dyn Source, items: &[Arc<Item>]) -> Result<()> {
+        let replaced = items.iter().filter(|item| {
+            let is_replaced = |now: &Existing| now.replaces(item) && now.whole.is_null();
+            item.was_deleted && item.holds_data() && self.get(&item.place).is_some_and(is_replaced)
+        });
+        let fetches =
+            Vec::from_iter(replaced.map(|it| {
+                list(source, it.target.origin.query.clone().named(&it.place.name).whole())
+            }));
+        let fetched: Vec<_> = stream::iter(fetches).buffer_unordered(16).try_collect().await?;
+        self.objects.extend(fetched.into_iter().flat_map(|(_, objects)| objects).flatten());
+        Ok(())
     }
 
     pub fn get(&self, place: &Location) -> Option<&Existing> {
@@ -157,15 +190,14 @@ async fn list(
     source: &dyn Source,
     query: Query,
 ) -> Result<(Query, Option<Vec<(Location, Existing)>>)> {
-    let is_whole = query.api_type.is(ApiType::VOLUMES) || query.api_type.is(ACCOUNTS);
-    let query = if is_whole { query.whole() } else { query };
+    let is_whole = query.fields == Fields::Whole;
     let (mut pages, mut objects, resource) =
         (source.list(&query), Vec::new(), query.api_type.to_string());
     loop {
         match pages.try_next().await {
             Ok(Some(page)) => {
                 for json in page.items {
-                    let whole = if is_whole { parse_object(&json)? } else { Value::Null };
+                    let whole = if is_whole { outline(&json) } else { Value::Null };
                     let it = Existing { whole, ..metadata_of(&json)? };
                     objects.push((
                         Location::new(&query.cluster, &resource, it.namespace.as_deref(), &it.name),

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::facts::{is_custom, items};
+use super::concessions::{has_managers, is_set_by_someone};
 use super::selection::{Change, Item};
 use crate::gate::guard::KEEP_MARK;
 use crate::model::{ApiType, Notices, Restoration, RestoreRequest, Target};
+use crate::model::{FIRST_CREATED, FollowUp};
 use crate::relations::TOKEN_ACCOUNT_UID;
 use crate::support::failure::Failure;
 use crate::undo::stored::{merged, outline};
@@ -26,8 +27,9 @@ const SERVER_METADATA: [&str; 9] = [
 const JOB_UID_LABELS: [&str; 2] = ["controller-uid", "batch.kubernetes.io/controller-uid"];
 const BINDING_ANNOTATIONS: [&str; 2] =
     ["pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller"];
-const ADDRESS: &str = "clusterIP";
-const HEALTH_PORT: &str = "healthCheckNodePort";
+/// Admission works these out from a Pod's classes, and refuses any other value.
+const COMPUTED_FOR_A_POD: [&str; 4] =
+    ["ephemeralContainers", "overhead", "preemptionPolicy", "priority"];
 /// The stand-in for the UID of the object that is being created.
 pub const OWN_UID: &str = "\0own";
 
@@ -37,12 +39,14 @@ pub struct ObjectRestoration {
     pub item: Arc<Item>,
     pub owners: Vec<Value>,
     pub keep: bool,
+    /// Its status has to be written apart from it.
+    pub has_status_apart: bool,
     /// It was bound to something that is gone or new: a claim to its volume, a volume to its
     /// claim, or a token to its account.
     pub unbind: bool,
     /// It is there already, and needs this patch instead.
     pub amendment: Option<Value>,
-    /// In a cycle, the objects that came back before this owner of theirs, with their patches.
+    /// The objects that came back before this owner of theirs, with their patches.
     pub adopts: Vec<(Target, Value)>,
 }
 
@@ -58,12 +62,10 @@ impl ObjectRestoration {
             "metadata": without(&SERVER_METADATA),
         });
         // A type that has a status subresource ignores a status here.
-        if !is_custom(item.target.api_type()) {
+        if !item.target.api_type().is_extension() {
             patch["status"] = Value::Null;
         }
-        if item.is("services") {
-            patch["spec"] = self.without_what_is_taken(spec);
-        } else if item.is("jobs.batch") {
+        if item.is("jobs.batch") {
             if spec["manualSelector"] != true {
                 let labels = without(&JOB_UID_LABELS);
                 patch["spec"] =
@@ -74,7 +76,11 @@ impl ObjectRestoration {
                 patch["spec"]["suspend"] = true.into();
             }
         } else if item.is("pods") {
-            patch["spec"] = without(&["ephemeralContainers"]);
+            patch["spec"] = without(&COMPUTED_FOR_A_POD);
+            // The scheduler's choice is not refused if that node is gone; the Pod is deleted.
+            if has_managers(stored) && !is_set_by_someone(stored, "nodeName") {
+                patch["spec"]["nodeName"] = Value::Null;
+            }
         } else if item.is(ApiType::CLAIMS) {
             patch["metadata"]["annotations"] = without(&BINDING_ANNOTATIONS);
             if self.unbind {
@@ -101,29 +107,11 @@ impl ObjectRestoration {
                 patch["metadata"]["annotations"][key] = Value::Null;
             }
         }
+        if let Some(mark) = &item.facts.first_created {
+            patch["metadata"]["annotations"][FIRST_CREATED] = mark.as_str().into();
+        }
         if self.keep {
             patch["metadata"]["labels"][KEEP_MARK] = "true".into();
-        }
-        patch
-    }
-
-    fn without_what_is_taken(&self, spec: &Value) -> Value {
-        let (conceded, mut patch) = (self.item.conceded.lock(), json!({}));
-        for field in conceded.iter() {
-            match field.parse::<usize>() {
-                Ok(port) => {
-                    if patch["ports"].is_null() {
-                        patch["ports"] = spec["ports"].clone();
-                    }
-                    if let Some(Value::Object(port)) = patch["ports"].get_mut(port) {
-                        port.remove("nodePort");
-                    }
-                }
-                Err(_) if field == ADDRESS => {
-                    (patch[ADDRESS], patch["clusterIPs"]) = (Value::Null, Value::Null)
-                }
-                Err(_) => patch[field] = Value::Null,
-            }
         }
         patch
     }
@@ -134,21 +122,42 @@ impl Restoration for ObjectRestoration {
         if let Some(patch) = &self.amendment {
             return Ok(RestoreRequest::Amend(patch.clone()));
         }
-        let stored = self.item.stored.load()?;
-        Ok(RestoreRequest::Create(merged(Some(&stored), &self.changes(&outline(&stored)))))
+        let mut json = self.item.stored.load()?;
+        let stored = outline(&json);
+        if let Some(spec) = self.item.concessions.lock().spec(&stored) {
+            json =
+                merged(Some(&merged(Some(&json), &json!({"spec": null}))), &json!({"spec": spec}));
+        }
+        Ok(RestoreRequest::Create(merged(Some(&json), &self.changes(&stored))))
     }
 
-    fn afterwards(&self, uid: &str) -> Vec<(Target, Value, &'static str)> {
-        let mut patches = Vec::new();
+    fn afterwards(&self, uid: &str) -> Vec<FollowUp> {
+        let (item, mut patches) = (&self.item, Vec::new());
+        let follow_up = |target: &Target, patch, purpose| FollowUp {
+            target: target.clone(),
+            is_of_status: false,
+            patch,
+            purpose,
+        };
+        let needs_original = self.has_status_apart || item.facts.was_applied;
+        let mut stored = needs_original.then(|| item.outline().ok()).flatten().unwrap_or_default();
+        // This goes first, since an operator that finds no status may make its resource anew.
+        if let Some(status) = stored["status"].as_object_mut().filter(|_| self.has_status_apart) {
+            // It would say that the new object has been seen to.
+            status.remove("observedGeneration");
+            let patch = json!({"metadata": {"uid": uid}, "status": status});
+            patches.push(FollowUp {
+                is_of_status: true,
+                ..follow_up(&item.target, patch, "its status")
+            });
+        }
         // A create makes us the manager of every field, which the next server-side apply would
         // conflict with.
-        if self.item.facts.was_applied
-            && let Ok(mut stored) = self.item.outline()
-        {
+        if item.facts.was_applied {
             let metadata =
-                json!({"uid": uid, "managedFields": stored["metadata"]["managedFields"].take()});
-            patches.push((
-                self.item.target.clone(),
+                json!({"uid": uid, "managedFields": stored["metadata"]["managedFields"]});
+            patches.push(follow_up(
+                &item.target,
                 json!({"metadata": metadata}),
                 "its field managers",
             ));
@@ -158,64 +167,21 @@ impl Restoration for ObjectRestoration {
             owners
                 .filter(|owner| owner["uid"] == OWN_UID)
                 .for_each(|owner| owner["uid"] = uid.into());
-            patches.push((dependent, patch, "a dependent's reference to it"));
+            patches.push(follow_up(&dependent, patch, "a dependent's reference to it"));
         }
         patches
     }
 
-    fn concede(&self, refusal: &str) -> bool {
-        let Some(field) = taken_field(refusal).filter(|_| self.item.is("services")) else {
-            return false;
-        };
-        let mut conceded = self.item.conceded.lock();
-        let is_new = !conceded.contains(&field);
-        conceded.extend(is_new.then_some(field));
-        is_new
+    fn concede(&self, refusal: &str, code: u16) -> bool {
+        let Item { target, concessions, .. } = &*self.item;
+        self.item
+            .outline()
+            .is_ok_and(|stored| concessions.lock().add(target, &stored, refusal, code))
     }
 
     fn concessions(&self) -> Vec<(String, bool)> {
-        let conceded = self.item.conceded.lock().clone();
-        let Some(stored) = conceded.first().and_then(|_| self.item.outline().ok()) else {
-            return Vec::new();
-        };
-        // Only what a client has set has a manager.
-        let managed = Value::from_iter(
-            items(&stored["metadata"]["managedFields"]).map(|it| it["fieldsV1"]["f:spec"].clone()),
-        )
-        .to_string();
-        let explain = |field: String| {
-            let (what, value, key) = match field.parse::<usize>() {
-                Ok(port) => ("node port", &stored["spec"]["ports"][port]["nodePort"], "nodePort"),
-                Err(_) if field == ADDRESS => {
-                    ("cluster address", &stored["spec"][ADDRESS], ADDRESS)
-                }
-                Err(_) => ("health check port", &stored["spec"][HEALTH_PORT], HEALTH_PORT),
-            };
-            let was_chosen = managed.contains(&format!("\"f:{key}"));
-            let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-            let way_out = if was_chosen {
-                "; to get it back, free it, delete this Service and restore it again"
-            } else {
-                ""
-            };
-            (
-                format!("{} has a new {what}, since {value} is taken{way_out}", self.item.target),
-                was_chosen,
-            )
-        };
-        conceded.into_iter().map(explain).collect()
-    }
-}
-
-/// A field of a Service's spec or, for a node port, the port's position.
-fn taken_field(refusal: &str) -> Option<String> {
-    if refusal.contains("spec.clusterIP") {
-        Some(ADDRESS.to_owned())
-    } else if refusal.contains("HealthCheck NodePort")
-        || refusal.contains("spec.healthCheckNodePort")
-    {
-        Some(HEALTH_PORT.to_owned())
-    } else {
-        Some(refusal.split_once("].nodePort")?.0.rsplit_once("spec.ports[")?.1.to_owned())
+        let concessions = self.item.concessions.lock();
+        let stored = (!concessions.is_empty()).then(|| self.item.outline().ok()).flatten();
+        stored.map(|it| concessions.explain(&self.item.target, &it)).unwrap_or_default()
     }
 }

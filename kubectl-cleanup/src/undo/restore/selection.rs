@@ -2,15 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use anyhow::{Context, Result, bail};
-use jiff::Timestamp;
+use anyhow::{Result, bail, ensure};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::Options;
+use super::concessions::Concessions;
 use super::facts::{Facts, items};
 use super::present::Location;
-use crate::model::{ApiType, Outcome, ServedType, Target, Verb};
+use crate::model::{ApiType, Outcome, Target, Verb};
+use crate::policy::Kept;
 use crate::record::{ObjectRecord, StepRecord};
+use crate::relations::kinds::{CLAIM, CONFIG_MAP, SECRET, VOLUME, is_among};
 use crate::support::failure::Failure;
 use crate::undo::history::{ObjectName, PastRun, PastStep};
 use crate::undo::stored::{Stored, outline};
@@ -31,51 +34,61 @@ pub struct Item {
     pub is_named: bool,
     /// The old UIDs of the targets that it went with. One with a step of its own has none.
     pub taken_by: Vec<String>,
-    /// The fields whose values have turned out to be taken.
-    pub conceded: Mutex<Vec<String>>,
+    /// Why its policy wants it back only by name.
+    pub not_restored: Option<String>,
+    pub concessions: Mutex<Concessions>,
 }
 
 /// What the run did to an object short of deleting it.
 #[derive(Debug)]
 pub enum Change {
-    /// `version` is what the patch made, if that was recorded.
-    Patch {
-        body: Value,
-        version: Option<String>,
-    },
+    Patch(Value),
     ClearedFinalizers(Value),
 }
 
-pub fn select(run: PastRun, names: &[String]) -> Result<Vec<Item>> {
+/// Also gives the namesakes that are passed over.
+pub fn select(run: PastRun, options: &Options) -> Result<(Vec<Item>, Vec<Kept>)> {
     let id = run.heading.run.run;
     let lacks_backups = run.steps.iter().any(|it| it.backups.is_empty() && it.may_have_deleted());
     let (mut items, mut contents) = (Vec::new(), Vec::new());
     for step in run.steps {
         let added = add_items(step, &mut items, &mut contents);
-        added.with_context(|| format!("the journal of run {id} is damaged"))?;
+        added.map_err(|error| match error.is::<Failure>() {
+            true => error,
+            false => error.context(format!("the journal of run {id} is damaged")),
+        })?;
     }
     if items.is_empty() && lacks_backups && run.damage.is_none() {
         bail!(
             "run {id} kept no backups: it had `--no-backup`, or its objects were already terminating"
         );
     }
-    items = latest(items, contents);
-
-    let named = named(&items, names, &id)?;
+    items = each_once(items, contents);
+    let named = named(&items, &options.names, &id)?;
     items.iter_mut().for_each(|item| item.is_named = named.contains(&item.old_uid));
-    if !names.is_empty() {
+    if !options.names.is_empty() {
         let wanted = with_relatives(&items, named);
         items.retain(|item| wanted.contains(&item.old_uid));
+    } else if let Some(namespace) = &options.namespace {
+        let inside = items.iter().filter(|it| it.target.namespace() == Some(namespace));
+        let wanted = with_relatives(&items, inside.map(|it| it.old_uid.clone()).collect());
+        ensure!(!wanted.is_empty(), "run {id} has no backup of anything in namespace {namespace}");
+        items.retain(|item| wanted.contains(&item.old_uid));
     }
-    Ok(items)
+    Ok(one_for_each_name(items, options.latest))
 }
 
 fn add_items(step: PastStep, own: &mut Vec<Item>, contents: &mut Vec<Item>) -> Result<()> {
     let Some(stored) = step.backups.last() else { return Ok(()) };
     let (was_deleted, change) = (step.may_have_deleted(), change(&step)?);
-    let StepRecord { object: whole, reason, .. } = step.record;
+    let StepRecord { object: whole, reason, not_restored, .. } = step.record;
     if was_deleted || change.is_some() {
-        own.push(Item { was_deleted, change, ..Item::new(&whole, stored.clone(), reason)? });
+        own.push(Item {
+            was_deleted,
+            change,
+            not_restored,
+            ..Item::new(&whole, stored.clone(), reason)?
+        });
     }
     for content in step.contents.into_iter().filter(|_| was_deleted) {
         let reason = format!("it went with {} {}", whole.kind, whole.name);
@@ -92,7 +105,7 @@ fn change(step: &PastStep) -> Result<Option<Change>> {
         return Ok(None);
     }
     if let (Verb::Patch, Some(body)) = (action, body) {
-        let patch = Change::Patch { body: body.clone(), version: step.version_after.clone() };
+        let patch = Change::Patch(body.clone());
         return Ok((step.uncertain || *outcome == Outcome::Done).then_some(patch));
     }
     if *clear_finalizers && (step.record.finalizers_cleared || step.may_have_deleted()) {
@@ -107,9 +120,8 @@ fn change(step: &PastStep) -> Result<Option<Change>> {
     Ok(None)
 }
 
-/// Each object once, by its own step if it had one. A name that was deleted several times comes
-/// back as it last was.
-fn latest(mut own: Vec<Item>, contents: Vec<Item>) -> Vec<Item> {
+/// Each object once, by its own step if it had one.
+fn each_once(mut own: Vec<Item>, contents: Vec<Item>) -> Vec<Item> {
     let deleted = own.iter().zip(0..).filter(|(item, _)| item.was_deleted);
     let mut positions: HashMap<_, _> =
         deleted.map(|(item, at)| (item.old_uid.clone(), at)).collect();
@@ -123,13 +135,35 @@ fn latest(mut own: Vec<Item>, contents: Vec<Item>) -> Vec<Item> {
             }
         }
     }
-    let mut newest = HashMap::<_, (Option<Timestamp>, usize)>::new();
-    for (at, item) in own.iter().enumerate().filter(|(_, item)| item.was_deleted) {
-        let known = newest.entry(item.place.clone()).or_default();
-        *known = (item.facts.created, at).max(*known);
+    own
+}
+
+/// What was deleted after the first of a name is most often a controller's blank replacement.
+fn one_for_each_name(items: Vec<Item>, latest: bool) -> (Vec<Item>, Vec<Kept>) {
+    let mut chosen = HashMap::new();
+    for (at, item) in items.iter().enumerate().filter(|(_, item)| item.was_deleted) {
+        let own = (item.facts.created, at);
+        let known = chosen.entry(item.place.clone()).or_insert(own);
+        *known = if latest { own.max(*known) } else { own.min(*known) };
     }
-    let is_latest = |(at, item): &(usize, Item)| !item.was_deleted || newest[&item.place].1 == *at;
-    own.into_iter().enumerate().filter(is_latest).map(|(_, item)| item).collect()
+    let is_chosen = |(at, item): &(usize, Item)| !item.was_deleted || chosen[&item.place].1 == *at;
+    let (chosen, others): (Vec<_>, Vec<_>) = items.into_iter().enumerate().partition(is_chosen);
+    let passed_over: HashSet<_> = others.iter().map(|(_, it)| &it.old_uid).collect();
+    let has_a_taker = |it: &Item| {
+        it.taken_by.is_empty() || !it.taken_by.iter().all(|uid| passed_over.contains(uid))
+    };
+    let items = chosen.into_iter().map(|(_, item)| item).filter(has_a_taker).collect();
+    let kept = others.iter().map(|(_, Item { target, facts, .. })| {
+        let made = facts.created.map(|time| format!(", made at {time},")).unwrap_or_default();
+        let reason = match latest {
+            true => format!("an earlier object of this name{made} was deleted too"),
+            false => format!(
+                "a later object of this name{made} was deleted too; `--latest` restores the last"
+            ),
+        };
+        Kept::new(target.clone(), reason)
+    });
+    (items, kept.collect())
 }
 
 /// The named objects, all that is below or inside them, and the Namespaces and CRDs that they need.
@@ -142,7 +176,10 @@ fn with_relatives(items: &[Item], mut wanted: HashSet<String>) -> HashSet<String
     loop {
         let goes_with_wanted = |item: &&Item| {
             let owners = item.facts.owners.iter().filter_map(|owner| owner["uid"].as_str());
-            let above = item.taken_by.iter().chain(containers_of(item)).map(String::as_str);
+            // A volume that was held for a claim.
+            let claim = item.facts.bound_to.iter().filter(|_| item.is(ApiType::VOLUMES));
+            let above =
+                item.taken_by.iter().chain(containers_of(item)).chain(claim).map(String::as_str);
             !wanted.contains(&item.old_uid) && owners.chain(above).any(|uid| wanted.contains(uid))
         };
         let more: Vec<_> =
@@ -158,32 +195,18 @@ fn with_relatives(items: &[Item], mut wanted: HashSet<String>) -> HashSet<String
     wanted
 }
 
-/// Whether a run did anything to an object called `TYPE/NAME`, or took it along.
-pub fn mentions(run: &PastRun, wanted: &str) -> bool {
-    let (type_name, name) = wanted.split_once('/').unwrap_or_default();
-    !run.sightings(&ObjectName { type_name, name, namespace: None }).is_empty()
-}
-
 /// The old UIDs of the items that the user has named.
-fn named(items: &[Item], names: &[String], run: &str) -> Result<HashSet<String>> {
+fn named(items: &[Item], names: &[ObjectName], run: &str) -> Result<HashSet<String>> {
     let mut named = HashSet::new();
     for wanted in names {
-        let Some((type_name, name)) = wanted.split_once('/') else {
-            bail!(Failure::new(format!("expected TYPE/NAME, not `{wanted}`")).usage());
-        };
-        let is_called = |target: &Target| {
-            ServedType::assumed(target.api_type().clone(), &target.origin.kind, false)
-                .is_called(type_name)
-        };
-        let mut matches = items
-            .iter()
-            .filter(|item| *item.target.object.name == *name && is_called(&item.target))
-            .peekable();
-        if matches.peek().is_none() {
+        let namesakes = items.iter().filter(|item| item.place.name == wanted.name);
+        let matches: Vec<_> =
+            namesakes.filter(|it| wanted.means(&ObjectRecord::of(&it.target))).collect();
+        if matches.is_empty() {
             let failure = Failure::new(format!("run {run} has no backup of {wanted}"));
             bail!(failure.hint(format!("`kubectl cleanup history {run}` lists what it did")));
         }
-        named.extend(matches.map(|item| item.old_uid.clone()));
+        named.extend(matches.into_iter().map(|item| item.old_uid.clone()));
     }
     Ok(named)
 }
@@ -204,7 +227,8 @@ impl Item {
             change: None,
             is_named: false,
             taken_by: Vec::new(),
-            conceded: Mutex::default(),
+            not_restored: None,
+            concessions: Mutex::default(),
         })
     }
 
@@ -212,8 +236,24 @@ impl Item {
         self.target.api_type().is(resource)
     }
 
+    /// Whether a blank copy of it would be a loss. A token is made anew, and a cluster's own
+    /// certificate is always the right one.
+    pub fn holds_data(&self) -> bool {
+        let of = self.target.api_type();
+        is_among(&[CLAIM, VOLUME, SECRET, CONFIG_MAP], of)
+            && self.facts.account.is_none()
+            && self.place.name != "kube-root-ca.crt"
+    }
+
     pub fn outline(&self) -> Result<Value> {
         Ok(outline(&self.stored.load()?))
+    }
+
+    /// `TYPE/NAMESPACE/NAME`, as the commands take it.
+    pub fn full_name(&self) -> String {
+        let of = ObjectRecord::of(&self.target);
+        let words = [Some(of.type_name()), of.namespace, Some(of.name)];
+        Vec::from_iter(words.into_iter().flatten()).join("/")
     }
 
     /// Where a claim's volume is.
