@@ -10,6 +10,7 @@ mod rules;
 mod safety;
 mod systems;
 mod team;
+mod uninstall;
 mod warning;
 mod watch;
 mod why;

@@ -25,6 +25,8 @@ use crate::record::PolicyRecord;
 use crate::support::dirs;
 use crate::support::failure::Failure;
 
+use crate::delete;
+
 pub const MAX_COMPONENT_BYTES: u64 = 128 << 20;
 const FORMAT_VERSION: u32 = 1;
 
@@ -50,6 +52,9 @@ pub enum Form {
     /// The interpreter, whose rule is in its arguments.
     #[serde(skip)]
     Where,
+    /// `delete`, which has none.
+    #[serde(skip)]
+    Delete,
 }
 
 #[derive(Clone)]
@@ -158,7 +163,10 @@ pub fn built_in() -> impl Iterator<Item = LoadedPolicy> {
         form: Form::Component,
     });
     let home = Home::BuiltIn(INTERPRETER);
-    components.chain([LoadedPolicy { manifest: adhoc::manifest(), home, form: Form::Where }])
+    components.chain([
+        LoadedPolicy { manifest: delete::manifest(), home: Home::BuiltIn(&[]), form: Form::Delete },
+        LoadedPolicy { manifest: adhoc::manifest(), home, form: Form::Where },
+    ])
 }
 
 /// The built-in policies, then the installed ones. One that is damaged does not hide the others.

@@ -5,6 +5,7 @@ mod authoring;
 mod completion;
 mod connect;
 mod contexts;
+mod delete;
 mod flags;
 mod help;
 mod history;
@@ -44,6 +45,8 @@ struct Cli {
 /// Any other first word is a policy.
 #[derive(Subcommand)]
 enum Builtin {
+    /// Delete what `kubectl delete` would, in the right order, with a plan and undo
+    Delete(Box<delete::Args>),
     /// Show what the everyday policies would delete, and change nothing
     Scan(scan::Args),
     /// Show who needs an object and what would go with it, and change nothing
@@ -61,6 +64,8 @@ enum Builtin {
     /// List, inspect, install and write policies
     #[command(subcommand)]
     Policy(policy::Command),
+    /// List the flags that all policies take
+    Options,
     /// Print the completion script for a shell
     Completion(completion::Args),
 }
@@ -69,30 +74,31 @@ enum Builtin {
 pub fn main() -> u8 {
     // Policies compute on these threads too, and must not keep the network waiting.
     let threads = std::thread::available_parallelism().map_or(4, |cores| cores.get().clamp(4, 8));
+    let mut code_of_misuse = 2;
     let result = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(threads)
         .enable_all()
         .build()
         .map_err(Into::into)
         .and_then(|runtime| {
-            let result = runtime.block_on(dispatch());
+            let result = runtime.block_on(dispatch(&mut code_of_misuse));
             runtime.shutdown_background();
             result
         });
     result.unwrap_or_else(|error| match error.downcast::<clap::Error>() {
         Ok(error) => {
             drop(error.print());
-            if error.use_stderr() { 2 } else { 0 }
+            if error.use_stderr() { code_of_misuse } else { 0 }
         }
         Err(error) => {
             let is_usage = error.chain().any(|cause| cause.is::<Usage>());
             terminal::complain(&error.into());
-            if is_usage { 2 } else { 1 }
+            if is_usage { code_of_misuse } else { 1 }
         }
     })
 }
 
-async fn dispatch() -> Result<u8> {
+async fn dispatch(code_of_misuse: &mut u8) -> Result<u8> {
     let words = std::env::args_os().skip(1).map(|word| {
         word.into_string()
             .map_err(|word| Failure::new(format!("`{}` is not UTF-8", word.display())).usage())
@@ -111,14 +117,22 @@ async fn dispatch() -> Result<u8> {
         Some((name, rest)) if name != "help" => (name, rest),
         _ => return help::print(&words),
     };
+    if name == crate::delete::NAME {
+        // As kubectl.
+        *code_of_misuse = 1;
+    }
     if !names::is_subcommand(&name) {
         return run::run(&name, &rest).await;
     }
-    let matches = Cli::command()
-        .no_binary_name(true)
-        .try_get_matches_from(std::iter::once(&name).chain(&rest))?;
+    let mut command = Cli::command();
+    if name == crate::delete::NAME && help::is_asked_for(&rest) {
+        command = command.mut_subcommand(&name, help::without_rare_flags);
+    }
+    let matches =
+        command.no_binary_name(true).try_get_matches_from(std::iter::once(&name).chain(&rest))?;
     let (_, given) = matches.subcommand().expect("one is required");
     match Cli::from_arg_matches(&matches)?.command {
+        Builtin::Delete(args) => delete::run(*args).await,
         Builtin::Scan(args) => scan::run(args, given).await,
         Builtin::Why(args) => why::run(args).await,
         Builtin::Run(args) => run_file::run(args, given).await,
@@ -127,6 +141,7 @@ async fn dispatch() -> Result<u8> {
         Builtin::Key(args) => key::run(&args),
         Builtin::Restore(args) => restore::run(args).await,
         Builtin::Policy(command) => policy::run(command).await,
+        Builtin::Options => help::print_options(),
         Builtin::Completion(args) => completion::print_script(&args),
     }
 }

@@ -16,11 +16,11 @@ mod pool;
 mod proxy;
 mod read;
 mod schemas;
+mod self_review;
 mod splitter;
 mod url;
 mod warnings;
 mod watch;
-mod whoami;
 mod write;
 
 use std::collections::BTreeMap;
@@ -54,6 +54,9 @@ pub struct Traffic {
 }
 
 impl Clusters {
+    pub async fn own_rules(&self, namespace: &str) -> Option<Vec<serde_json::Value>> {
+        self.to(&Cluster::default()).ok()?.own_rules(namespace).await
+    }
     /// Reads the kubeconfig and gets credentials. No request is sent yet.
     pub async fn connect(
         flags: &ConnectionFlags,

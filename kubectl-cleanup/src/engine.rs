@@ -16,6 +16,7 @@ mod namespaces;
 mod observer;
 mod parts;
 mod policies;
+mod prerequisites;
 mod recreation_backoff;
 mod remark;
 mod reporter;

@@ -5,6 +5,7 @@ mod authoring;
 mod catalog;
 mod cli;
 mod cluster;
+mod delete;
 mod engine;
 mod files;
 mod gate;
@@ -25,7 +26,7 @@ pub use cli::main;
 #[cfg(test)]
 mod tests {
     /// A module may use only those before it.
-    const LAYERS: &str = "support model record relations files view policy rule catalog gate cluster engine undo run \
+    const LAYERS: &str = "support model record relations files view policy rule delete catalog gate cluster engine undo run \
         why report authoring cli lib main";
 
     #[test]

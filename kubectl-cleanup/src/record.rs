@@ -154,6 +154,9 @@ pub struct StepRecord {
     pub id: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<String>,
+    /// From 1, in a plan that the host has put in order.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<usize>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -294,6 +297,7 @@ impl StepRecord {
             destroys: Vec::new(),
             holds: Vec::new(),
             held_until: None,
+            stage: None,
             not_restored: step.not_restored.as_deref().map(str::to_owned),
             contents: BTreeMap::new(),
             takes: Vec::new(),

@@ -5,6 +5,8 @@
 //! | A *takes* B | Deleting A removes B | [`takes`] |
 //! | A *needs* B | A refers to B, and may stop working without it | [`needs`] |
 //! | A *is held by* B | A cannot finish going until B acts or goes | [`holds`] |
+//!
+//! From these follows what must go before what, in [`precedence`].
 
 mod disks;
 mod effects;
@@ -14,11 +16,12 @@ pub mod kinds;
 mod links;
 mod mentions;
 mod needs;
+pub mod precedence;
 pub mod reading;
 mod takes;
 
 pub use disks::DisksInUse;
-pub use effects::Impact;
+pub use effects::{Impact, effect};
 pub use graph::{Graph, TOKEN_ACCOUNT_UID};
 pub use links::{at_path, linked_fields, links, present_links};
 pub use mentions::NameSearch;

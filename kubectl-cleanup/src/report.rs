@@ -27,4 +27,4 @@ pub use console::{Console, Presentation, Silent};
 pub use document::{Document, Format};
 pub use metrics::Metrics;
 pub use progress::with_spinner;
-pub use webhook::Webhook;
+pub use webhook::{Webhook, WebhookFormat};

@@ -35,6 +35,7 @@ use analysis::Uses;
 use expression::{Expression, Template};
 pub use interpreted::Checked;
 pub use resolve::{OutOfScope, Reach, Scope, find_type};
+pub use selection::split as split_selector;
 
 /// A rule whose expressions parse, and name only what exists in any cluster.
 pub struct Rule {

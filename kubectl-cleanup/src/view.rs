@@ -90,7 +90,7 @@ impl View {
     }
 
     pub fn list(&self, query: &Query) -> Reader {
-        if let Some(pool) = self.pool.lock().as_mut().filter(|_| !shape::wants_last_write(query))
+        if let Some(pool) = self.pool.lock().as_mut().filter(|_| !shape::wants_writes(query))
             && self.wider_than(query).is_none()
         {
             pool.push(self.collection(Subject::List(query.clone().whole())));
@@ -156,7 +156,7 @@ impl View {
 
     /// A collection of whole objects that holds all that a query asks for.
     fn wider_than(&self, query: &Query) -> Option<Arc<Collection>> {
-        if shape::wants_last_write(query) {
+        if shape::wants_writes(query) {
             return None;
         }
         let whole = query.clone().whole();

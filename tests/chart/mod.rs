@@ -1,5 +1,5 @@
 //! The Helm chart, installed by the real helm, and its alerts, in a real Prometheus.
 
 mod monitoring;
-mod release;
+pub mod release;
 mod workloads;

@@ -25,7 +25,9 @@ fn nothing_in_use_is_deleted_and_all_litter_is() {
     cluster.create_all(used.iter().map(|(object, _)| object).chain(&litter).cloned());
 
     let command = format!("unused configmaps,secrets,pvcs -n {ns} {AT_ONCE} --show-kept");
-    let out = cluster.cli().run(command).succeeds().has_steps("done", litter.iter().map(name));
+    let out = cluster.cli().run(command).succeeds();
+    let hold = out.steps("done").into_iter().find(|step| step["heldUntil"].is_string()).unwrap();
+    let out = out.has_steps("done", litter.iter().map(name).chain(hold["name"].as_str()));
 
     assert!(litter.iter().all(|object| !cluster.exists(object)));
     for (object, why) in &used {

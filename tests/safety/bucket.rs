@@ -16,7 +16,9 @@ struct Shared {
 impl Shared {
     fn new() -> Self {
         static STORE: LazyLock<ObjectStore> = LazyLock::new(ObjectStore::start);
-        Self { proxy: Proxy::start(&STORE.api), url: format!("s3://journals/{}", unique("team")) }
+        let proxy = Proxy::start(&STORE.api);
+        proxy.on(When::any(), Fault::edit_request(|it| drop(it.headers.remove("authorization"))));
+        Self { proxy, url: format!("s3://journals/{}", unique("team")) }
     }
 
     fn command(&self, cli: &Cli, arguments: impl AsRef<str>) -> Invocation {
@@ -37,10 +39,10 @@ fn runs_on_several_machines_share_a_bucket_and_another_undoes_them() {
 
     for (scene, run) in scenes.iter().zip(runs) {
         assert!(scene.gone() == scene.names() && !scene.cli.state_dir().exists(), "{run}");
-        let (colleague, id) = (scene.proxy.cli(), run.json()["journal"]["run"].clone());
-        let id = id.as_str().map_or_else(|| run.json()["run"].to_string(), str::to_owned);
+        let (colleague, report) = (scene.proxy.cli(), run.json());
+        let id = report["run"].as_str().unwrap();
         let found = format!("history cm/{}", name(&scene.targets[0]));
-        bucket.command(&colleague, found).run().succeeds().says(id.trim_matches('"'));
+        bucket.command(&colleague, found).run().succeeds().says(id);
         let restore = bucket.command(&colleague, format!("restore {id} --yes -o json")).run();
         restore.succeeds().has_steps("done", scene.names());
     }

@@ -115,15 +115,6 @@ fn a_secrets_data_is_written_only_with_consent() {
     assert!(!scene.cluster.exists(&password) && !on_disk(&scene.cli).contains(SECRET_DATA));
 
     create();
-    let cli = scene.proxy.cli();
-    let mut asked = cli.terminal(command(""));
-    asked.wait_for_prompt();
-    assert!(asked.stderr().contains("data of Secrets"), "{}", asked.stderr());
-    asked.answer("y");
-    asked.wait().succeeds();
-    assert!(on_disk(&cli).contains(SECRET_DATA));
-
-    create();
     scene.cli.run(command("--yes --backup-secrets")).succeeds();
     for command in
         ["history last -o json", "restore last --dry-run -o json", "restore last --yes -v 9"]
@@ -152,7 +143,7 @@ fn backup_dir_moves_the_journal() {
 }
 
 #[test]
-fn journals_are_kept_for_30_days_and_other_files_for_ever() {
+fn journals_are_kept_for_90_days_and_other_files_for_ever() {
     let scene = Scene::config_maps(0);
     let run = |days| {
         scene.cluster.create(&expired(config_map(&scene.name, "again")));
@@ -161,11 +152,11 @@ fn journals_are_kept_for_30_days_and_other_files_for_ever() {
         id
     };
     let ids = || Vec::from_iter(runs(&scene.cli, "").into_iter().map(|mut run| run["run"].take()));
-    run(31);
-    let recent = run(29);
+    run(91);
+    let recent = run(89);
     assert_eq!(ids(), std::slice::from_ref(&recent), "a run prunes");
 
-    run(31);
+    run(91);
     let foreign = scene.cli.write(".local/state/kubectl-cleanup/notes-1.jsonl", "mine");
     backdate(&foreign, 400);
     scene.cli.run("history prune").succeeds();
@@ -179,7 +170,7 @@ fn a_run_that_is_due_to_be_pruned_can_still_be_restored() {
     let scene = Scene::config_maps(2);
     scene.run("--yes").succeeds();
     let journal = journals(&scene.cli).remove(0);
-    backdate(&journal, 31);
+    backdate(&journal, 91);
     let [first, second] = scene.names()[..] else { unreachable!() };
     let id = runs(&scene.cli, "")[0]["run"].as_str().unwrap().to_owned();
     let restore =

@@ -15,6 +15,6 @@ mod protection;
 mod races;
 mod reads;
 mod restore;
-mod scene;
+pub mod scene;
 mod typos;
 mod writes;

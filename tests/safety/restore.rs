@@ -28,7 +28,9 @@ fn restore_shows_a_plan_asks_and_brings_the_objects_back() {
     for before in &scene.targets {
         let after = scene.cluster.get(before);
         assert_eq!(after["data"], before["data"]);
-        assert_eq!(after["metadata"]["annotations"], before["metadata"]["annotations"]);
+        let mut annotations = after["metadata"]["annotations"].clone();
+        annotations.as_object_mut().unwrap().remove("kubectl-cleanup/first-created").unwrap();
+        assert_eq!(annotations, before["metadata"]["annotations"]);
     }
     for create in scene.proxy.requests(When::create("configmaps")) {
         for field in ["uid", "resourceVersion", "creationTimestamp", "managedFields"] {
@@ -60,7 +62,7 @@ fn restore_never_overwrites() {
     let (api, racing) = (scene.cluster.api(), newer(1));
     scene.proxy.on(When::write(), Fault::before(move |_| api.ensure(&racing)));
 
-    scene.cli.run(RESTORE).succeeds().has_steps("done", &scene.names()[2..]);
+    scene.cli.run(RESTORE).exits(1).says("other data").has_steps("done", &scene.names()[2..]);
     let values = scene.targets.iter().map(|target| scene.cluster.get(target)["data"]["key"].take());
     assert_eq!(Vec::from_iter(values), ["newer", "newer", "value"]);
 }
@@ -196,7 +198,7 @@ fn a_definition_comes_back_before_its_objects() {
 }
 
 #[test]
-fn a_patch_is_taken_back_unless_the_object_has_changed_since() {
+fn of_a_patch_each_field_is_taken_back_that_has_not_changed_since() {
     let scene = Scene::config_maps(2);
     let patch = json!({"data": {"key": null, "added": "new"}, "metadata": {"labels": {"a": "b"}}});
     let guest = Guest::granted("read patch", "configmaps").read(config_maps_in(&scene.name));
@@ -205,12 +207,11 @@ fn a_patch_is_taken_back_unless_the_object_has_changed_since() {
     let edited = scene.cluster.patch(&scene.targets[1], json!({"data": {"added": "edited"}}));
 
     let run = scene.cli.run(format!("restore {} --yes -o json", id.as_str().unwrap()));
-    let run = run.succeeds().has_steps("done", &scene.names()[..1]);
-    assert!(run.kept_reason(name(&edited)).contains("changed"), "{run}");
+    run.exits(1).has_steps("done", scene.names()).stderr_has("changed data.added");
     let reverted = scene.cluster.get(&scene.targets[0]);
     assert_eq!(reverted["data"], scene.targets[0]["data"]);
     assert!(reverted["metadata"]["labels"].is_null());
-    assert_eq!(scene.cluster.get(&edited), edited);
+    assert_eq!(scene.cluster.get(&edited)["data"], json!({"key": "value", "added": "edited"}));
 }
 
 #[test]

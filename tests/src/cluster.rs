@@ -113,6 +113,10 @@ impl Cluster {
         self.start_api_server();
     }
 
+    pub fn api_server_pid(&self) -> Option<u32> {
+        self.api_server.lock().as_ref().map(|process| process.child.id())
+    }
+
     pub fn url(&self) -> &str {
         &self.api.access.server
     }

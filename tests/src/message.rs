@@ -45,7 +45,7 @@ impl Request {
     }
 
     pub fn is_write(&self) -> bool {
-        self.method != "GET" && self.resource != "selfsubjectreviews"
+        self.method != "GET" && !self.resource.starts_with("selfsubject")
     }
 
     /// A header's value, or nothing. The name is in lower case.

@@ -4,7 +4,12 @@ use std::process::{Command, Stdio};
 
 use crate::{Access, Api, Folder, Invocation, Port, Process, eventually, tools};
 
-/// A server with one bucket, `journals`, that takes any credentials.
+const IDENTITIES: &str = r#"{"identities": [
+    {"name": "anonymous", "actions": ["Admin"]},
+    {"name": "test", "actions": ["Admin"], "credentials": [{"accessKey": "test", "secretKey": "test"}]}
+]}"#;
+
+/// A server with one bucket, `journals`. A request needs no signature, which a proxy would spoil.
 pub struct ObjectStore {
     pub api: Api,
     pub url: String,
@@ -21,6 +26,7 @@ impl ObjectStore {
         weed.args(["server", "-s3", "-ip=127.0.0.1", "-dir=.", "-master.peers=none"]);
         weed.args(["-master.telemetry=false", "-s3.port.iceberg=0", "-volume.max=20"]);
         weed.args(["-master.volumeSizeLimitMB=64", "-volume.minFreeSpace=0"]);
+        weed.arg("-s3.config").arg(folder.write("identities.json", IDENTITIES));
         let parts = ["s3", "master", "volume", "filer"].into_iter();
         let flags = parts.flat_map(|part| [format!("-{part}.port"), format!("-{part}.port.grpc")]);
         weed.args(flags.zip(&ports).map(|(flag, port)| format!("{flag}={}", port.number)));

@@ -2,13 +2,12 @@
 
 mod fill;
 mod floors;
-mod latency;
 pub mod measure;
 mod report;
 mod rows;
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -33,34 +32,18 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Row {
-    /// Plan over 20,000 volumes
+    /// Delete one object among 360 types
+    One,
+    /// Plan over 20,000 volumes, by a policy, an expression and 1,000 globs
     Plan,
-    /// Plan over 10,000 and 100,000
-    Scale,
-    /// Delete 5,000 volumes
+    /// Delete 5,000 volumes, with the journal in a folder and in a bucket
     Delete,
-    /// Plan and delete with 50 ms added to each round trip
-    Latency,
-    /// `unused -A` and `scan -A` over 20,000 Pods and 5,000 ConfigMaps
-    Everyday,
-    /// `where` over 20,000 volumes, a rule that joins 50,000 Pods, and their start-up
-    Rules,
-    /// `--watch` among 20,000 volumes
+    /// `scan`, `why` and `teardown` among 15,000 and 150,000 Pods, and what that costs the server
+    Largest,
+    /// `--watch` among 20,000 and 100,000 volumes
     Watch,
-    /// `expired` over 20,000 ConfigMaps of 4 KB
-    Metadata,
     /// Memory, with 150 ConfigMaps of 900 KB
     Large,
-    /// Sockets and requests, with 250 CRDs
-    Wide,
-    /// A slow login, 429s and a slow first page
-    Waits,
-    /// 1,000 Deployments with 10,000 dependents, among 100 types
-    Cascade,
-    /// A plan on 20 clusters that are 50 ms away
-    Contexts,
-    /// `--help`, and a dry run on a small cluster
-    Startup,
 }
 
 /// What all rows share.
@@ -118,20 +101,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     for row in if arguments.rows.is_empty() { Row::value_variants() } else { &arguments.rows } {
         match row {
-            Row::Plan => rows::plan::beside_floors(&bench),
-            Row::Scale => rows::plan::at_two_sizes(&bench),
-            Row::Delete => rows::delete::beside_floors(&bench),
-            Row::Latency => rows::far_away(&bench, Duration::from_millis(50)),
-            Row::Everyday => rows::everyday::run(&bench),
-            Row::Rules => rows::rules::run(&bench),
+            Row::One => rows::one::run(&bench),
+            Row::Plan => rows::plan::run(&bench),
+            Row::Delete => rows::delete::run(&bench),
+            Row::Largest => rows::largest::run(&bench),
             Row::Watch => rows::watch::run(&bench),
-            Row::Metadata => rows::large::metadata(&bench),
             Row::Large => rows::large::memory(&bench),
-            Row::Wide => rows::wide::run(&bench),
-            Row::Waits => rows::waits::run(&bench),
-            Row::Cascade => rows::cascade::run(&bench),
-            Row::Contexts => rows::contexts::run(&bench),
-            Row::Startup => rows::startup::run(&bench),
         }?;
     }
     println!("\nThe benchmark took {} s.", start.elapsed().as_secs());

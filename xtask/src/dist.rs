@@ -119,6 +119,9 @@ fn pack(binary: &Path, platform: &Platform, folder: &Path) -> Result<PathBuf> {
 fn krew_manifest(folder: &Path, base_url: &str) -> Result<String> {
     let template = fs::read_to_string(repository().join("krew-manifest.yaml"))?;
     let mut manifest: Value = serde_saphyr::from_str(&template.replace("${VERSION}", VERSION))?;
+    if let Some((project, _)) = base_url.split_once("/releases/") {
+        manifest["spec"]["homepage"] = project.into();
+    }
     let platforms = manifest["spec"]["platforms"].as_array_mut().context("it has no platforms")?;
     for mut platform in std::mem::take(platforms) {
         let name = platform["uri"].as_str().and_then(|uri| uri.strip_prefix("${BASE_URL}/"));

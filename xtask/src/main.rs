@@ -7,6 +7,7 @@ mod dist;
 mod image;
 mod lint;
 mod package;
+mod picture;
 mod platforms;
 mod policies;
 mod test;
@@ -20,6 +21,8 @@ use clap::Parser;
 enum Task {
     /// Clean up a dead node's volumes on a throwaway control plane
     Demo,
+    /// Draw the README's picture from a real run
+    Picture,
     /// Run every test
     Test(test::Arguments),
     /// Run the formatters' checks, the linters and the type checker
@@ -43,6 +46,7 @@ enum Task {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Demo => demo::run(),
+        Task::Picture => picture::run(),
         Task::Test(arguments) => test::run(&arguments),
         Task::Bench(arguments) => bench::run(&arguments),
         Task::Measure(arguments) => bench::measure::run(&arguments),

@@ -2,7 +2,9 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "cleanup.metadata" . | nindent 2 }}
-annotations: {{ toJson .Values.accountAnnotations }}
+  {{- with .Values.accountAnnotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
 {{- if kindIs "string" .Values.roles }}
 {{- $found := false }}
 {{- range regexSplit "(?m)^---\\s*$" .Values.roles -1 }}

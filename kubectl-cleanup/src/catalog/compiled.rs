@@ -16,7 +16,7 @@ static COMPILED: Mutex<BTreeMap<String, Arc<OnceCell<Arc<Sandbox>>>>> = Mutex::n
 impl LoadedPolicy {
     pub async fn sandbox(&self) -> Result<Arc<Sandbox>> {
         let key = match (self.form, &self.home) {
-            (Form::Rule | Form::Where, _) => "the interpreter".to_owned(),
+            (Form::Rule | Form::Where | Form::Delete, _) => "the interpreter".to_owned(),
             (Form::Component, Home::BuiltIn(_)) => self.manifest.name.clone(),
             (Form::Component, _) => self.digest(),
         };

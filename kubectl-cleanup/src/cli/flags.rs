@@ -16,7 +16,7 @@ use super::values::{binding, concurrency, listen_address, namespace, rate, varia
 use crate::cluster::{ConnectionFlags, Traffic};
 use crate::model::MAIN;
 use crate::record::FilterRecord;
-use crate::report::Format;
+use crate::report::{Format, WebhookFormat};
 use crate::run::Scope;
 use crate::support::duration;
 use crate::support::failure::Failure;
@@ -86,6 +86,9 @@ pub struct ActionFlags {
     /// Post what was done to this URL, as JSON [default: $KUBECTL_CLEANUP_WEBHOOK]
     #[arg(long, value_name = "URL", hide_short_help = true)]
     pub webhook: Option<String>,
+    /// What the webhook is sent; `text` suits Slack and Google Chat
+    #[arg(long, value_name = "FORMAT", default_value = "json", hide_short_help = true)]
+    pub webhook_format: WebhookFormat,
     #[command(flatten)]
     pub journal: JournalFlags,
 }

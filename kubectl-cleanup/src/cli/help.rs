@@ -1,8 +1,12 @@
 //! The help that `kubectl cleanup` alone prints.
 
-use anyhow::Result;
-use clap::CommandFactory;
+use clap::Arg;
+use std::collections::HashSet;
 
+use anyhow::Result;
+use clap::{Command, CommandFactory};
+
+use super::flags::RunFlags;
 use super::{Cli, NAME, names};
 use crate::catalog::{self, Form};
 use crate::report::terminal::{self, safe};
@@ -19,9 +23,12 @@ pub fn print(words: &[String]) -> Result<u8> {
         .map(|it| {
             (it.get_name().to_owned(), it.get_about().map(ToString::to_string).unwrap_or_default())
         })
-        .partition(|(name, _)| ["scan", "why"].contains(&&**name));
-    let (adhoc, policies): (Vec<_>, Vec<_>) =
-        catalog::all().into_iter().flatten().partition(|entry| entry.form == Form::Where);
+        .partition(|(name, _)| ["delete", "scan", "why"].contains(&&**name));
+    let (adhoc, policies): (Vec<_>, Vec<_>) = catalog::all()
+        .into_iter()
+        .flatten()
+        .filter(|it| it.form != Form::Delete)
+        .partition(|it| it.form == Form::Where);
     let (everyday, special) = policies.into_iter().partition(|it| it.manifest.scan.is_some());
     let [adhoc, everyday, special]: [Vec<_>; 3] = [adhoc, everyday, special].map(|all| {
         all.into_iter().map(|it| (names::of_policy(&it), it.manifest.summary)).collect()
@@ -47,7 +54,38 @@ pub fn print(words: &[String]) -> Result<u8> {
         text.extend(rows.iter().map(|(name, about)| format!("  {name:width$}  {}\n", safe(about))));
     }
     text += &format!(
-        "\nUsage: {NAME} POLICY [its arguments] [--dry-run | --yes]\n       {NAME} POLICY --help\n\nPOLICY is a name above, or the path of a rule file or a .wasm.\n"
+        "\nUsage: {NAME} POLICY [its arguments] [--dry-run | --yes]\n       {NAME} POLICY --help\n       {NAME} options\n\nPOLICY is a name above, or the path of a rule file or a .wasm.\n"
     );
     terminal::print(&text).map(|()| 0)
+}
+
+/// What a command's help leaves to `options`.
+pub fn without_rare_flags(command: Command) -> Command {
+    let is_rare = |flag: &Arg| {
+        let is_of_connection = flag.get_help_heading() == Some("Connection");
+        flag.is_hide_short_help_set() || (is_of_connection && flag.get_id() != "context")
+    };
+    let shared: HashSet<_> =
+        names::flags_of::<RunFlags>().iter().map(|it| it.get_id().clone()).collect();
+    let hide = |flag: Arg| match shared.contains(flag.get_id())
+        && is_rare(&flag)
+        && flag.get_id() != "bind"
+    {
+        true => flag.hide(true),
+        false => flag,
+    };
+    command
+        .mut_args(hide)
+        .after_help(format!("`{NAME} options` lists the flags that all policies take."))
+}
+
+pub fn print_options() -> Result<u8> {
+    let mut command = RunFlags::command().help_template("{all-args}").disable_help_flag(true);
+    command = command.mut_args(|flag| flag.hide_short_help(false));
+    terminal::print(&command.render_help().to_string()).map(|()| 0)
+}
+
+/// Only then are flags hidden, so that a typo still finds its flag.
+pub fn is_asked_for(words: &[String]) -> bool {
+    words.iter().any(|word| word == "-h" || word == "--help")
 }

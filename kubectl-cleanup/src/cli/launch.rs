@@ -27,7 +27,9 @@ pub async fn launch(
     let options = RunOptions { saved_plan, ..options(&run, action, watch)? };
     let record = RunRecord { dry_run: options.consent.dry_run(), ..run.record.clone() };
 
-    let webhook = action.webhook().map(|url| Webhook::start(&url, record.clone(), watch));
+    let webhook = action
+        .webhook()
+        .map(|url| Webhook::start(&url, action.webhook_format, record.clone(), watch));
     let webhook = webhook.transpose()?.filter(|_| record.dry_run.is_none());
     let interrupt = signals::listen(watch)?;
     let metrics = match &unattended.metrics_addr {

@@ -1,14 +1,14 @@
 //! From what the user typed to a policy that can run.
 
-use futures::future::try_join_all;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use futures::future::try_join_all;
 
 use super::names;
 use crate::catalog;
 use crate::catalog::registry::{Address, Transport};
-use crate::catalog::{LoadedPolicy, registry};
+use crate::catalog::{Form, LoadedPolicy, registry};
 use crate::files::documents;
 use crate::report::{terminal, with_spinner};
 use crate::run::PolicyRequest;
@@ -85,9 +85,8 @@ pub async fn bytes(path: &Path, bytes: Vec<u8>) -> Result<LoadedPolicy> {
 
 /// Compiles ahead of time, so that it can be done while the clusters are connected to.
 pub async fn compile(requests: &[PolicyRequest]) -> Result<()> {
-    with_spinner(COMPILING, try_join_all(requests.iter().map(|it| it.policy.sandbox())))
-        .await
-        .map(drop)
+    let sandboxed = requests.iter().map(|it| &it.policy).filter(|it| it.form != Form::Delete);
+    with_spinner(COMPILING, try_join_all(sandboxed.map(|it| it.sandbox()))).await.map(drop)
 }
 
 /// The policies that can be run by name. A damaged one gets a warning.

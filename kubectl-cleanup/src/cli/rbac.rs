@@ -1,5 +1,6 @@
 //! `kubectl cleanup policy rbac`.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -13,7 +14,7 @@ use crate::catalog::FileKind;
 use crate::model::{Cluster, Discovery, MAIN};
 use crate::policy::Manifest;
 use crate::policy::manifest::NamespaceUse;
-use crate::policy::rbac::Needs;
+use crate::policy::rbac::{Needs, confine};
 use crate::record::new_run_id;
 use crate::report::{policies, terminal};
 use crate::run::PolicyRequest;
@@ -112,7 +113,7 @@ pub async fn run(words: &[String]) -> Result<()> {
     let read_only = matches.try_get_one("read-only").ok().flatten() == Some(&true)
         || flags.action.dry_run() == Some(super::flags::DryRun::Client);
     let account = matches.try_get_one::<(String, String)>("service-account").ok().flatten();
-    let mut objects = Vec::new();
+    let (mut objects, mut namespaces) = (Vec::new(), BTreeSet::new());
     for request in requests {
         let (manifest, namespace) = reach(request, &types, of_context)?;
         let needs = Needs {
@@ -127,6 +128,24 @@ pub async fn run(words: &[String]) -> Result<()> {
             types: &types,
         };
         objects.extend(needs.objects(account.map(|(namespace, name)| (&**namespace, &**name)))?);
+        namespaces.insert(namespace);
+    }
+    if let (Some(access), [Some(namespace)]) = (&access, &Vec::from_iter(namespaces)[..])
+        && let Some((clusters, _)) = access.live.as_ref().filter(|_| role == MAIN)
+        && access.ends_at_a_namespace().await
+        && let Some(held) = clusters.own_rules(namespace).await
+    {
+        let lacking;
+        (objects, lacking) = confine(&objects, namespace, &held, &types);
+        terminal::inform(format!(
+            "your rights end at the namespace, so this is a Role in {namespace} alone"
+        ));
+        if !lacking.is_empty() {
+            terminal::warn(format!(
+                "you cannot grant all that it may need on {}",
+                Vec::from_iter(lacking).join(", ")
+            ));
+        }
     }
     policies::print_manifests(&unite(objects))
 }

@@ -5,6 +5,7 @@ use clap::ArgMatches;
 use clap::FromArgMatches;
 
 use super::flags::RunFlags;
+use super::help;
 use super::parameters;
 use crate::catalog::{Form, LoadedPolicy};
 use crate::policy::{Arguments, Manifest};
@@ -15,6 +16,9 @@ use crate::support::failure::Failure;
 /// Reads the words after the policy's name.
 pub fn parse(policy: LoadedPolicy, words: &[String]) -> Result<(PolicyRequest, RunFlags)> {
     let mut command = parameters::command(&policy).no_binary_name(true);
+    if help::is_asked_for(words) {
+        command = help::without_rare_flags(command);
+    }
     if policy.form == Form::Where {
         command = command.override_usage(adhoc::USAGE);
     }

@@ -22,6 +22,13 @@ pub async fn start(
 ) -> Result<u8> {
     let RunFlags { action, unattended, output, files, contexts, clusters, .. } = flags;
     check(flags)?;
+    let is_unasked = action.yes && action.dry_run().is_none() && files.filename.is_empty();
+    let names_the_cluster = clusters.connection.names_a_cluster() || !contexts.contexts.is_empty();
+    if is_unasked && !names_the_cluster && requests.iter().any(PolicyRequest::empties_a_cluster) {
+        let failure =
+            Failure::new("`--yes` does not empty whichever cluster happens to be current");
+        bail!(failure.hint("name it with `--context`").usage());
+    }
     clusters.start_logging();
     if files.filename.is_empty() {
         let roles = Vec::from_iter(clusters.bindings()?.into_keys());

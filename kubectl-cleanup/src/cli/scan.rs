@@ -8,6 +8,7 @@ use super::parameters::is_given;
 use super::{NAME, contexts, load, names, request};
 use crate::catalog::{Form, LoadedPolicy};
 use crate::engine::{Level, Remark, Report};
+use crate::policy::Manifest;
 use crate::policy::manifest::NamespaceUse;
 use crate::record::{FilterRecord, Member, RunRecord, new_run_id};
 use crate::report::scan::{Section, print};
@@ -18,7 +19,8 @@ use crate::support::failure::{Failure, Usage};
 
 /// Flags that are no part of the command which would clean: how to print, what to judge instead
 /// of a cluster, and what must not be shown.
-const NOT_REPEATED: [&str; 10] = [
+const NOT_REPEATED: [&str; 11] = [
+    "local_evidence",
     "tree",
     "fail_on_findings",
     "output",
@@ -37,6 +39,9 @@ pub struct Args {
     /// Exit 3 if anything is found
     #[arg(long)]
     fail_on_findings: bool,
+    /// Look for references in the one namespace only [default: if your rights end there]
+    #[arg(long, conflicts_with = "all_namespaces")]
+    local_evidence: bool,
     #[command(flatten)]
     scope: ScopeFlags,
     #[command(flatten)]
@@ -60,12 +65,15 @@ pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
 
     // Each policy is judged on exactly the command that its section will offer.
     let (mut sections, mut requests) = (Vec::new(), Vec::new());
+    let is_local = args.local_evidence || is_a_tenant(&args.scope, &clusters).await;
+    let mut omitted = Vec::new();
     for policy in policies.iter().filter(|it| it.manifest.scan.is_some()) {
-        let (label, words) = (
-            names::of_policy(policy),
-            [own_words(policy, args.scope.chosen() == Scope::Default, &scope), flags.clone()]
-                .concat(),
-        );
+        let (label, is_default) = (names::of_policy(policy), args.scope.chosen() == Scope::Default);
+        let Some(confinement) = confinement(&policy.manifest, is_local) else {
+            omitted.push(format!("{label}, which needs rights beyond the namespace"));
+            continue;
+        };
+        let words = [own_words(policy, is_default, &scope), confinement, flags.clone()].concat();
         let mut section =
             Section::new(&label, &policy.manifest, command_line(&label, &words), &record);
         match request::parse(policy.clone(), &words) {
@@ -81,7 +89,7 @@ pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
     let report = with_spinner("scanning", scan).await?;
     sections.retain_mut(|section| section.take_share(&report));
 
-    let mut omitted = tell_of_clusters(&report);
+    omitted.extend(tell_of_clusters(&report));
     let is_live = args.files.filename.is_empty();
     let in_one_namespace = args.scope.namespace.is_some() || is_live && !args.scope.all_namespaces;
     omitted.extend(omissions(&policies, in_one_namespace));
@@ -92,6 +100,21 @@ pub async fn run(args: Args, matches: &ArgMatches) -> Result<u8> {
     }
     let has_findings = sections.iter().any(|section| section.found() > 0);
     Ok(if args.fail_on_findings && has_findings { 3 } else { 0 })
+}
+
+/// Whether the user scans one namespace, and may not list ConfigMaps in all.
+async fn is_a_tenant(scope: &ScopeFlags, clusters: &ClusterSet<'_, ClusterAccess>) -> bool {
+    match clusters {
+        ClusterSet::One(access) if !scope.all_namespaces => access.ends_at_a_namespace().await,
+        _ => false,
+    }
+}
+
+/// The arguments that keep a policy within one namespace. `None` if it judges objects of none.
+pub(super) fn confinement(manifest: &Manifest, is_local: bool) -> Option<Vec<String>> {
+    let has_flag = manifest.parameters.iter().any(|it| it.name == "local-evidence");
+    let flag = (is_local && has_flag).then(|| "--local-evidence".to_owned());
+    (!is_local || manifest.namespace != NamespaceUse::OneOrAll).then(|| Vec::from_iter(flag))
 }
 
 /// A rule that does not apply here is left out. A mistake in the flags is one for all policies.
@@ -175,7 +198,9 @@ fn omissions(entries: &[LoadedPolicy], in_one_namespace: bool) -> Vec<String> {
         Some(format!("{} (see `{}`)", manifest.scan.as_ref()?.omits.as_ref()?, manifest.name))
     }));
     omitted.push("whether workloads and custom resources are still wanted".to_owned());
-    let others = entries.iter().filter(|it| it.manifest.scan.is_none() && it.form != Form::Where);
+    let others = entries
+        .iter()
+        .filter(|it| it.manifest.scan.is_none() && !matches!(it.form, Form::Where | Form::Delete));
     let others: Vec<_> = others.map(|it| &*it.manifest.name).collect();
     omitted.push(format!("the policies {}", others.join(", ")));
     omitted

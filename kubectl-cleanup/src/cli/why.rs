@@ -70,16 +70,19 @@ async fn explain(
 ) -> Result<Option<Explanation>> {
     let namespace = wanted.namespace.as_deref().filter(|_| served.namespaced);
     let query = Query::new(&Cluster::default(), &served.api_type).in_namespace(namespace);
-    Explanation::of(&query.named(&wanted.name), access, &policies(namespace)).await
+    let is_local = namespace.is_some() && access.ends_at_a_namespace().await;
+    Explanation::of(&query.named(&wanted.name), access, &policies(namespace, is_local)).await
 }
 
 /// The everyday policies, and the installed ones.
-fn policies(namespace: Option<&str>) -> Vec<Asked> {
+fn policies(namespace: Option<&str>, is_local: bool) -> Vec<Asked> {
     let scope = namespace.map_or(vec!["-A".to_owned()], |name| vec!["-n".into(), name.into()]);
     let all = load::all().into_iter();
     let asked = all.filter(|it| it.manifest.scan.is_some() || !matches!(it.home, Home::BuiltIn(_)));
     let requests = asked.map(|policy| {
-        let (label, words) = (names::of_policy(&policy), scan::own_words(&policy, false, &scope));
+        let (label, mut words) =
+            (names::of_policy(&policy), scan::own_words(&policy, false, &scope));
+        words.extend(scan::confinement(&policy.manifest, is_local).into_iter().flatten());
         (label, request::parse(policy, &words).ok().map(|(request, _)| request))
     });
     requests.collect()

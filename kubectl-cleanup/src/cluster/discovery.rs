@@ -115,6 +115,7 @@ impl Connection {
             ServedType {
                 verbs: it.verbs,
                 has_status: with_status.contains(&it.name),
+                categories: it.categories.unwrap_or_default(),
                 ..ServedType::new(api_type, &it.kind, it.namespaced, &short_names)
             }
         });
@@ -162,7 +163,7 @@ fn answers(group: APIGroupDiscovery) -> impl Iterator<Item = Answer> {
                 ServedType::new(api_type, &it.response_kind?.kind?, namespaced, &it.short_names);
             let has_status =
                 it.subresources.iter().any(|it| it.subresource.as_deref() == Some("status"));
-            Some(ServedType { verbs: it.verbs, has_status, ..served })
+            Some(ServedType { verbs: it.verbs, categories: it.categories, has_status, ..served })
         });
         let types = Ok(types.collect());
         (api_version, types)

@@ -7,11 +7,15 @@ use crate::model::ApiType;
 use crate::model::source::{Cause, ReadError};
 use crate::support::failure::Failure;
 
+const WEBHOOK_HINT: &str = "if that webhook is left from something that is gone, \
+    `kubectl cleanup dangling validatingwebhookconfigurations,mutatingwebhookconfigurations -A` finds it";
+
 impl Connection {
     /// Adds what to try after failing to `verb` objects of a type.
     pub(super) fn explain(&self, error: &HttpError, verb: &str, of: Option<&ApiType>) -> Failure {
         let server = &self.endpoint.server;
         let hint = match (error, error.code(), of) {
+            _ if error.to_string().contains("failed calling webhook") => WEBHOOK_HINT.to_owned(),
             (_, Some(401), _) if self.uses_oidc => OIDC_HINT.to_owned(),
             (_, Some(401), _) => format!("log in again, or check the credentials for {server}"),
             (HttpError::Refused(refusal), Some(403), _)

@@ -29,6 +29,8 @@ pub fn list(query: &Query, parameters: &[(&str, &str)]) -> String {
     if let Some(name) = &query.name {
         let escaped = name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
         encoded.append_pair("fieldSelector", &format!("metadata.name={escaped}"));
+    } else if let Some(selector) = &query.field_selector {
+        encoded.append_pair("fieldSelector", selector);
     }
     if !query.labels.is_empty() {
         let terms: Vec<_> =

@@ -75,8 +75,12 @@ impl WriteSlot for Cut {
 impl WriteSlot for Open {
     async fn write(self: Box<Self>, order: &Order) -> Result<Written, WriteError> {
         let step = order.step();
-        let mut writer =
-            Writer { slot: *self, target: &step.target, server_dry_run: order.is_server_dry_run() };
+        let mut writer = Writer {
+            slot: *self,
+            target: &step.target,
+            grace_seconds: step.grace_seconds,
+            server_dry_run: order.is_server_dry_run(),
+        };
         let (judged, verb) = (&step.target.object, step.action.verb());
         // The server refuses such a delete whenever it is conditional on a version.
         let drops_all = |how: Propagation| {
@@ -109,6 +113,7 @@ impl WriteSlot for Open {
 struct Writer<'a> {
     slot: Open,
     target: &'a Target,
+    grace_seconds: Option<u32>,
     server_dry_run: bool,
 }
 
@@ -127,7 +132,7 @@ impl Writer<'_> {
                 uid: Some(uid.to_owned()),
                 resource_version: Some(version.to_owned()),
             }),
-            ..DeleteParams::default()
+            grace_period_seconds: self.grace_seconds,
         };
         let reply =
             self.send(Method::DELETE, object_path(self.target), JSON, json!(options)).await?;

@@ -6,6 +6,7 @@ use tokio::time::Instant;
 
 use super::ledger::{Entry, NewerTarget, Seq, State};
 use super::parts::PartId;
+use super::prerequisites::Delay;
 use super::results::conflict;
 use super::{Engine, Finished};
 use crate::gate::backup;
@@ -71,10 +72,12 @@ impl Engine<'_> {
         let (saves_before, mut followers, mut too_new) = (to_save.len(), Vec::new(), Vec::new());
         let open = self.ledger.begin_sorting(id);
         let first_wave = open.iter().map(|seq| self.ledger[*seq].step.wave).min();
+        let delays = self.delays(open.iter().copied());
         for seq in open {
-            let obstacle = match Some(self.ledger[seq].step.wave) > first_wave {
+            let entry = &self.ledger[seq];
+            let obstacle = match Some(entry.step.wave) > first_wave {
                 true => Some(Obstacle::EarlierStep),
-                false => self.obstacle(&self.ledger[seq], now, has_seen_its_writes),
+                false => self.obstacle(entry, delays.get(&seq), now, has_seen_its_writes),
             };
             let Some(mut pending) = self.ledger.pending(seq) else { continue };
             match obstacle {
@@ -86,7 +89,7 @@ impl Engine<'_> {
                 Some(Obstacle::Pause(until)) => pending.sort_by(until),
                 Some(Obstacle::EarlierStep) => {
                     followers.extend(pending.receipt.is_none().then_some(seq));
-                    pending.wait_for_earlier();
+                    pending.wait_for_earlier(delays.contains_key(&seq));
                 }
                 Some(Obstacle::FailedStep(earlier)) => {
                     pending.fail(Failure::new(format!("it comes after {earlier}, which failed")))
@@ -119,7 +122,13 @@ impl Engine<'_> {
         }
     }
 
-    fn obstacle(&self, entry: &Entry, now: Instant, has_seen_its_writes: bool) -> Option<Obstacle> {
+    fn obstacle(
+        &self,
+        entry: &Entry,
+        delay: Option<&Delay>,
+        now: Instant,
+        has_seen_its_writes: bool,
+    ) -> Option<Obstacle> {
         let step = &entry.step;
         if entry.awaits_judgement() {
             return Some(Obstacle::Judgement);
@@ -136,6 +145,9 @@ impl Engine<'_> {
                 step.target
             )));
         }
+        if let Some(Delay::Failed(object)) = delay {
+            return Some(Obstacle::FailedStep(format!("the delete of {object}")));
+        }
         let is_dropped =
             |id| self.ledger.by_id(id).is_none_or(|it| matches!(it.state, State::Skipped(_)));
         if step.after.iter().any(is_dropped) {
@@ -145,7 +157,7 @@ impl Engine<'_> {
         if !step.only_waits() && now < settled_at {
             return Some(Obstacle::Settling(settled_at));
         }
-        if !earlier().all(Entry::is_finished) {
+        if delay.is_some() || !earlier().all(Entry::is_finished) {
             return Some(Obstacle::EarlierStep);
         }
         if step.only_waits() {

@@ -1,11 +1,12 @@
 //! When a run is over, and what it then reports.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
 use super::ledger::{Announcement, Entry, State};
+use super::prerequisites::Delay;
 use super::{Engine, Remark, Report, StepReport, guarding, waiting};
-use crate::model::{Outcome, Tick};
+use crate::model::{Outcome, Tick, key};
 use crate::support::duration;
 use crate::support::failure::Failure;
 
@@ -65,6 +66,7 @@ impl Engine<'_> {
 
         let mut left: Vec<String> =
             self.parts.iter().filter_map(|(_, part)| part.waits_for().map(str::to_owned)).collect();
+        left.extend(self.taken_and_awaited());
         let mut entries: Vec<_> = self.ledger.entries().collect();
         entries.sort_by_key(|entry| entry.part);
         let (has_begun, mut untold) = (self.is_acting() && self.mode.ends(), Vec::new());
@@ -91,6 +93,17 @@ impl Engine<'_> {
         let jobs = self.policies.iter().filter_map(|it| it.policy.job());
         let members = jobs.map(|job| job.record.clone()).collect();
         Report { members, held: self.kept_by(0..self.policies.len()), ..self.reporter.report }
+    }
+
+    /// The objects that a step waits for, and that have no step of their own to report them.
+    fn taken_and_awaited(&self) -> BTreeSet<String> {
+        let open = self.ledger.queues().flat_map(|(_, queue)| &queue.open).copied();
+        let own: HashSet<_> = self.ledger.entries().map(|it| key(&it.step.target)).collect();
+        let objects = self.delays(open).into_values().filter_map(|delay| match delay {
+            Delay::For(it) if !own.contains(&key(&it)) => Some(it),
+            _ => None,
+        });
+        objects.map(|it| format!("{it} (held by {})", it.object.finalizers.join(", "))).collect()
     }
 
     fn report_unjudged_parts(&mut self) {
@@ -131,7 +144,7 @@ impl Engine<'_> {
         left.extend((unnamed > 0).then(|| format!("{unnamed} more")));
         let timeout = duration::exact(self.mode.timeout().unwrap_or_default());
         Failure::new(format!("timed out after {timeout}, still waiting for {}", left.join("; ")))
-            .hint("raise `--timeout`, or see what should be removing them")
+            .hint("`kubectl cleanup stuck` says what holds an object, and `--timeout` waits longer")
     }
 }
 

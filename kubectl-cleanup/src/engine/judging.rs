@@ -132,9 +132,10 @@ impl Engine<'_> {
         let is_waiting = self.policies[id.policy].is_waiting;
         let is_closed = self.parts[id].is_closed() || (is_waiting && before.is_some());
         let is_new = |step: &&Arc<Guarded>| is_closed && self.ledger.seq_of(&step.id).is_none();
-        let unplanned: HashSet<_> =
-            verdict.passed.iter().filter(is_new).map(|it| it.group()).collect();
-        let steps = verdict.passed.into_iter().filter(|step| !unplanned.contains(&step.group()));
+        let new = verdict.passed.iter().filter(is_new).filter(|it| !it.is_early());
+        let unplanned: HashSet<_> = new.map(|it| it.group()).collect();
+        let mut steps = verdict.passed;
+        steps.retain(|step| !unplanned.contains(&step.group()) && !is_new(&step));
         let unproposed = self.ledger.judge(id, began, steps);
         self.retire(id, unproposed, NO_LONGER_PROPOSED);
 

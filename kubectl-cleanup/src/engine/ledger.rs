@@ -25,7 +25,7 @@ pub use entry::{AwaitedDeletion, Entry, State, UnansweredDelete};
 pub use transitions::{InFlight, NewerTarget, Pending};
 
 /// A step's place in the order of proposal.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Seq(u64);
 
 #[derive(Default)]
@@ -289,6 +289,12 @@ impl Ledger {
     pub fn sort_all_soon(&mut self) {
         let now = Instant::now();
         self.queues.values_mut().for_each(|queue| keep_earliest(&mut queue.sort_at, now));
+    }
+
+    /// A step may wait for one of another part.
+    pub fn sort_blocked_soon(&mut self) {
+        let (now, queues) = (Instant::now(), self.queues.values_mut());
+        queues.filter(|it| it.blocked > 0).for_each(|it| keep_earliest(&mut it.sort_at, now));
     }
 
     /// Gives a part's open steps, for each to be queued up or made to wait.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use lru::LruCache;
 use tokio::time::Instant;
 
+use crate::gate::guard::Guarded;
 use crate::model::Step;
 use crate::support::backoff;
 
@@ -32,7 +33,11 @@ impl Default for RecreationBackoff {
 
 impl RecreationBackoff {
     /// Counts a step that is done, and gives a warning when that makes it a fight.
-    pub fn record(&mut self, step: &Step) -> Option<String> {
+    pub fn record(&mut self, step: &Guarded) -> Option<String> {
+        // A notice that is taken back and given again is our own doing.
+        if step.notice().is_some() {
+            return None;
+        }
         let now = Instant::now();
         let earlier = self.rounds.peek(&self.key(step)).filter(|(_, until)| now < *until + PEACE);
         let rounds = earlier.map_or(0, |(rounds, _)| *rounds) + 1;

@@ -91,7 +91,11 @@ impl Engine<'_> {
     /// Passes on what the ledger's transitions mean to the user, the journal and the parts.
     pub(super) fn relay_news(&mut self) {
         let (now, mut outcomes) = (Instant::now(), Vec::new());
-        for news in self.ledger.take_news() {
+        let all = self.ledger.take_news();
+        if !all.is_empty() {
+            self.ledger.sort_blocked_soon();
+        }
+        for news in all {
             match news {
                 News::Progress(id) => self.parts.tell_of_progress(id),
                 News::Unsettled(id) => {

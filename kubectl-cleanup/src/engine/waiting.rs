@@ -14,7 +14,7 @@ impl Engine<'_> {
         // An object also leaves a list by ceasing to match its selector.
         let query = if let Some(with_conditions) = namespaces::query_for(target) {
             with_conditions
-        } else if query.labels.is_empty() {
+        } else if !query.has_selector() {
             query.clone()
         } else {
             Query::new(&query.cluster, &query.api_type).in_namespace(query.namespace.as_deref())
@@ -41,7 +41,16 @@ impl Engine<'_> {
                 let doubt =
                     UnansweredDelete { since: Tick::next(), withdrawn_because: reason.to_owned() };
                 self.await_gone(seq, Some(doubt));
-            } else if is_gone && step.target.origin.query.labels.is_empty() {
+            } else if is_gone
+                && step.is_delete()
+                && pending.was_delayed
+                && pending.receipt.is_some()
+            {
+                // What it waited for has taken it along, unless it has only left a selector's list.
+                let doubt =
+                    UnansweredDelete { since: Tick::next(), withdrawn_because: reason.to_owned() };
+                self.await_gone(seq, Some(doubt));
+            } else if is_gone && !step.target.origin.query.has_selector() {
                 pending.skip("it no longer exists");
             } else {
                 pending.skip(reason);

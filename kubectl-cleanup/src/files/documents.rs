@@ -38,10 +38,28 @@ pub fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>> {
 
 /// UTF-8 text, or UTF-16 with a byte-order mark, which is what PowerShell's `>` writes.
 pub fn read_text(path: &Path) -> Result<String> {
-    let bytes = read_bytes(path, MAX_FILE_BYTES)?;
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!malformed, "{} is not UTF-8 or UTF-16 text", name_of(path));
+    decode(&read_bytes(path, MAX_FILE_BYTES)?, &name_of(path))
+}
+
+fn decode(bytes: &[u8], name: &str) -> Result<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(!malformed, "{name} is not UTF-8 or UTF-16 text");
     Ok(text.into_owned())
+}
+
+/// The Kubernetes objects in the bytes of one file.
+pub fn objects_in(bytes: &[u8], name: &str) -> Result<Vec<Value>> {
+    let mut objects = Vec::new();
+    let documents =
+        parse(&decode(bytes, name)?).with_context(|| format!("cannot understand {name}"))?;
+    unpack_documents(documents, name, &mut objects).map(|()| objects)
+}
+
+fn unpack_documents(documents: Vec<Value>, name: &str, objects: &mut Vec<Value>) -> Result<()> {
+    (1..).zip(documents).try_for_each(|(number, document)| {
+        unpack(document, objects)
+            .with_context(|| format!("cannot understand {name}, document {number}"))
+    })
 }
 
 /// The JSON or YAML documents of a file, without the empty ones.
@@ -54,11 +72,9 @@ pub fn read_documents(path: &Path) -> Result<Vec<Value>> {
 pub fn read_objects(path: &Path) -> Result<Vec<Value>> {
     let (mut objects, mut is_empty) = (Vec::new(), true);
     let mut read_file = |file: &Path| {
-        (1..).zip(read_documents(file)?).try_for_each(|(number, document)| {
-            is_empty = false;
-            unpack(document, &mut objects)
-                .with_context(|| format!("cannot understand {}, document {number}", name_of(file)))
-        })
+        let documents = read_documents(file)?;
+        is_empty &= documents.is_empty();
+        unpack_documents(documents, &name_of(file), &mut objects)
     };
     if path.is_dir() {
         // Hidden entries are a repository's own, or a mounted volume's second copy.
@@ -90,7 +106,7 @@ fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
-fn name_of(path: &Path) -> String {
+pub fn name_of(path: &Path) -> String {
     if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
 }
 

@@ -8,6 +8,8 @@ mod guarded;
 mod marks;
 mod name_lists;
 mod notice;
+mod ordering;
+mod stages;
 mod ties;
 mod unseen;
 
@@ -17,10 +19,11 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::surroundings::{REFUSAL_STANDS, Surroundings};
+use super::surroundings::{Gap, REFUSAL_STANDS, Surroundings};
 use crate::model::{Notices, Step, StepId, Target, Verb};
 use crate::policy::{Kept, shortened};
 use crate::record::{CascadeCheck, DeleteLimit, Member};
+use crate::relations::reading::needing_kinds;
 use crate::relations::{Cascade, DisksInUse, Graph, Impact, TOKEN_ACCOUNT_UID};
 pub use filters::Filters;
 pub use guarded::Guarded;
@@ -44,6 +47,9 @@ pub struct Guard {
     /// The label or annotation that names an object's owner.
     pub owner_key: Option<String>,
     pub max_deletes: Option<DeleteLimit>,
+    /// The user has named each target, so that it is a failure if one is protected.
+    pub insists: bool,
+    pub empties_a_cluster: bool,
 }
 
 #[derive(Default)]
@@ -100,36 +106,70 @@ impl Guard {
             })
             .unwrap_or_default();
         let groups = ties::groups(&steps);
-        let rulings = self.rule(&steps, &groups, around, elsewhere, now);
+        let targets = steps.iter().map(|step| &step.target).filter(|it| !it.object.uid.is_empty());
+        let graph = Graph::new(&around.objects, targets.chain(&around.twins));
+        let mut rulings = self.rule(&steps, &groups, around, &graph, elsewhere, now);
+        let mut early = HashMap::<_, Vec<_>>::new();
+        if !self.is_for_a_restore() {
+            let all = ordering::order(&steps, &mut rulings, &graph, elsewhere);
+            all.into_iter().for_each(|it| early.entry(it.container).or_default().push(it));
+        }
         let mut settling: HashMap<usize, Duration> = HashMap::new();
         for (step, group) in steps.iter().zip(&groups).filter(|(step, _)| !step.settle.is_zero()) {
             let longest = settling.entry(*group).or_default();
             *longest = step.settle.max(*longest);
         }
 
-        let mut ruled = steps.into_iter().zip(groups).zip(rulings);
+        let mut ruled = steps.into_iter().zip(groups).zip(rulings).enumerate();
         let verdicts = sizes.into_iter().map(|size| {
             let mut verdict = Verdict::default();
-            for ((mut step, group), ruling) in ruled.by_ref().take(size) {
-                step.settle = self.settle.or(settling.get(&group).copied()).unwrap_or_default();
-                match ruling {
-                    Ok(consequences) => {
-                        let mut step = Guarded::new(step, &self.member, group, consequences);
-                        step.max_deletes = self.max_deletes;
-                        step.owner = self.owner_of(&step.target, around);
-                        step.peers = around.peers.of(&step.target);
-                        step.restores = self.is_for_a_restore();
-                        let holds = self.hold_disks.map(|it| disk_hold::hold(&mut step, it, now));
-                        verdict
-                            .passed
-                            .extend(holds.into_iter().flatten().chain([step]).map(Arc::new))
+            for (at, ((step, group), ruling)) in ruled.by_ref().take(size) {
+                let settle = self.settle.or(settling.get(&group).copied()).unwrap_or_default();
+                let early = early.remove(&at).into_iter().flatten();
+                let early = early.map(|it| (it.step, Ok(Some(it.consequences))));
+                for (step, ruling) in early.chain([(step, ruling)]) {
+                    match ruling {
+                        Ok(consequences) => {
+                            let step = Guarded::new(
+                                Step { settle, ..step },
+                                &self.member,
+                                group,
+                                consequences,
+                            );
+                            verdict.passed.extend(self.complete(step, around, now));
+                        }
+                        Err(hold) => {
+                            if self.insists
+                                && let HeldBack::Protected(reason, _) = &*hold
+                            {
+                                verdict
+                                    .problems
+                                    .push(format!("{} is not deleted: {reason}", step.target));
+                            }
+                            let is_named = self.filters.names.includes(&step.target);
+                            verdict.hold(step, *hold, is_named, now)
+                        }
                     }
-                    Err(hold) => verdict.hold(step, *hold, now),
                 }
             }
             verdict
         });
         verdicts.collect()
+    }
+
+    /// Gives a step that has passed, after the patches that hold its disks.
+    fn complete(
+        &self,
+        mut step: Guarded,
+        around: &Surroundings,
+        now: Timestamp,
+    ) -> impl Iterator<Item = Arc<Guarded>> {
+        step.max_deletes = self.max_deletes.filter(|_| !step.is_early());
+        step.owner = self.owner_of(&step.target, around);
+        step.peers = around.peers.of(&step.target);
+        (step.restores, step.empties_a_cluster) = (self.is_for_a_restore(), self.empties_a_cluster);
+        let holds = self.hold_disks.map(|it| disk_hold::hold(&mut step, it, now));
+        holds.into_iter().flatten().chain([step]).map(Arc::new)
     }
 
     /// Under `--notice`, no verdict is final before this.
@@ -156,18 +196,17 @@ impl Guard {
         self.own_hold(step, &Surroundings::default(), &Graph::default(), now).is_some()
     }
 
-    fn rule(
+    fn rule<'a>(
         &self,
-        steps: &[Step],
+        steps: &'a [Step],
         groups: &[usize],
         around: &Surroundings,
-        elsewhere: &[Target],
+        graph: &Graph<'a>,
+        elsewhere: &'a [Target],
         now: Timestamp,
     ) -> Vec<Ruling> {
-        let targets = steps.iter().map(|step| &step.target).filter(|it| !it.object.uid.is_empty());
-        let graph = Graph::new(&around.objects, targets.chain(&around.twins));
         let own =
-            |step| self.own_hold(step, around, &graph, now).map_or(Ok(None), |it| Err(it.into()));
+            |step| self.own_hold(step, around, graph, now).map_or(Ok(None), |it| Err(it.into()));
         let mut rulings: Vec<Ruling> = steps.iter().map(own).collect();
         for at in self.filters.names.unnamed(steps) {
             rulings[at] = Err(HeldBack::Filtered("`--include` does not name it".to_owned()).into());
@@ -188,15 +227,18 @@ impl Guard {
             let mut is_settled = true;
             for (at, cascade) in roots.into_iter().zip(cascades) {
                 let step = &steps[at];
-                let hold = self.cascade_hold(step, &cascade, around, &graph, now).or_else(|| {
-                    disks.objection(step, &cascade).map(|reason| HeldBack::Protected(reason, None))
-                });
-                rulings[at] = match hold {
+                let impact = graph.impact(step, &cascade.objects, &going);
+                let objection = || {
+                    disks.objection(step, &cascade).or_else(|| self.need_of(step, &impact, around))
+                };
+                let hold = self.cascade_hold(step, &cascade, around, graph, now);
+                rulings[at] = match hold.or_else(|| Some(HeldBack::Protected(objection()?, None))) {
                     Some(hold) => Err(hold.into()),
                     None => {
-                        let impact = graph.impact(step, &cascade.objects, &going);
                         let has_any = !cascade.objects.is_empty() || !impact.is_empty();
-                        Ok(has_any.then(|| Consequences { cascade, impact }.into()))
+                        Ok(has_any.then(|| {
+                            Consequences { cascade, impact, ..Consequences::default() }.into()
+                        }))
                     }
                 };
                 is_settled &= rulings[at].is_ok();
@@ -278,6 +320,24 @@ impl Guard {
         unseen::hold(self.cascade_check, step, &going, &around.gaps, graph)
     }
 
+    /// Why a step stays that its policy wants only if nothing needs its target.
+    fn need_of(&self, step: &Step, impact: &Impact, around: &Surroundings) -> Option<String> {
+        let target = Some(&step.target).filter(|_| step.unless_needed)?;
+        // No tenant may see the cluster-scoped objects, and few of those point into a namespace.
+        let hides_users = |gap: &&Gap| {
+            needing_kinds(target.api_type())
+                .filter(|kind| kind.namespaced || gap.is_passing || target.namespace().is_none())
+                .any(|kind| gap.hides(kind, target.cluster(), target.namespace()))
+        };
+        match (impact.needed_by.first(), around.unread.iter().chain(&around.gaps).find(hides_users))
+        {
+            (Some((user, _)), _) => Some(format!("{user} needs it")),
+            (_, Some(gap)) => Some(format!("what needs it is not known: {}", gap.why)),
+            _ => (self.cascade_check == CascadeCheck::Off)
+                .then(|| "`--cascade-check=off` does not look for what needs it".to_owned()),
+        }
+    }
+
     fn protects<'a>(
         &self,
         target: &'a Target,
@@ -301,10 +361,13 @@ impl Guard {
 }
 
 /// What follows from a step that passes.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Consequences {
     cascade: Cascade,
     impact: Impact,
+    turn: stages::Turn,
+    /// The host has added it, for an object that another step would take too late.
+    is_early: bool,
 }
 
 /// The consequences of a step that passes, if it has any, or why it does not pass.
@@ -337,7 +400,13 @@ impl HeldBack {
 }
 
 impl Verdict {
-    fn hold(&mut self, Step { id, target, .. }: Step, hold: HeldBack, now: Timestamp) {
+    fn hold(
+        &mut self,
+        Step { id, target, .. }: Step,
+        hold: HeldBack,
+        is_named: bool,
+        now: Timestamp,
+    ) {
         self.held_steps.push(id);
         let (list, reason, until) = match hold {
             HeldBack::Protected(reason, until) => (&mut self.protected, reason, until),
@@ -348,7 +417,7 @@ impl Verdict {
                 (&mut self.protected, reason, now.checked_add(REFUSAL_STANDS).ok())
             }
         };
-        list.push(Kept::new(target, reason));
+        list.extend(is_named.then(|| Kept::new(target, reason)));
         self.wake_at = self.wake_at.into_iter().chain(until).min();
     }
 }

@@ -30,9 +30,11 @@ pub async fn objects(
         is_granted(Right::Delete) || is_granted(Right::Patch)
     };
     let own: HashSet<_> = reads.iter().filter_map(|it| it.collection.query()).cloned().collect();
-    let queries = own.iter().filter(may_change).map(|query| match query.labels.len() {
-        0 => query.clone(),
-        _ => Query::new(&query.cluster, &query.api_type).in_namespace(query.namespace.as_deref()),
+    let queries = own.iter().filter(may_change).map(|query| match query.has_selector() {
+        false => query.clone(),
+        true => {
+            Query::new(&query.cluster, &query.api_type).in_namespace(query.namespace.as_deref())
+        }
     });
     let queries: HashSet<_> = queries.collect();
     let lists = join_all(Vec::from_iter(queries.iter().map(|it| list(view, it.clone())))).await;
@@ -59,7 +61,7 @@ pub async fn count(
         let own = &target.origin.query;
         let scope = namespace.filter(|name| own.namespace.as_deref() == Some(name));
         let is_whole =
-            own.name.is_none() && own.labels.is_empty() && own.namespace.as_deref() == scope;
+            own.name.is_none() && !own.has_selector() && own.namespace.as_deref() == scope;
         queries.entry((&own.cluster, &own.api_type)).or_insert_with(|| match is_whole {
             true => own.clone(),
             false => Query::new(&own.cluster, &own.api_type).in_namespace(scope),

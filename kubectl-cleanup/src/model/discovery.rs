@@ -40,6 +40,9 @@ pub struct ServedType {
     /// Whether its status is a subresource, which a create ignores.
     #[serde(skip)]
     pub has_status: bool,
+    /// Such as `all`.
+    #[serde(skip)]
+    pub categories: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -106,7 +109,8 @@ impl ServedType {
         let mut names = vec![api_type.resource.clone(), kind.to_lowercase()];
         names.extend_from_slice(short_names);
         let verbs = ["delete", "get", "list"].map(String::from).into();
-        Self { api_type, kind: kind.to_owned(), namespaced, verbs, names, has_status: false }
+        let (kind, categories) = (kind.to_owned(), Vec::new());
+        Self { api_type, kind, namespaced, verbs, names, has_status: false, categories }
     }
 
     /// A type that no cluster has described, with its names if it is well known.

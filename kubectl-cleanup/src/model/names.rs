@@ -88,6 +88,11 @@ impl NameFilter {
         unnamed
     }
 
+    /// Whether `--include` names it, or was not given.
+    pub fn includes(&self, target: &Target) -> bool {
+        self.included.as_ref().is_none_or(|objects| has(objects, target))
+    }
+
     /// Only the target of a step has to be included, not what goes along with it.
     pub fn leaves_out(&self, target: &Target) -> Option<String> {
         let globs = self.included_namespaces.as_ref()?;

@@ -20,6 +20,9 @@ pub struct Query {
     pub name: Option<String>,
     #[serde(default)]
     pub labels: BTreeMap<String, String>,
+    /// As the server takes it. Only the host gives one.
+    #[serde(skip)]
+    pub field_selector: Option<String>,
     pub fields: Fields,
     /// Whether each object's references to others are wanted. Only the host asks for them.
     #[serde(skip)]
@@ -43,6 +46,7 @@ impl Query {
             namespace: None,
             name: None,
             labels: BTreeMap::new(),
+            field_selector: None,
             fields: Fields::Only(BTreeMap::new()),
             links: false,
         }
@@ -60,10 +64,16 @@ impl Query {
         Self { fields: Fields::Whole, links: false, ..self }
     }
 
+    /// Whether an object can leave the list and still exist.
+    pub fn has_selector(&self) -> bool {
+        !self.labels.is_empty() || self.field_selector.is_some()
+    }
+
     /// Whether they list the same objects, whatever fields each wants of them.
     pub fn selects_like(&self, other: &Self) -> bool {
         (&self.api_type, &self.namespace, &self.name, &self.labels, &self.cluster)
             == (&other.api_type, &other.namespace, &other.name, &other.labels, &other.cluster)
+            && self.field_selector == other.field_selector
     }
 
     /// Never for volumes, since the guard must know their claims.

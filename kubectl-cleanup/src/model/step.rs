@@ -35,6 +35,10 @@ pub struct Step {
     /// It is sent only when its part has no step of a lower wave left to send, whatever has
     /// become of those.
     pub wave: u8,
+    /// It is held back if an object that stays needs what it removes.
+    pub unless_needed: bool,
+    /// How long a Pod gets to stop, if not as long as it asks for.
+    pub grace_seconds: Option<u32>,
 }
 
 /// Why each object stays, by cluster and UID.
@@ -154,6 +158,8 @@ impl Step {
             is_sensitive: false,
             not_restored: None,
             wave: 0,
+            unless_needed: false,
+            grace_seconds: None,
         }
     }
 
@@ -181,11 +187,12 @@ impl Step {
     }
 
     /// Whether it only waits. An object that is already terminating is not deleted again, since
-    /// that could change how its first delete propagates.
+    /// that could change how its first delete propagates, unless it is a Pod to be forced out.
     pub fn only_waits(&self) -> bool {
         let object = &self.target.object;
         match self.action {
             Action::Await => true,
+            _ if self.grace_seconds == Some(0) && self.target.is("pods") => false,
             Action::Delete { clear_finalizers, .. } => {
                 object.terminating && (!clear_finalizers || object.finalizers.is_empty())
             }

@@ -37,6 +37,9 @@ pub struct Manifest {
     /// The policy only reports, so its kept objects are always shown.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub diagnoses: bool,
+    /// It deletes what is in use, so the user must say where.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub drastic: bool,
     pub grants: Vec<Grant>,
 }
 

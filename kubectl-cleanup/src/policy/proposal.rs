@@ -46,6 +46,8 @@ pub struct Proposal {
     #[serde(default)]
     sensitive: bool,
     not_restored: Option<String>,
+    #[serde(default)]
+    unless_needed: bool,
 }
 
 impl Proposal {
@@ -59,6 +61,7 @@ impl Proposal {
         let options = self.propagation.is_some()
             || self.clear_finalizers
             || !self.takes.is_empty()
+            || self.unless_needed
             || self.not_restored.is_some();
         ensure!(
             !unused && (verb == Verb::Delete || !options),
@@ -87,6 +90,7 @@ impl Proposal {
             takes: takes.collect::<Result<_>>()?,
             since: self.since,
             is_sensitive: self.sensitive,
+            unless_needed: self.unless_needed,
             not_restored: self.not_restored.map(|why| shortened(why).into()),
             settle: settle.context("a step's `settleSeconds` is negative or more than a day")?,
             tag: self.tag,

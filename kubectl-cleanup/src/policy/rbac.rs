@@ -13,6 +13,10 @@ use crate::relations::kinds::{GROUP_SNAPSHOT_CONTENT, Kind, SNAPSHOT_CONTENT, VO
 use crate::relations::reading::all_taken_kinds;
 use crate::support::failure::Failure;
 
+mod tenant;
+
+pub use tenant::confine;
+
 const GROUP: &str = "rbac.authorization.k8s.io";
 const READ: [&str; 2] = ["list", "watch"];
 
@@ -173,7 +177,7 @@ impl Needs<'_> {
             return Ok(grant.resources.clone());
         };
         let mut resources = Vec::new();
-        for name in named.iter().filter_map(Value::as_str) {
+        for name in named.iter().filter_map(|it| it.as_str()?.split('/').next()) {
             resources.push(match self.types.called(name).next() {
                 Some(served) => served.api_type.to_string(),
                 None if name.contains('.') => name.to_owned(),

@@ -115,15 +115,20 @@ impl Session {
         Ok(list)
     }
 
+    /// Like [`open`](Self::open), for a list that may be refused for good, or not be served.
+    pub fn open_optional(&mut self, query: Query) -> Result<u32> {
+        self.open(query).inspect(|list| _ = self.optional.insert(*list))
+    }
+
     /// Like [`open`](Self::open), for a query as a policy writes it.
     pub fn open_json(&mut self, json: &str) -> Result<u32> {
         let mut query: Map<String, Value> = parse_json("query", json)?;
         let optional = query.remove("optional").unwrap_or(false.into());
-        let list = self.open(parse_json("query", &Value::from(query).to_string())?)?;
-        if optional.as_bool().context("a query's `optional` is not a boolean")? {
-            self.optional.insert(list);
+        let query = parse_json("query", &Value::from(query).to_string())?;
+        match optional.as_bool().context("a query's `optional` is not a boolean")? {
+            true => self.open_optional(query),
+            false => self.open(query),
         }
-        Ok(list)
     }
 
     /// The handles of a list's next objects.

@@ -22,6 +22,10 @@ pub struct Effect {
 pub enum EffectKind {
     /// A webhook, an APIService or a conversion loses its server.
     CutOff,
+    /// Objects with a finalizer lose the workload that would take it off.
+    Stranded,
+    /// The step does not wait for what should go first, since that waits for it.
+    Circle,
     /// A load balancer's address is given back.
     LostAddress,
     /// A disk or a snapshot stays outside the cluster.

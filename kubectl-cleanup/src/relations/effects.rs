@@ -104,6 +104,6 @@ fn retained_snapshot(content: &Target) -> Effect {
     effect(EffectKind::Retained, content, text)
 }
 
-pub(super) fn effect(kind: EffectKind, object: &Target, message: String) -> Effect {
+pub fn effect(kind: EffectKind, object: &Target, message: String) -> Effect {
     Effect { kind, object: ObjectRecord::of(object), message, storage: None }
 }

@@ -170,6 +170,16 @@ impl<'a> Graph<'a> {
         all.into_iter().flatten().copied().filter(|it| it.cluster() == target.cluster())
     }
 
+    /// Whether one object refers to another that it needs.
+    pub(super) fn needs(&self, user: &'a Target, needed: &'a Target) -> bool {
+        self.referrers(needed, Relation::Needs).any(|(it, _)| key(it) == key(user))
+    }
+
+    /// Each object once.
+    pub(super) fn all(&self) -> impl Iterator<Item = &'a Target> {
+        self.by_uid.values().map(|twins| twins[0])
+    }
+
     pub(super) fn all_described(&self) -> impl Iterator<Item = &'a Target> {
         self.described.values().copied()
     }

@@ -69,6 +69,11 @@ impl<'a> Graph<'a> {
         all
     }
 
+    pub fn has_a_workload_with_rights(&self) -> bool {
+        let mut workloads = self.all_described().filter(|it| is_among(&SERVERS, it.api_type()));
+        workloads.any(|it| self.bindings_of(it).next().is_some())
+    }
+
     /// The bindings that name a workload's account.
     pub fn bindings_of(&self, workload: &'a Target) -> impl Iterator<Item = &'a Target> {
         let described = self.described(workload);
@@ -103,6 +108,11 @@ impl Controller<'_> {
     /// Where it may update objects of a type. `None` is everywhere.
     pub fn places_for(&self, of: &ApiType) -> impl Iterator<Item = Option<&str>> {
         self.rules.iter().filter(|(_, rule)| rule.covers(of)).map(|(place, _)| *place)
+    }
+
+    /// Takes a type as `buckets.example.com`.
+    pub(super) fn updates_resource(&self, resource: &str) -> bool {
+        self.places_for(&ApiType::named(resource)).next().is_some()
     }
 
     fn rules_for(&self, object: &Target) -> impl Iterator<Item = &Rule> {

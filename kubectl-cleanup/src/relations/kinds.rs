@@ -104,6 +104,13 @@ pub const ADMISSION_BINDING: Kind = cluster_scoped(
 
 /// The workloads that keep running, and so may serve or control something.
 pub const SERVERS: [Kind; 3] = [DEPLOYMENT, STATEFUL_SET, DAEMON_SET];
+/// These put back whatever they have applied.
+pub const GITOPS: [Kind; 4] = [
+    namespaced("applications.argoproj.io", "Application"),
+    namespaced("applicationsets.argoproj.io", "ApplicationSet"),
+    namespaced("kustomizations.kustomize.toolkit.fluxcd.io", "Kustomization"),
+    namespaced("helmreleases.helm.toolkit.fluxcd.io", "HelmRelease"),
+];
 pub const WEBHOOKS: [Kind; 2] = [MUTATING_WEBHOOK, VALIDATING_WEBHOOK];
 pub const BINDINGS: [Kind; 2] = [ROLE_BINDING, CLUSTER_ROLE_BINDING];
 pub const ROLES: [Kind; 2] = [ROLE, CLUSTER_ROLE];

@@ -202,6 +202,7 @@ impl Console {
         let tables = [
             plan::counts(steps),
             plan::steps(steps, self.how.tree, Timestamp::now()),
+            plan::findings(held.findings.iter()),
             self.kept_table(held),
             plan::counts(steps),
         ];
@@ -210,7 +211,9 @@ impl Console {
     }
 
     fn log_plan(&mut self, steps: &[Arc<Guarded>], held: &KeptObjects, is_first: bool) {
-        self.tell(&self.kept_table(held).text(None));
+        self.tell(
+            &(plan::findings(held.findings.iter()).text(None) + &self.kept_table(held).text(None)),
+        );
         if is_first {
             let clusters = Some(lines::whereabouts(&self.run, &[])).filter(|it| !it.is_empty());
             let clusters = clusters.as_deref().unwrap_or("each context");
@@ -224,7 +227,7 @@ impl Console {
 
     fn kept_table(&self, held: &KeptObjects) -> Table {
         let on_request = held.filtered.iter().chain(&held.by_policy).filter(|_| self.how.show_kept);
-        plan::kept(held.protected.iter().chain(on_request).chain(&held.findings))
+        plan::kept(held.protected.iter().chain(on_request))
     }
 
     fn show_step(&mut self, report: &StepReport) {

@@ -1,6 +1,5 @@
 //! One-line accounts of a step and of a run.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -130,15 +129,10 @@ pub fn tally(steps: impl IntoIterator<Item = (StepKind, Outcome)>) -> String {
 
 /// Explains an empty result by the largest lists that were read.
 pub fn looked_at(Report { looked_at, .. }: &Report) -> String {
-    let mut by_size: Vec<_> = looked_at.iter().collect();
-    by_size.sort_by_key(|(_, count)| Reverse(**count));
-    let mut named: Vec<_> = by_size
-        .iter()
-        .take(MAX_LISTS_NAMED)
-        .map(|(list, count)| format!("{count} {list}"))
-        .collect();
-    if looked_at.len() > MAX_LISTS_NAMED {
-        named.push(counted(looked_at.len() - MAX_LISTS_NAMED, "more list"));
+    let mut named = Vec::from_iter(looked_at.iter().map(|(list, count)| format!("{count} {list}")));
+    if named.len() > MAX_LISTS_NAMED {
+        let objects = counted(looked_at.values().sum(), "object");
+        named = vec![format!("{objects} in {} lists", named.len())];
     }
     if named.is_empty() { String::new() } else { format!("; looked at {}", named.join(", ")) }
 }

@@ -37,10 +37,13 @@ pub fn steps(steps: &[Arc<Guarded>], whole_tree: bool, now: Timestamp) -> Table 
     let is_short = |step: &Guarded| step.contents().len() <= MOST_TAKEN_BY_ONE;
     let in_short_trees = steps.iter().filter(|it| is_short(it)).map(|it| it.contents().len());
     let has_room = in_short_trees.sum::<usize>() <= MOST_TAKEN_BY_ALL;
-    let rows = steps.iter().flat_map(|step| {
+    let mut steps = Vec::from_iter(steps);
+    steps.sort_by_key(|step| step.stage());
+    let rows = steps.into_iter().flat_map(|step| {
+        let stage = step.stage().map(|it| it.to_string()).unwrap_or_default();
         let age = step.aged_from().map(|since| duration::rough(duration::between(since, now)));
         let owner = step.owner().unwrap_or_default().to_owned();
-        let own = Row { owner, age: age.unwrap_or_default(), ..row(step, explain(step)) };
+        let own = Row { stage, owner, age: age.unwrap_or_default(), ..row(step, explain(step)) };
         let has_tree = whole_tree || (has_room && is_short(step));
         std::iter::once(own).chain(if has_tree { taken(step) } else { Vec::new() })
     });
@@ -133,6 +136,11 @@ pub fn kept<'a>(kept: impl Iterator<Item = &'a Kept>) -> Table {
     Row::table("KEPT", kept.map(Row::from))
 }
 
+/// What a policy that only reports has found.
+pub fn findings<'a>(found: impl Iterator<Item = &'a Kept>) -> Table {
+    Row::table("", found.map(|it| Row { action: String::new(), ..Row::from(it) }))
+}
+
 /// The policy's reason, and what the host knows that it might not say.
 pub fn explain(step: &Guarded) -> String {
     let mut text = step.reason.clone();
@@ -142,6 +150,12 @@ pub fn explain(step: &Guarded) -> String {
         add("already terminating".to_owned());
     } else if !step.settle.is_zero() && !step.only_waits() {
         add(format!("after settling for {}", duration::exact(step.settle)));
+    }
+    step.grace_seconds.into_iter().for_each(|seconds| add(format!("grace period {seconds}s")));
+    match step.predecessors() {
+        ([], _) => {}
+        ([only], _) => add(format!("after {}", only.short_name())),
+        ([first, ..], all) => add(format!("after {} and {} more", first.short_name(), all - 1)),
     }
     if step.action.clears_finalizers() && !finalizers.is_empty() {
         add(format!("clears the finalizers {}", finalizers.join(", ")));

@@ -1,6 +1,6 @@
 //! Asks whether to carry out a plan, or the part of it that the user leaves in an editor.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -27,6 +27,9 @@ pub async fn ask(run: &RunRecord, keys: &Keys, Question { steps, needs_a_key }: 
         );
     }
     let reply = approval(run, &steps).await;
+    if matches!(reply, Reply::Yes { .. }) && !has_named_the_clusters(run, &steps).await {
+        return Reply::No;
+    }
     if needs_a_key
         && matches!(reply, Reply::Yes { .. })
         && let Err(error) = keys.ensure_own()
@@ -35,6 +38,20 @@ pub async fn ask(run: &RunRecord, keys: &Keys, Question { steps, needs_a_key }: 
         return Reply::No;
     }
     reply
+}
+
+async fn has_named_the_clusters(run: &RunRecord, steps: &[Arc<Guarded>]) -> bool {
+    let only = run.clusters.first().map(|it| it.context.as_ref().unwrap_or(&it.server));
+    let drastic = steps.iter().filter(|step| step.empties_a_cluster);
+    let contexts: BTreeSet<_> =
+        drastic.filter_map(|it| it.member().context.as_ref().or(only)).collect();
+    for context in contexts {
+        let question = format!("This is for the whole cluster. To go on, type {context}:");
+        if terminal::ask_for_text(&question).await != *context {
+            return false;
+        }
+    }
+    true
 }
 
 async fn approval(run: &RunRecord, steps: &[Arc<Guarded>]) -> Reply {

@@ -9,6 +9,7 @@ use crate::record::{Member, ObjectRecord, StepRecord};
 #[derive(Default)]
 pub struct Row {
     pub action: String,
+    pub stage: String,
     pub outcome: String,
     pub context: String,
     pub cluster: String,
@@ -45,6 +46,7 @@ impl Row {
     pub fn table(first: &str, rows: impl IntoIterator<Item = Self>) -> Table {
         let header = [
             first,
+            "STAGE",
             "OUTCOME",
             "CONTEXT",
             "CLUSTER",
@@ -59,6 +61,7 @@ impl Row {
         let cells = |it: Self| {
             [
                 it.action,
+                it.stage,
                 it.outcome,
                 it.context,
                 it.cluster,

@@ -1,32 +1,34 @@
 //! What `scan` found, on one screen.
 
+mod stakes;
+
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use bytesize::ByteSize;
 use console::{Term, style};
 use serde::Serialize;
 
 use super::fold::fold;
-use super::table::{Screen, Table};
+use super::table::{Screen, Table, wrapped};
 use super::terminal::{self, counted, safe};
 use super::{Document, Format, lines, plan};
 use crate::engine::{Level, Report, StepReport};
 use crate::gate::guard::Guarded;
-use crate::model::Step;
 use crate::policy::Manifest;
 use crate::record::{FORMAT_VERSION, Member, RunRecord};
 use crate::support::duration;
 use crate::support::failure::Failure;
+pub(super) use stakes::quantity;
+use stakes::{Stakes, size, storage, unless_zero};
 
 /// The height that a table may have where there is no screen, and on the smallest.
 const ROWS_OFF_SCREEN: usize = 50;
 const FEWEST_ROWS: usize = 20;
 const INDENT: &str = "  ";
-/// The tag of a step that gives one up.
-const LOAD_BALANCER: &str = "load-balancer";
+/// More findings of one policy are only counted.
+const MOST_NAMED: usize = 10;
 const MAX_REMARKS: usize = 3;
 
 /// What one policy has found, on all clusters.
@@ -52,18 +54,11 @@ struct Scan<'a> {
 struct SectionRecord<'a> {
     command: &'a str,
     storage_bytes: u64,
+    freed_bytes: u64,
+    billed_bytes: u64,
     load_balancers: usize,
     #[serde(flatten)]
     report: Document<'a>,
-}
-
-/// The findings of one kind in one namespace.
-#[derive(Default)]
-struct Totals {
-    count: usize,
-    ages: Vec<Duration>,
-    bytes: u64,
-    balancers: usize,
 }
 
 pub fn print(
@@ -78,14 +73,7 @@ pub fn print(
             for cluster in runs.flat_map(|run| &run.clusters) {
                 terminal::inform(format!("on {}; nothing is changed", lines::endpoint(cluster)));
             }
-            let screen = Screen::of(&Term::stdout());
-            let (with_body, bare): (Vec<_>, Vec<_>) = sections
-                .iter()
-                .map(|section| section.render(show_kept, screen))
-                .partition(|text| text.lines().count() > 1);
-            let closing = at_stake(sections) + &not_checked(omitted, screen);
-            let blocks = with_body.into_iter().chain([bare.concat(), closing]);
-            terminal::print(&Vec::from_iter(blocks.filter(|it| !it.is_empty())).join("\n"))
+            terminal::print(&text(sections, omitted, show_kept, Screen::of(&Term::stdout())))
         }
         Format::Name => {
             let steps = sections.iter().flat_map(|section| &section.report.steps);
@@ -103,10 +91,13 @@ pub fn print(
             terminal::print(&super::markdown::blocks(reports.chain([omitted.collect()])))
         }
         Format::Json | Format::Yaml => {
-            let policies = sections.iter().map(|section| SectionRecord {
+            let policies = sections.iter().map(|it| (it, Stakes::of(it.steps())));
+            let policies = policies.map(|(section, stakes)| SectionRecord {
                 command: &section.command,
-                storage_bytes: section.steps().map(storage_bytes).fold(0, u64::saturating_add),
-                load_balancers: section.steps().filter(|it| is_load_balancer(it)).count(),
+                storage_bytes: section.steps().map(storage).fold(0, u64::saturating_add),
+                freed_bytes: stakes.freed,
+                billed_bytes: stakes.billed,
+                load_balancers: stakes.balancers,
                 report: Document::new(&section.run, &section.report, &[], show_kept),
             });
             let policies = policies.collect();
@@ -115,26 +106,34 @@ pub fn print(
     }
 }
 
-/// What costs money, with each object counted once.
-fn at_stake(sections: &[Section]) -> String {
-    let mut seen = HashSet::new();
-    let steps = sections.iter().flat_map(Section::steps);
-    let steps: Vec<_> = steps.filter(|step| seen.insert(&step.target.object.uid)).collect();
-    let bytes = steps.iter().map(|step| storage_bytes(step)).fold(0, u64::saturating_add);
-    let balancers = steps.iter().filter(|step| is_load_balancer(step)).count();
-    let stakes = [
-        (bytes > 0).then(|| format!("{} of storage", ByteSize(bytes))),
-        (balancers > 0).then(|| counted(balancers, "load balancer")),
+fn text(
+    sections: &[Section],
+    omitted: &[String],
+    show_kept: bool,
+    screen: Option<Screen>,
+) -> String {
+    let line = |text: String| {
+        wrapped(&safe(&text), screen.map_or(usize::MAX, |it| it.columns), "", INDENT)
+    };
+    let steps = || sections.iter().flat_map(Section::steps);
+    let headline = Stakes::of(steps())
+        .describe()
+        .map(|it| style(line(format!("at stake: {it}"))).bold().to_string());
+    let mut sorted = Vec::from_iter(sections);
+    sorted.sort_by_cached_key(|it| Reverse((Stakes::of(it.steps()), it.found())));
+    let bodies = sorted.into_iter().map(|it| (it, it.body(show_kept, screen)));
+    let (bare, with_body): (Vec<_>, Vec<_>) = bodies.partition(|(_, body)| body.is_empty());
+    let bare = Vec::from_iter(bare.iter().map(|(it, _)| &*it.label)).join(", ");
+    let closing = [
+        (!bare.is_empty()).then(|| format!("nothing found: {bare}")),
+        Some(format!("this scan does not check: {}", omitted.join("; "))),
     ];
-    match Vec::from_iter(stakes.into_iter().flatten()).join(", ") {
-        stakes if stakes.is_empty() => stakes,
-        stakes => format!("{}\n", style(format!("at stake: {stakes}")).bold()),
-    }
-}
-
-fn not_checked(omitted: &[String], screen: Option<Screen>) -> String {
-    let text = safe(&format!("this scan does not check: {}", omitted.join("; "))).into_owned();
-    screen.map_or(text.clone(), |screen| textwrap::fill(&text, screen.columns)) + "\n"
+    let blocks = (headline.into_iter().chain([stakes::by_owner(steps()).text(screen)]))
+        .chain(
+            with_body.iter().map(|(it, body)| format!("{}{body}", style(line(it.title())).bold())),
+        )
+        .chain([closing.into_iter().flatten().map(line).collect()]);
+    Vec::from_iter(blocks.filter(|it| !it.is_empty())).join("\n")
 }
 
 impl Section {
@@ -179,7 +178,7 @@ impl Section {
     }
 
     pub fn found(&self) -> usize {
-        self.report.steps.len() + self.report.held.findings.len()
+        self.steps().count() + self.report.held.findings.len()
     }
 
     pub fn has_failed(&self) -> bool {
@@ -187,15 +186,10 @@ impl Section {
     }
 
     fn steps(&self) -> impl Iterator<Item = &Guarded> {
-        self.report.steps.iter().map(|report| &*report.step)
+        self.report.steps.iter().map(|report| &*report.step).filter(|it| it.held_until().is_none())
     }
 
-    fn render(&self, show_kept: bool, screen: Option<Screen>) -> String {
-        let (held, found, failed) = (&self.report.held, self.found(), self.has_failed());
-        let most_rows =
-            screen.map_or(ROWS_OFF_SCREEN, |it| it.rows.saturating_sub(3).max(FEWEST_ROWS));
-        let inside =
-            screen.map(|it| Screen { columns: it.columns.saturating_sub(INDENT.len()), ..it });
+    fn title(&self) -> String {
         let scope = match &self.run.namespace {
             first if self.report.members.iter().any(|run| run.namespace != *first) => {
                 "each context's namespace".to_owned()
@@ -203,9 +197,24 @@ impl Section {
             Some(name) => format!("namespace {name}"),
             None => "all namespaces".to_owned(),
         };
-        let mut body = self.findings(most_rows);
+        let result = match self.found() {
+            0 if self.has_failed() => "could not be checked".to_owned(),
+            0 => "nothing found".to_owned(),
+            found => format!("{found} found"),
+        };
+        format!("{}: {result} in {scope} ({})", self.run.policy.name, self.summary)
+    }
+
+    fn body(&self, show_kept: bool, screen: Option<Screen>) -> String {
+        let (held, found, failed) = (&self.report.held, self.found(), self.has_failed());
+        let most_rows =
+            screen.map_or(ROWS_OFF_SCREEN, |it| it.rows.saturating_sub(3).max(FEWEST_ROWS));
+        let inside =
+            screen.map(|it| Screen { columns: it.columns.saturating_sub(INDENT.len()), ..it });
+        let is_few = self.steps().count() <= MOST_NAMED;
+        let mut body = if is_few { self.objects() } else { self.totals(most_rows) }.text(inside);
         if !show_kept {
-            body += &plan::kept(held.findings.iter().take(most_rows)).text(inside);
+            body += &plan::findings(held.findings.iter().take(most_rows)).text(inside);
             let unshown = held.findings.len().saturating_sub(most_rows);
             body.extend((unshown > 0).then(|| format!("and {unshown} more\n")));
         }
@@ -217,85 +226,78 @@ impl Section {
             );
         }
         body += &plan::kept(held.iter().filter(|_| show_kept)).text(inside);
-        body += &self.remarks();
+        let columns = inside.map_or(usize::MAX, |it| it.columns);
+        body.extend(self.remarks().lines().map(|it| wrapped(it, columns, "", INDENT)));
         if found > 0 || failed {
             // An error may ask for a flag that only the policy's own command takes.
             let purpose = if self.report.steps.is_empty() { "to try it alone" } else { "to clean" };
             body += &format!("{purpose}: {}\n", style(safe(&self.command)).cyan());
         }
-        let result = match found {
-            0 if failed => "could not be checked".to_owned(),
-            0 => "nothing found".to_owned(),
-            found => format!("{found} found"),
-        };
-        let title = format!("{}: {result} in {scope}", self.run.policy.name);
-        let indented: String = body.lines().map(|line| format!("{INDENT}{line}\n")).collect();
-        format!("{} ({})\n{indented}", style(safe(&title)).bold(), safe(&self.summary))
+        body.lines().map(|line| format!("{INDENT}{line}\n")).collect()
     }
 
-    fn findings(&self, most_rows: usize) -> String {
-        let mut rows: BTreeMap<(&str, &str, &str), Totals> = BTreeMap::new();
-        for step in self.steps() {
-            let context = step.member().context.as_deref().unwrap_or_default();
-            let row = rows
-                .entry((
-                    context,
-                    step.target.namespace().unwrap_or("(cluster)"),
-                    &step.target.origin.kind,
-                ))
-                .or_default();
-            row.count += 1;
-            row.balancers += usize::from(is_load_balancer(step));
-            row.bytes = row.bytes.saturating_add(storage_bytes(step));
-            row.ages.extend(step.aged_from().map(|since| duration::between(since, self.run.time)));
-        }
-        let mut rows: Vec<_> = rows.into_iter().collect();
-        rows.sort_by_key(|(_, row)| Reverse((row.bytes, row.count)));
-        let rest = rows.split_off(rows.len().min(most_rows));
-        rows.sort_by_key(|(place, _)| *place);
-        let rest = (!rest.is_empty()).then(|| {
-            let count = rest.iter().map(|(_, row)| row.count).sum();
-            let bytes = rest.iter().map(|(_, row)| row.bytes).fold(0, u64::saturating_add);
-            (
-                ("", "(others)", ""),
-                Totals {
-                    count,
-                    bytes,
-                    balancers: rest.iter().map(|(_, row)| row.balancers).sum(),
-                    ages: rest.into_iter().flat_map(|(_, row)| row.ages).collect(),
-                },
-            )
-        });
-        let cells = rows.into_iter().chain(rest).map(|((context, namespace, kind), row)| {
-            let age =
-                |age: Option<&Duration>| age.copied().map(duration::rough).unwrap_or_default();
-            let storage =
-                if row.bytes > 0 { ByteSize(row.bytes).to_string() } else { String::new() };
+    fn age(&self, step: &Guarded) -> Option<Duration> {
+        step.aged_from().map(|since| duration::between(since, self.run.time))
+    }
+
+    fn objects(&self) -> Table {
+        let cells = self.steps().map(|step| {
             [
-                context.to_owned(),
-                namespace.to_owned(),
-                kind.to_owned(),
-                row.count.to_string(),
-                age(row.ages.iter().max()),
-                age(row.ages.iter().min()),
-                storage,
-                if row.balancers > 0 { row.balancers.to_string() } else { String::new() },
+                step.member().context.clone().unwrap_or_default(),
+                step.target.namespace().unwrap_or_default().to_owned(),
+                step.target.short_name(),
+                self.age(step).map(duration::rough).unwrap_or_default(),
+                size(storage(step)),
+                step.reason.clone(),
             ]
         });
-        Table::new(
+        Table::new(["CONTEXT", "NAMESPACE", "OBJECT", "AGE", "STORAGE", "REASON"], cells)
+    }
+
+    /// By namespace and kind.
+    fn totals(&self, most_rows: usize) -> Table {
+        let mut rows = BTreeMap::<_, Vec<_>>::new();
+        for step in self.steps() {
+            let context = step.member().context.as_deref().unwrap_or_default();
+            let namespace = step.target.namespace().unwrap_or("(cluster)");
+            rows.entry([context, namespace, &step.target.origin.kind]).or_default().push(step);
+        }
+        let bytes =
+            |steps: &[&Guarded]| steps.iter().map(|it| storage(it)).fold(0, u64::saturating_add);
+        let mut rows = Vec::from_iter(rows);
+        rows.sort_by_cached_key(|(_, steps)| Reverse((bytes(steps), steps.len())));
+        let rest: Vec<_> =
+            rows.split_off(rows.len().min(most_rows)).into_iter().flat_map(|it| it.1).collect();
+        rows.sort_by_key(|(place, _)| *place);
+        rows.extend((!rest.is_empty()).then_some((["", "(others)", ""], rest)));
+        let cells = rows.into_iter().map(|(place, steps)| {
+            let ages = || steps.iter().filter_map(|it| self.age(it));
+            let [oldest, newest] =
+                [ages().max(), ages().min()].map(|it| it.map(duration::rough).unwrap_or_default());
+            let [context, namespace, kind] = place.map(str::to_owned);
+            let balancers = unless_zero(Stakes::of(steps.iter().copied()).balancers);
             [
-                "CONTEXT",
-                "NAMESPACE",
-                "KIND",
-                "COUNT",
-                "OLDEST",
-                "NEWEST",
-                "STORAGE",
-                "LOAD BALANCERS",
-            ],
-            cells,
-        )
-        .text(None)
+                context,
+                namespace,
+                kind,
+                steps.len().to_string(),
+                oldest,
+                newest,
+                size(bytes(&steps)),
+                balancers,
+            ]
+        });
+        let header = [
+            "CONTEXT",
+            "NAMESPACE",
+            "KIND",
+            "COUNT",
+            "OLDEST",
+            "NEWEST",
+            "STORAGE",
+            "LOAD BALANCERS",
+        ];
+        Table::new(header, cells)
     }
 
     fn remarks(&self) -> String {
@@ -317,26 +319,6 @@ impl Section {
             .extend((unshown > 0).then(|| format!("and {unshown} more; `-o json` has them all\n")));
         remarks.concat()
     }
-}
-
-/// What the policy says that the target holds, or else the volumes that would go with it.
-fn storage_bytes(step: &Guarded) -> u64 {
-    let volumes = step.cascade().into_iter().flat_map(|cascade| &cascade.volumes);
-    let taken = volumes.filter_map(|volume| quantity(&volume.storage)).fold(0, u64::saturating_add);
-    step.storage.as_deref().and_then(quantity).unwrap_or(taken)
-}
-
-fn is_load_balancer(step: &Step) -> bool {
-    step.tag.as_deref() == Some(LOAD_BALANCER)
-}
-
-/// `10Gi`, `500M`, `1e9` or a number of bytes.
-pub(super) fn quantity(text: &str) -> Option<u64> {
-    let plain = text
-        .parse::<f64>()
-        .ok()
-        .or_else(|| Some(text.strip_suffix('m')?.parse::<f64>().ok()? / 1000.0));
-    plain.map(|bytes| bytes as u64).or_else(|| Some(text.parse::<ByteSize>().ok()?.0))
 }
 
 #[cfg(test)]

@@ -109,9 +109,17 @@ pub(super) fn is_yes(answer: &str) -> bool {
 
 /// The answer, in lowercase.
 pub(super) async fn ask(question: &str) -> String {
-    write_stderr(&format!("{} [y/N] ", style(safe(question)).for_stderr().bold()));
+    answer_to(question, " [y/N]").await.to_lowercase()
+}
+
+pub(super) async fn ask_for_text(question: &str) -> String {
+    answer_to(question, "").await
+}
+
+async fn answer_to(question: &str, choices: &str) -> String {
+    write_stderr(&format!("{}{choices} ", style(safe(question)).for_stderr().bold()));
     let line = wait_for_user(|| keyboard()?.lines().next()?.ok()).await;
-    line.flatten().unwrap_or_default().trim().to_lowercase()
+    line.flatten().unwrap_or_default().trim().to_owned()
 }
 
 /// Not in the runtime's pool: a signal may end the run while this still waits.

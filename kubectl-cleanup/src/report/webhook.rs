@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout_at};
@@ -23,6 +24,16 @@ const BATCH: Duration = Duration::from_secs(3);
 const MAX_LISTED: usize = 1000;
 const MAX_LINES_OF_TEXT: usize = 20;
 const MAX_QUOTED_CHARS: usize = 300;
+
+/// Teams refuses 28 KB, and Google Chat 32.
+const MAX_TEXT_BYTES: usize = 12_000;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum WebhookFormat {
+    Json,
+    Text,
+    Teams,
+}
 
 pub struct Webhook {
     queue: UnboundedSender<News>,
@@ -62,11 +73,11 @@ struct Message<'a> {
 }
 
 impl Webhook {
-    pub fn start(url: &str, run: RunRecord, watch: bool) -> Result<Self> {
+    pub fn start(url: &str, format: WebhookFormat, run: RunRecord, watch: bool) -> Result<Self> {
         let hook = Hook::new(url).context("cannot use the webhook's URL");
         let hook = hook.map_err(|error| Failure::from(error).usage())?;
         let (queue, news) = unbounded_channel();
-        Ok(Self { queue, posting: tokio::spawn(post_all(hook, run, watch, news)) })
+        Ok(Self { queue, posting: tokio::spawn(post_all(hook, format, run, watch, news)) })
     }
 
     pub(super) fn observe(&self, event: &Event) {
@@ -93,6 +104,7 @@ impl Webhook {
 
 async fn post_all(
     hook: Hook,
+    format: WebhookFormat,
     run: RunRecord,
     watch: bool,
     mut queue: UnboundedReceiver<News>,
@@ -111,7 +123,7 @@ async fn post_all(
         }
         let has_news = !batch.steps.is_empty() || !batch.errors.is_empty();
         if (has_news || !watch)
-            && let Err(failure) = hook.post(batch.to_json(&run)).await
+            && let Err(failure) = hook.post(batch.body(format, &run)).await
         {
             terminal::complain(&failure.during("cannot post to the webhook"));
             has_arrived = false;
@@ -133,6 +145,14 @@ impl Batch {
             News::Error(text) if self.errors.len() < MAX_LISTED => self.errors.push(text),
             News::Step(_) | News::Error(_) => self.omitted += 1,
             News::End(code) => self.exit_code = Some(code),
+        }
+    }
+
+    fn body(&self, format: WebhookFormat, run: &RunRecord) -> String {
+        match format {
+            WebhookFormat::Json => self.to_json(run),
+            WebhookFormat::Text => json!({"text": self.text(run)}).to_string(),
+            WebhookFormat::Teams => card(&self.text(run)).to_string(),
         }
     }
 
@@ -169,13 +189,28 @@ impl Batch {
             let (what, why) = (quoted(&lines::outcome(step)), quoted(&step.reason));
             format!("{what}{}: {why}", owner.unwrap_or_default())
         });
-        text.extend(errors.chain(steps).take(MAX_LINES_OF_TEXT).map(|line| format!("\n• {line}")));
-        let all = self.errors.len() + self.steps.len() + self.omitted;
-        if all > MAX_LINES_OF_TEXT {
-            text += &format!("\n… and {} more", all - MAX_LINES_OF_TEXT);
+        let mut unlisted = self.errors.len() + self.steps.len() + self.omitted;
+        for line in errors.chain(steps).take(MAX_LINES_OF_TEXT) {
+            if text.len() + line.len() <= MAX_TEXT_BYTES {
+                text += &format!("\n• {line}");
+                unlisted -= 1;
+            }
+        }
+        if unlisted > 0 {
+            text += &format!("\n… and {unlisted} more");
         }
         text
     }
+}
+
+/// An Adaptive Card. Its text runs are never read as Markdown.
+fn card(text: &str) -> Value {
+    let line =
+        |line| json!({"type": "RichTextBlock", "inlines": [{"type": "TextRun", "text": line}]});
+    let card = json!({"type": "AdaptiveCard", "version": "1.2", "body": Value::from_iter(text.lines().map(line))});
+    let attachment =
+        json!({"contentType": "application/vnd.microsoft.card.adaptive", "content": card});
+    json!({"type": "message", "attachments": [attachment]})
 }
 
 /// As code, which chat neither formats nor takes for a mention. Slack reads `<…>` even there.

@@ -52,6 +52,24 @@ impl Checked {
         Ok(Self { rule, reach, program, warnings })
     }
 
+    async fn names(&self, request: &Request, session: &mut Session) -> Result<Vec<Names>> {
+        let mut names = Names::of_run(&self.rule, &self.reach, &request.arguments, &request.names)?;
+        let (mut lists, mut objects) = (Vec::new(), Vec::new());
+        let targets =
+            self.program["targets"].as_array().filter(|_| names.iter().any(Names::has_globs));
+        for target in targets.into_iter().flatten() {
+            lists.push(session.open_json(&target["query"].to_string())?);
+        }
+        for list in lists {
+            // The interpreter reads the same lists, and meets any failure itself.
+            while let Ok(Some(handles)) = session.next_page(list).await? {
+                objects.extend(handles.filter_map(|it| session.object(it).ok().cloned()));
+            }
+        }
+        names.iter_mut().for_each(|it| it.spell_out(&objects));
+        Ok(names)
+    }
+
     pub fn run_by(self, interpreter: Arc<dyn Policy>) -> Arc<dyn Policy> {
         Arc::new(Interpreted { checked: self, interpreter })
     }
@@ -99,8 +117,8 @@ impl Policy for Interpreted {
         request: &Request,
         mut session: Session,
     ) -> (Session, Result<Answer, Failure>) {
-        let Checked { rule, reach, program, warnings } = &self.checked;
-        let names = match Names::of_run(rule, reach, &request.arguments, &request.names) {
+        let Checked { rule, program, warnings, .. } = &self.checked;
+        let names = match self.checked.names(request, &mut session).await {
             Ok(names) => names,
             Err(error) => return (session, Err(error.into())),
         };

@@ -1,6 +1,6 @@
 //! Selectors and names, as the interpreter takes them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use globset::Glob;
@@ -9,14 +9,16 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Reach, Rule, adhoc};
-use crate::model::{ApiType, Globs, NameFilter};
+use crate::model::{ApiType, Globs, NameFilter, Target};
 use crate::policy::Resolved;
 
 /// Objects by `RESOURCE/NAME`, each with what to call it if it names nothing.
 #[derive(Default, Serialize)]
 pub struct Names {
     exact: BTreeMap<String, String>,
-    patterns: Vec<(String, String)>,
+    /// By resource. The host matches these, which is much faster than in the sandbox.
+    #[serde(skip)]
+    globs: BTreeMap<String, Globs>,
     expected: bool,
 }
 
@@ -57,17 +59,40 @@ impl Names {
     }
 
     fn new(objects: Vec<(String, String)>) -> Result<Self> {
-        let mut names = Self::default();
+        let (mut names, mut globs) = (Self::default(), BTreeMap::<_, Vec<_>>::new());
         for (resource, name) in objects {
-            let written = format!("{resource}/{name}");
             if name.contains(['*', '?', '[', '{', '\\']) {
-                let pattern = Glob::new(&written)?.regex().trim_start_matches("(?-u)").to_owned();
-                names.patterns.push((pattern, written));
+                globs.entry(resource).or_default().push(Glob::new(&name)?);
             } else {
+                let written = format!("{resource}/{name}");
                 names.exact.insert(written.clone(), written);
             }
         }
+        for (resource, globs) in globs {
+            names.globs.insert(resource, Globs::new(globs)?);
+        }
         Ok(names)
+    }
+
+    pub fn has_globs(&self) -> bool {
+        !self.globs.is_empty()
+    }
+
+    /// Turns the globs into the names of these objects. One that matches none stays as a name.
+    pub fn spell_out(&mut self, objects: &[Target]) {
+        for (resource, globs) in std::mem::take(&mut self.globs) {
+            let mut unmatched: BTreeSet<_> = (0..globs.written.len()).collect();
+            for object in objects.iter().filter(|it| it.is(&resource)) {
+                let matching = globs.matching_object(object.namespace(), &object.object.name);
+                matching.iter().for_each(|at| _ = unmatched.remove(at));
+                let place = object.namespace().map(|it| format!("{it}/")).unwrap_or_default();
+                let name = || format!("{resource}/{place}{}", object.object.name);
+                self.exact.extend(matching.first().map(|_| (name(), name())));
+            }
+            let unmatched =
+                unmatched.into_iter().map(|at| format!("{resource}/{}", globs.written[at]));
+            self.exact.extend(unmatched.map(|it| (it.clone(), it)));
+        }
     }
 }
 

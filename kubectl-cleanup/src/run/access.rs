@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::cluster::{Clusters, Traffic};
-use crate::model::MAIN;
-use crate::model::source::Source;
+use crate::model::source::{Cause, Source};
+use crate::model::{ApiType, Cluster, MAIN, Metadata, Query};
 use crate::record::{Endpoint, Member, PolicyRecord, RunRecord};
 
 #[derive(Clone)]
@@ -23,6 +23,13 @@ pub struct ClusterAccess {
 }
 
 impl ClusterAccess {
+    /// Whether the user may not list ConfigMaps across namespaces, as no tenant may.
+    pub async fn ends_at_a_namespace(&self) -> bool {
+        let probe = Query::new(&Cluster::default(), &ApiType::new("v1", "configmaps"));
+        let probe =
+            Query { field_selector: Some("metadata.name=kubectl-cleanup".to_owned()), ..probe };
+        Metadata::listed(&*self.source, probe).await.is_err_and(|it| it.cause == Cause::Forbidden)
+    }
     pub fn of_clusters(clusters: Clusters, traffic: Traffic) -> Self {
         let (endpoints, clusters) = (clusters.endpoints(), Arc::new(clusters));
         Self {

@@ -8,8 +8,10 @@ use serde_json::json;
 
 use super::{ClusterAccess, filters, typos};
 use crate::catalog::{self, Form, LoadedPolicy};
+use crate::delete::{Delete, Place};
 use crate::engine::Job;
 use crate::gate::guard::{Filters, Guard, NameLists, Notice, Protection};
+use crate::model::Cluster;
 use crate::policy::manifest::NamespaceUse;
 use crate::policy::{Arguments, Manifest, Policy};
 use crate::record::{FilterRecord, Member, RunRecord};
@@ -66,6 +68,11 @@ impl PolicyRequest {
         self.policy.rule(&self.arguments.resolve()?, is_filtered)
     }
 
+    /// Whether the user must name the cluster, to show that it is the one that they mean.
+    pub fn empties_a_cluster(&self) -> bool {
+        self.policy.manifest.drastic && !matches!(self.scope, Scope::Named(_))
+    }
+
     /// A flag that would be silently ignored is an error.
     pub fn check_flags(&self) -> Result<(), Failure> {
         let (manifest, filters) = (&self.policy.manifest, &self.filters);
@@ -82,6 +89,12 @@ impl PolicyRequest {
         Err(match (manifest.namespace, &self.scope, unused) {
             (NamespaceUse::None, Scope::Named(_) | Scope::All, _) => {
                 Failure::new(format!("{name} takes neither `-n` nor `-A`"))
+            }
+            (_, Scope::Default, _)
+                if manifest.drastic && manifest.namespace != NamespaceUse::None =>
+            {
+                Failure::new(format!("{name} deletes what is in use, so it must be told where"))
+                    .hint("pass `-n NAME` or `-A`")
             }
             (NamespaceUse::One, Scope::All, _) => {
                 Failure::new(format!("{name} works on one namespace")).hint("pass `-n`, not `-A`")
@@ -104,11 +117,15 @@ impl PolicyRequest {
         let roles =
             Vec::from_iter(access.roles.iter().filter(|role| manifest.has_role(role)).cloned());
         let name_lists = NameLists::new(&self.filters, &*access.source, &roles).await?;
-        let mut policy: Arc<dyn Policy> = self.policy.sandbox().await?;
         let (mut grants, mut namespace) =
             (manifest.grants.clone(), self.scope.namespace(manifest, of_context));
         let mut filters = filters::parse(&self.filters, manifest)?;
-        if let Some(rule) = self.rule()? {
+        let mut insists = false;
+        let policy: Arc<dyn Policy> = if self.policy.form == Form::Delete {
+            let delete = self.delete(namespace.as_deref(), &filters, access).await?;
+            (filters.selector_is_rule, insists) = (true, delete.names_objects());
+            Arc::new(delete)
+        } else if let Some(rule) = self.rule()? {
             filters.selector_is_rule = rule.is_unconditional();
             let scope = self.scope.for_rule(of_context);
             let checked =
@@ -116,16 +133,20 @@ impl PolicyRequest {
             filters.cluster_scoped = checked.reach.has_cluster_scoped_targets();
             let scope = checked.reach.namespace.clone().map_or(Scope::All, Scope::Named);
             (grants, namespace) = (checked.reach.grants(), scope.namespace(manifest, of_context));
-            policy = checked.run_by(policy);
-        }
+            checked.run_by(self.policy.sandbox().await?)
+        } else {
+            self.policy.sandbox().await?
+        };
         if self.is_scope_inherited && filters.cluster_scoped {
             let failure =
                 Failure::new("the default `namespace` cannot limit a type that no namespace holds");
             bail!(failure.hint("give this policy a `namespace` of its own, or `all-namespaces`"));
         }
-        filters.namespace =
-            namespace.clone().filter(|_| manifest.namespace == NamespaceUse::Targets);
-        let guard = self.guard(filters, self.member(access), namespace.as_deref())?;
+        filters.namespace = namespace.clone().filter(|_| {
+            manifest.namespace == NamespaceUse::Targets && self.policy.form != Form::Delete
+        });
+        let guard =
+            Guard { insists, ..self.guard(filters, self.member(access), namespace.as_deref())? };
         let record = RunRecord {
             arguments: self.arguments.given().clone(),
             namespace,
@@ -135,6 +156,22 @@ impl PolicyRequest {
         };
         let arguments = self.arguments.clone();
         Ok(Job { grants, arguments, roles, name_lists, ..Job::new(policy, guard, record) })
+    }
+
+    async fn delete(
+        &self,
+        namespace: Option<&str>,
+        filters: &Filters,
+        access: &ClusterAccess,
+    ) -> Result<Delete> {
+        let types = access.source.discover(&Cluster::default()).await.map_err(|it| it.failure)?;
+        let place = Place {
+            namespace,
+            is_explicit: matches!(self.scope, Scope::Named(_)),
+            labels: rule::split_selector(filters.selector.clone()).0,
+            has_selector: self.filters.selector.is_some(),
+        };
+        Delete::new(&self.arguments.resolve()?, &place, &types)
     }
 
     fn guard(&self, filters: Filters, member: Member, namespace: Option<&str>) -> Result<Guard> {
@@ -154,6 +191,8 @@ impl PolicyRequest {
             hold_disks: self.policy.manifest.hold_disks(given)?,
             owner_key: given.owner_key.clone(),
             max_deletes: given.max_deletes,
+            insists: false,
+            empties_a_cluster: self.empties_a_cluster(),
         })
     }
 
@@ -163,7 +202,7 @@ impl PolicyRequest {
         let FilterRecord { selector, include, include_namespace, notice_tier, .. } = &self.filters;
         let policy = match self.policy.form {
             // Each expression is a policy of its own.
-            Form::Where => {
+            Form::Where | Form::Delete => {
                 format!("{name}-{:.8}", catalog::digest(arguments.to_string().as_bytes()))
             }
             _ => name.clone(),

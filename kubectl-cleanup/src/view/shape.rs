@@ -28,6 +28,8 @@ pub const COPIES: [&str; 6] = [
 
 /// A field of `metadata` that the host works out, for the lists that name it.
 pub const LAST_WRITE: &str = "lastWriteTime";
+/// Likewise.
+const MANAGERS: &str = "managers";
 
 pub struct Shape {
     projection: Projection,
@@ -35,7 +37,8 @@ pub struct Shape {
     guarded_keys: BTreeSet<String>,
     described: String,
     is_of_volumes: bool,
-    wants_last_write: bool,
+    /// The fields of the metadata, if any of them comes from `managedFields`.
+    of_writes: Option<BTreeMap<String, Fields>>,
 }
 
 /// Finds the links in the objects of one type.
@@ -93,18 +96,23 @@ struct Write {
     time: Option<Timestamp>,
 }
 
-pub fn wants_last_write(query: &Query) -> bool {
-    let Fields::Only(fields) = &query.fields else { return false };
-    matches!(fields.get("metadata"), Some(Fields::Only(it)) if it.contains_key(LAST_WRITE))
+pub fn wants_writes(query: &Query) -> bool {
+    of_writes(query).is_some()
+}
+
+fn of_writes(query: &Query) -> Option<&BTreeMap<String, Fields>> {
+    let Fields::Only(fields) = &query.fields else { return None };
+    let Fields::Only(metadata) = fields.get("metadata")? else { return None };
+    (metadata.contains_key(LAST_WRITE) || metadata.contains_key(MANAGERS)).then_some(metadata)
 }
 
 impl Metadata<'_> {
     /// Our own writes do not count, or a notice would be a sign of life.
-    fn last_write(&self) -> serde_json::Result<Option<Timestamp>> {
-        let writes: Vec<Write> =
+    fn writes(&self) -> serde_json::Result<Vec<Write>> {
+        let mut writes: Vec<Write> =
             serde_json::from_str(self.managed_fields.map_or("[]", RawValue::get))?;
-        let others = writes.iter().filter(|it| it.manager.as_deref() != Some("kubectl-cleanup"));
-        Ok(others.filter_map(|write| write.time).chain(self.creation_timestamp).max())
+        writes.retain(|it| it.manager.as_deref() != Some("kubectl-cleanup"));
+        Ok(writes)
     }
 }
 
@@ -131,9 +139,9 @@ impl Shape {
             projection.exclude(&["stringData"]);
         }
         let (described, is_of_volumes) = (query.describe(), query.api_type.is(ApiType::VOLUMES));
-        let (guarded_keys, wants_last_write) = (guarded_keys.clone(), wants_last_write(query));
+        let (guarded_keys, of_writes) = (guarded_keys.clone(), of_writes(query).cloned());
         let links = LinkReader::new(query);
-        Self { projection, links, guarded_keys, described, is_of_volumes, wants_last_write }
+        Self { projection, links, guarded_keys, described, is_of_volumes, of_writes }
     }
 
     pub fn parse(&self, json: &RawValue) -> Result<Arc<Object>, ReadError> {
@@ -155,9 +163,18 @@ impl Shape {
         let owners = metadata.owner_references.and_then(|it| serde_json::from_str(it.get()).ok());
         let volume = spec.filter(|_| self.is_of_volumes).map(|spec| Volume::parse(spec, status));
         let mut fields = self.projection.apply(json)?;
-        if self.wants_last_write {
-            let mut tree: Value = serde_json::from_str(&fields)?;
-            tree["metadata"][LAST_WRITE] = serde_json::to_value(metadata.last_write()?)?;
+        if let Some(wanted) = &self.of_writes {
+            let (mut tree, writes): (Value, _) =
+                (serde_json::from_str(&fields)?, metadata.writes()?);
+            if wanted.contains_key(LAST_WRITE) {
+                let times =
+                    writes.iter().filter_map(|it| it.time).chain(metadata.creation_timestamp);
+                tree["metadata"][LAST_WRITE] = serde_json::to_value(times.max())?;
+            }
+            if wanted.contains_key(MANAGERS) {
+                let managers = BTreeSet::from_iter(writes.into_iter().filter_map(|it| it.manager));
+                tree["metadata"][MANAGERS] = managers.into_iter().collect();
+            }
             fields = tree.to_string();
         }
         let namespace = metadata.namespace.filter(|namespace| !namespace.is_empty());

@@ -20,7 +20,6 @@ use std::sync::{Arc, LazyLock};
 use cel::{DeclarationError, Env, IdedExpr, extensions};
 use serde::Deserialize;
 
-pub use patterns::Pattern;
 pub use scope::{Globals, Scope};
 
 type Library = fn(&mut Env) -> Result<(), DeclarationError>;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kubectl_cleanup_sdk::prelude::*;
 use serde::Deserialize;
 
-use crate::language::{Expression, Pattern, Template};
+use crate::language::{Expression, Template};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -51,8 +51,6 @@ pub struct Source {
 pub struct Names {
     /// `RESOURCE/NAME`, with how the user wrote it.
     pub exact: BTreeMap<String, String>,
-    /// Of `RESOURCE/NAME` too.
-    pub patterns: Vec<(Pattern, String)>,
     /// Whether to warn of those that name nothing.
     pub expected: bool,
 }

@@ -21,9 +21,8 @@ pub struct Tally<'a> {
 
 impl<'a> Tally<'a> {
     pub fn new(names: &'a [Names]) -> Self {
-        let expected = names.iter().filter(|names| names.expected).flat_map(|names| {
-            names.exact.values().chain(names.patterns.iter().map(|(_, written)| written))
-        });
+        let expected =
+            names.iter().filter(|names| names.expected).flat_map(|names| names.exact.values());
         let unmatched = expected.map(String::as_str).collect();
         Self { names, unmatched, judged: 0, erred: 0, first_error: None }
     }
@@ -32,14 +31,9 @@ impl<'a> Tally<'a> {
         self.names.iter().all(|names| {
             let short = format!("{}/{}", target.resource, object.name);
             let long = format!("{}/{object}", target.resource);
-            // Only what is written with a namespace is matched against one.
-            let name_for =
-                |written: &str| if written.matches('/').count() > 1 { &long } else { &short };
-            let patterns =
-                names.patterns.iter().filter(|(it, written)| it.is_match(name_for(written)));
             let exact = [&short, &long].into_iter().filter_map(|name| names.exact.get(name));
             let mut is_named = false;
-            for written in patterns.map(|(_, written)| written).chain(exact) {
+            for written in exact {
                 self.unmatched.remove(written.as_str());
                 is_named = true;
             }

@@ -20,6 +20,8 @@ type Manifest struct {
 	Scan *Scan `json:"scan,omitempty"`
 	// Diagnoses says that what it keeps is its result.
 	Diagnoses bool `json:"diagnoses,omitempty"`
+	// Drastic says that it deletes what is in use, and so needs -n, or -A and the context's name.
+	Drastic bool `json:"drastic,omitempty"`
 	// Grants are all that it may read and propose.
 	Grants []Grant `json:"grants"`
 }

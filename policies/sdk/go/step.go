@@ -16,6 +16,8 @@ type Step struct {
 	Sensitive bool
 	// NotRestored is why `restore` should bring back the target of a delete only by name.
 	NotRestored string
+	// UnlessNeeded has the host hold a delete back if an object that stays needs what it removes.
+	UnlessNeeded bool
 
 	// For a delete: Since is the time that --older-than counts from, if it is later than the
 	// creation. Takes are the objects that someone else will delete because of this step.
@@ -85,11 +87,12 @@ func (s Step) encode() string {
 		Storage         string      `json:"storage,omitempty"`
 		Sensitive       bool        `json:"sensitive,omitempty"`
 		NotRestored     string      `json:"notRestored,omitempty"`
+		UnlessNeeded    bool        `json:"unlessNeeded,omitempty"`
 	}{
 		Action: s.action, Reason: s.reason, Body: s.body, Type: s.kind, Cluster: s.Cluster,
 		Propagation: s.Propagation, ClearFinalizers: s.ClearFinalizers, Since: s.Since,
 		SettleSeconds: s.Settle.Seconds(), Tag: s.Tag, Storage: s.Storage,
-		Sensitive: s.Sensitive, NotRestored: s.NotRestored,
+		Sensitive: s.Sensitive, NotRestored: s.NotRestored, UnlessNeeded: s.UnlessNeeded,
 	}
 	if s.target != nil {
 		handle := s.target.handle()

@@ -24,6 +24,8 @@ pub struct Manifest {
     scan: Option<Value>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     diagnoses: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    drastic: bool,
     grants: Vec<Grant>,
 }
 
@@ -97,6 +99,11 @@ impl Manifest {
     /// and `scan` counts it as found.
     pub fn diagnoses(self) -> Self {
         Self { diagnoses: true, ..self }
+    }
+
+    /// It deletes what is in use. So it needs `-n` or `-A`, and for `-A` the context's name.
+    pub fn drastic(self) -> Self {
+        Self { drastic: true, ..self }
     }
 
     pub fn grant(mut self, grant: Grant) -> Self {

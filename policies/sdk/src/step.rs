@@ -43,6 +43,8 @@ pub struct Step {
     sensitive: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     not_restored: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unless_needed: bool,
 }
 
 /// Names a proposed step within one evaluation.
@@ -124,6 +126,11 @@ impl Step {
     /// Has `restore` bring back the target of this delete only if it is named, for this reason.
     pub fn not_restored(self, why: impl Into<String>) -> Self {
         Self { not_restored: Some(why.into()), ..self }
+    }
+
+    /// Has the host hold this delete back if an object that stays needs what it removes.
+    pub fn unless_needed(self) -> Self {
+        Self { unless_needed: true, ..self }
     }
 
     /// The time from which `--older-than` counts for a delete, instead of the target's creation.

@@ -9,14 +9,15 @@ mod wire;
 use kubectl_cleanup_sdk::ServedType;
 use kubectl_cleanup_sdk::prelude::*;
 
-use wire::{Held, HeldMetadata};
+use wire::{ATTACHMENTS, Attachment, Held, HeldMetadata};
 
 const HELP: &str = "\
-Says what holds each Namespace or object that has been terminating for --older-than: which
-object, which finalizer, or which API group that does not answer. It changes nothing by itself.
+Says what holds each Namespace or object that is terminating: which object, which finalizer,
+or which API group that does not answer. It changes nothing by itself.
 
---finalizer removes that one finalizer from those objects, so that they go without the cleanup
-that it stands for. Use it when the controller that would have removed it is gone for good.
+--finalizer removes that one finalizer from those that have been terminating for --older-than,
+so that they go without the cleanup that it stands for. Use it when the controller that would
+have removed it is gone for good.
 
 Examples:
   kubectl cleanup stuck -A
@@ -28,6 +29,8 @@ parameters! {
         finalizer: Option<String> [value_name("NAME")],
         /// Also remove it from what Helm, Argo CD or Flux manages
         include_managed: bool,
+        /// Show only what has been terminating for --older-than
+        overdue: bool,
     }
 }
 
@@ -37,10 +40,10 @@ impl Policy for Stuck {
             .help(HELP)
             .namespace(NamespaceUse::Targets)
             .older_than(Duration::from_hours(1))
-            .scan(&[])
+            .scan(&["--overdue"])
             .diagnoses()
             .grant(Grant::on_all().read().patch().clear_finalizers())
-            .grant(Grant::on([namespaces::TYPE]).read())
+            .grant(Grant::on([namespaces::TYPE]).read().patch().clear_finalizers())
     }
 
     fn evaluate(&self, run: &Run) -> Result<Answer> {
@@ -84,8 +87,9 @@ impl Stuck {
         let query = of.in_namespace(run.namespace());
         for object in run.open::<Held>(query.fields(Held::fields(self.finalizer.is_some()))) {
             let object = object?;
-            if let Some(since) = stuck_since(run, &object.metadata) {
-                let diagnosis = finalizers::explain(&object.metadata.finalizers);
+            if let Some(since) = self.stuck_since(run, &object.metadata) {
+                let mut diagnosis = finalizers::explain(&object.metadata.finalizers);
+                diagnosis.extend(attachments_of(run, &object));
                 self.let_go(run, &object, &object.metadata, since, &diagnosis);
             }
         }
@@ -108,24 +112,42 @@ impl Stuck {
         if let Some(managed) = of.marks().why_managed(self.include_managed) {
             return run.keep(object, format!("{diagnosis}; {managed}"));
         }
+        if !is_overdue(run, since) {
+            return run.keep(object, format!("{diagnosis}; it is too recent for --older-than"));
+        }
         let others: Vec<_> = of.finalizers.iter().filter(|other| *other != name).collect();
         let patch = json!({"metadata": {"finalizers": others}});
         let reason = format!("terminating since {since}; it loses the finalizer {name}");
         run.propose(Step::patch(object, patch, reason).since(since));
     }
+
+    /// When its deletion fell due, if it is to be shown.
+    fn stuck_since(&self, run: &Run, metadata: &HeldMetadata) -> Option<Timestamp> {
+        metadata.deletion_timestamp.filter(|since| !self.overdue || is_overdue(run, *since))
+    }
+}
+
+/// An attacher's finalizer stays on a volume for as long as it is attached anywhere.
+fn attachments_of(run: &Run, volume: &Object<Held>) -> Vec<String> {
+    let is_attached =
+        volume.metadata.finalizers.iter().any(|it| it.starts_with("external-attacher/"));
+    let all = is_attached.then(|| run.list::<Attachment>(Query::from(ATTACHMENTS).optional()));
+    let all = all.into_iter().flatten().flatten();
+    let own = all
+        .filter(|it| it.spec.source.persistent_volume_name == volume.name && it.uid != volume.uid);
+    own.map(|it| format!("; the VolumeAttachment {it} ties it to the node {}", it.spec.node_name))
+        .collect()
 }
 
 fn can_be_stuck(served: &ServedType) -> bool {
     served.supports("list") && served.supports("delete") && served.kind != "Event"
 }
 
-/// When the deletion fell due, if that is long enough ago.
-fn stuck_since(run: &Run, metadata: &HeldMetadata) -> Option<Timestamp> {
-    let since = metadata.deletion_timestamp?;
-    let stuck_at = since.checked_add(run.older_than()).ok()?;
-    if stuck_at > run.now() && !run.older_than().is_zero() {
-        run.wake_at(stuck_at);
-        return None;
+fn is_overdue(run: &Run, since: Timestamp) -> bool {
+    let at = since.checked_add(run.older_than()).unwrap_or(Timestamp::MAX);
+    let is_early = at > run.now() && !run.older_than().is_zero();
+    if is_early {
+        run.wake_at(at);
     }
-    Some(since)
+    !is_early
 }

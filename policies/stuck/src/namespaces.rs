@@ -6,7 +6,7 @@ use kubectl_cleanup_sdk::prelude::*;
 use kubectl_cleanup_sdk::{Discovery, ServedType};
 
 use crate::wire::{Held, Namespace};
-use crate::{Stuck, can_be_stuck, finalizers, stuck_since};
+use crate::{Stuck, can_be_stuck, finalizers};
 
 pub const TYPE: Type = Type::new("v1", "namespaces");
 
@@ -26,8 +26,10 @@ pub fn judge(run: &Run, policy: &Stuck) -> Result<()> {
         Some(name) => Vec::from_iter(run.get::<Namespace>(TYPE, name)?),
         None => run.list(TYPE)?,
     };
-    let stuck: Vec<_> =
-        namespaces.iter().filter_map(|it| Some((it, stuck_since(run, &it.metadata)?))).collect();
+    let stuck: Vec<_> = namespaces
+        .iter()
+        .filter_map(|it| Some((it, policy.stuck_since(run, &it.metadata)?)))
+        .collect();
     if stuck.is_empty() {
         return Ok(());
     }

@@ -36,7 +36,8 @@ fn widgets() -> Scenario {
 
 #[test]
 fn by_itself_it_only_says_what_has_long_been_held() {
-    let plan = widgets().evaluate::<Stuck>();
+    assert_eq!(widgets().evaluate::<Stuck>().kept.len(), 3);
+    let plan = widgets().argument("overdue", true).evaluate::<Stuck>();
     assert!(plan.steps.is_empty() && plan.kept.len() == 2, "{plan:?}");
     let expected =
         format!("terminating since {LONG_AGO}: held by the finalizers {HOLD}, b.io/other");
@@ -108,6 +109,6 @@ fn a_namespace_is_explained_and_keeps_its_finalizer_until_it_is_known_to_be_empt
 #[test]
 fn one_namespace_is_looked_at_with_its_objects() {
     let cluster = widgets().object(namespace(&[], Value::Null));
-    assert_eq!(cluster.clone().namespace("shop").evaluate::<Stuck>().kept.len(), 3);
+    assert_eq!(cluster.clone().namespace("shop").evaluate::<Stuck>().kept.len(), 4);
     assert!(cluster.namespace("other").evaluate::<Stuck>().kept.is_empty());
 }

@@ -4,7 +4,12 @@ use std::collections::BTreeMap;
 
 use kubectl_cleanup_sdk::prelude::*;
 
+pub const ATTACHMENTS: Type = Type::new("storage.k8s.io/v1", "volumeattachments");
+
 fields! {
+    pub struct Attachment { spec: AttachmentSpec }
+    pub struct AttachmentSpec { node_name: String, source: AttachmentSource }
+    pub struct AttachmentSource { persistent_volume_name: String }
     pub struct Held { metadata: HeldMetadata }
     pub struct HeldMetadata {
         deletion_timestamp: Option<Timestamp>,

@@ -11,6 +11,16 @@ use crate::{Unused, access, class_secrets, programs};
 /// More unreadable types than this point to rights in one namespace only.
 const MOST_TYPES_NAMED: usize = 12;
 
+/// Nothing runs from a template, and without the rights no account or role is judged.
+const NOT_FOR_TENANTS: [&str; 6] = [
+    "csistoragecapacities.storage.k8s.io",
+    "podtemplates",
+    "resourceclaims.resource.k8s.io",
+    "resourceclaimtemplates.resource.k8s.io",
+    "rolebindings.rbac.authorization.k8s.io",
+    "roles.rbac.authorization.k8s.io",
+];
+
 /// A type whose objects are searched.
 pub struct Source {
     pub served: ServedType,
@@ -46,17 +56,33 @@ pub fn sources(run: &Run, policy: &Unused) -> Result<Sources> {
     let discovery = run.discover(&Cluster::main())?;
     check_complete(&discovery, &policy.ignore_type)?;
 
+    let hidden = hidden_from_a_tenant(run, policy, &discovery);
     let ignored = |served: &ServedType| {
         let (name, group) = (served.api_type.to_string(), served.api_type.group());
         NO_REFERENCES.iter().any(|skipped| *skipped == name || *skipped == group)
             || policy.ignore_type.iter().any(|ignored| covers(ignored, served, &discovery))
             || (policy.local_evidence && !served.namespaced)
+            || hidden.contains(&name)
     };
     let types = discovery.types.iter().filter(|served| served.supports("list") && !ignored(served));
     let mut all: Vec<_> = types.map(|served| Source::new(served.clone(), policy)).collect();
     all.sort_by_key(|it| (programs::turn_of(it), !class_secrets::is_class(&it.served.kind)));
     let mut of_rights = discovery.types.iter().filter(|it| it.api_type.group() == access::GROUP);
     Ok(Sources { all, show_all_rights: !of_rights.any(ignored) })
+}
+
+/// The built-in types that the stock roles do not show, and that this user may not read.
+fn hidden_from_a_tenant(run: &Run, policy: &Unused, discovery: &Discovery) -> Vec<String> {
+    let types = discovery.types.iter().map(|it| &it.api_type).filter(|_| policy.local_evidence);
+    let types = types.filter(|it| NOT_FOR_TENANTS.contains(&&*it.to_string()));
+    let open = |of: &Type| run.open::<Nothing>(of.clone().in_namespace(run.namespace()).optional());
+    let lists: Vec<_> = types.map(|of| (of.to_string(), open(of))).collect();
+    let hidden = lists.into_iter().filter_map(|(name, list)| list.all().is_err().then_some(name));
+    let hidden: Vec<_> = hidden.collect();
+    if !hidden.is_empty() {
+        run.note(format!("you may not read {}, so they are not searched", hidden.join(", ")));
+    }
+    hidden
 }
 
 pub fn check_complete(discovery: &Discovery, ignored: &[String]) -> Result<()> {

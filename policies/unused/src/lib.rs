@@ -82,7 +82,12 @@ impl Policy for Unused {
 
     fn evaluate(&self, run: &Run) -> Result<Answer> {
         let sources = evidence::sources(run, self)?;
-        let kinds = self.kinds_in_reach(run);
+        let mut kinds = self.kinds_in_reach(run);
+        let sees_bindings = sources.all.iter().any(|it| it.served.kind == "RoleBinding");
+        if self.local_evidence && !sees_bindings && self.ignore_type.is_empty() {
+            run.warn("accounts and roles are not judged, since you may not read their bindings");
+            kinds = kinds.only(Kind::holds_data);
+        }
         let (with_data, others) = (kinds.only(Kind::holds_data), kinds.only(|it| !it.holds_data()));
 
         let mut suspects = Vec::new();
@@ -167,7 +172,6 @@ impl Unused {
         }
         let mut step = Step::delete(&unused.object, reason).settle(SETTLE);
         if unused.kind == Kind::Claim {
-            run.warn("deleting a PVC can destroy its volume, and a backup does not hold the data");
             if let Some(size) = unused.body.storage() {
                 step = step.storage(size);
             }

@@ -69,7 +69,6 @@ fn only_config_maps_go_unless_more_is_asked_for() {
 
     let plan = all_kinds(litter).evaluate::<Unused>();
     assert_eq!(plan.steps.len(), 3);
-    assert!(plan.warnings[0].contains("a backup does not hold the data"));
 }
 
 #[test]

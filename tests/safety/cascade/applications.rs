@@ -155,7 +155,7 @@ fn a_patch_is_taken_back_though_a_controller_has_written_the_status() {
     let put_to_sleep = || {
         let of = json!({"apiVersion": "apps/v1", "resource": "deployments"});
         Guest::granted("read patch", "deployments.apps")
-            .read(json!({"type": of, "namespace": shop.name}))
+            .read(json!({"type": of, "namespace": shop.name, "fields": {}}))
             .patch(0, json!({"spec": {"replicas": 0}}))
             .run(&shop.cli, "--yes")
             .succeeds()

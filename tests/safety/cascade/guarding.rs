@@ -111,21 +111,6 @@ fn the_dependents_of_a_cluster_scoped_owner_may_be_anywhere() {
 }
 
 #[test]
-fn a_dependent_secret_is_backed_up_only_on_request() {
-    each([("left out", ("", false)), ("kept", ("--backup-secrets", true))], |(flags, is_kept)| {
-        let shop = Shop::open();
-        let [owner, ..] = family(&shop);
-        let key = shop.add(owned_by(secret(&shop.name, "key"), &owner));
-        let run = shop.expire("runs", &format!("--yes {flags}")).succeeds();
-        assert_eq!(run.stderr.contains("--backup-secrets"), !is_kept, "{run}");
-        shop.cluster.wait_until_gone(&key);
-
-        shop.restore("").says("grandchild").never_says(SECRET_DATA);
-        assert_eq!(shop.cluster.exists(&key), is_kept);
-    });
-}
-
-#[test]
 fn data_that_will_be_destroyed_is_named_and_its_volumes_mark_counts() {
     let shop = Shop::open();
     let ((claim, volume), (retained, _)) =

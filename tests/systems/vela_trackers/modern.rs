@@ -198,6 +198,8 @@ fn with_the_application_gone_a_tracker_is_released_only_if_nothing_that_it_manag
     proxy.route(&gateway("east"), member());
     proxy.on(When::under(&gateway("cut-off")), Fault::status(403));
     let cli = proxy.cli();
+    // A compressed tracker may hold a Secret.
+    cli.run("key").succeeds();
     let running = cli.spawn(app.command("--all --yes --show-kept"));
     eventually("the audited tracker terminates", || !hub.is_alive(&audited));
     assert_eq!(hub.get(&audited)["metadata"]["finalizers"], json!(["example.com/audit"]));

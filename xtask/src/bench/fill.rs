@@ -14,7 +14,6 @@ pub const CLASS: &str = "local";
 pub const VOLUMES: &str = "/api/v1/persistentvolumes";
 
 const NODES: usize = 100;
-const NAMESPACES: usize = 50;
 /// The most that etcd takes in one transaction.
 const BATCH: usize = 128;
 const BATCH_BYTES: usize = 1 << 20;
@@ -38,26 +37,6 @@ pub fn stale_volumes(cluster: &Cluster, numbers: Range<usize>) -> Result<()> {
     volumes(cluster, "dead", numbers)
 }
 
-/// Volumes whose claim is gone, named `free-NUMBER`.
-pub fn released_volumes(cluster: &Cluster, numbers: Range<usize>) -> Result<()> {
-    let volume = objects::local_pv(&format!("free-{OWN}"), CLASS, &format!("live-{PLACE}"));
-    let stored = cluster.set_status(&cluster.create(&volume), json!({"phase": "Released"}));
-    copy_stored(cluster, &stored, numbers, |own| [own, 0, own % NODES])
-}
-
-/// Preview namespaces and their Pods. Returns how many have none: a twentieth.
-pub fn previews(cluster: &Cluster, namespaces: usize, pods: usize) -> Result<usize> {
-    let template = format!("team-{PLACE}");
-    cluster.create(&objects::namespace(&template));
-    cluster.create_all((0..namespaces).map(|number| {
-        let labels = json!({"metadata": {"labels": {"env": "preview"}}});
-        merged(objects::namespace(&format!("team-{number:06}")), labels)
-    }));
-    let idle = namespaces.div_ceil(20);
-    replicate(cluster, &pod(&template), 0..pods, |own| [own, 0, own % (namespaces - idle)])?;
-    Ok(idle)
-}
-
 pub fn stale_name(number: usize) -> String {
     format!("dead-{number:06}")
 }
@@ -70,18 +49,23 @@ pub fn has_stale_volumes(cluster: &Cluster) -> bool {
 }
 
 /// Running Pods and their ConfigMaps. Returns how many of those no Pod uses: a tenth.
-pub fn workloads(cluster: &Cluster, pods: usize, config_maps: usize) -> Result<usize> {
+pub fn workloads(
+    cluster: &Cluster,
+    pods: usize,
+    config_maps: usize,
+    namespaces: usize,
+) -> Result<usize> {
     let namespace = format!("team-{PLACE}");
     cluster.create(&objects::namespace(&namespace));
-    cluster.create_all((0..NAMESPACES).map(|n| objects::namespace(&format!("team-{n:06}"))));
+    cluster.create_all((0..namespaces).map(|n| objects::namespace(&format!("team-{n:06}"))));
     let settings = "log.level=info\nlisten.port=8080\ncache.size=4096\n".repeat(8);
     let map = objects::config_map(&namespace, &format!("config-{OWN}"));
     let map = merged(map, json!({"data": {"app.properties": settings}}));
-    replicate(cluster, &map, 0..config_maps, |own| [own, 0, own % NAMESPACES])?;
+    replicate(cluster, &map, 0..config_maps, |own| [own, 0, own % namespaces])?;
 
     let used = config_maps - config_maps / 10;
     replicate(cluster, &pod(&namespace), 0..pods, |own| {
-        [own, own % used, own % used % NAMESPACES]
+        [own, own % used, own % used % namespaces]
     })?;
     Ok(config_maps - used)
 }
@@ -104,29 +88,6 @@ pub fn custom_types(cluster: &Cluster, count: usize) {
     };
     cluster.create_all((1..count).map(definition));
     cluster.install_crds([definition(0)]);
-}
-
-/// Expired Deployments in `default`, each with a ReplicaSet that has nine Pods.
-pub fn expired_deployments(cluster: &Cluster, count: usize) {
-    let labels = json!({"app": "any"});
-    let template = json!({"metadata": {"labels": labels}, "spec": objects::pod("", "")["spec"]});
-    let workload = |kind: &str, number: usize, metadata: Value| {
-        let name = json!({"name": format!("app-{number:06}"), "namespace": "default"});
-        json!({
-            "apiVersion": "apps/v1", "kind": kind, "metadata": merged(name, metadata),
-            "spec": {"selector": {"matchLabels": labels}, "template": template},
-        })
-    };
-    let owned_by = |owner: &Value| json!({"ownerReferences": [objects::owner_reference(owner)]});
-    let expired = json!({"labels": {"kubectl-cleanup/ttl": "0s"}});
-    let owners =
-        cluster.create_all((0..count).map(|at| workload("Deployment", at, expired.clone())));
-    let sets = owners.iter().enumerate().map(|(at, it)| workload("ReplicaSet", at, owned_by(it)));
-    let sets = cluster.create_all(sets);
-    cluster.create_all((0..count * 9).map(|at| {
-        let pod = objects::pod("default", &format!("app-{at:06}"));
-        merged(pod, json!({"metadata": owned_by(&sets[at / 9])}))
-    }));
 }
 
 fn pod(namespace: &str) -> Value {

@@ -7,7 +7,6 @@ use anyhow::{Result, ensure};
 use e2e::Access;
 
 const LISTS_AT_ONCE: usize = 8;
-const METADATA: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 
 pub struct Floor {
     pub seconds: f64,
@@ -17,31 +16,20 @@ pub struct Floor {
 
 /// Fetches each list whole, in one uncompressed request.
 pub fn raw_lists(access: &Access, paths: &[String]) -> Result<Floor> {
-    requests(access, "GET", paths, "*/*", LISTS_AT_ONCE)
-}
-
-/// The same, with only the objects' metadata.
-pub fn metadata_lists(access: &Access, paths: &[String]) -> Result<Floor> {
-    requests(access, "GET", paths, METADATA, LISTS_AT_ONCE)
+    requests(access, "GET", paths, LISTS_AT_ONCE)
 }
 
 /// With no preconditions, backup or waiting.
 pub fn bare_deletes(access: &Access, paths: &[String], concurrency: usize) -> Result<Floor> {
-    requests(access, "DELETE", paths, "*/*", concurrency)
+    requests(access, "DELETE", paths, concurrency)
 }
 
-fn requests(
-    access: &Access,
-    method: &str,
-    paths: &[String],
-    accept: &str,
-    concurrency: usize,
-) -> Result<Floor> {
+fn requests(access: &Access, method: &str, paths: &[String], concurrency: usize) -> Result<Floor> {
     let next = AtomicUsize::new(0);
     let work = || {
         let (api, mut bytes) = (access.api(), 0);
         while let Some(path) = paths.get(next.fetch_add(1, Ordering::Relaxed)) {
-            let (head, mut body) = api.open(method, path, &[("accept", accept)], &[])?;
+            let (head, mut body) = api.open(method, path, &[], &[])?;
             ensure!(head.is_success(), "{method} {path}: {}", head.status);
             bytes += std::io::copy(&mut body, &mut std::io::sink())?;
         }

@@ -74,17 +74,10 @@ pub fn run(Arguments { command }: &Arguments) -> Result<()> {
     Ok(())
 }
 
-/// The memory that a running process holds now.
-pub fn resident_megabytes(pid: u32) -> Result<f64> {
-    let kibibytes = cargo::output(Command::new("ps").args(["-o", "rss=", "-p", &pid.to_string()]))?;
-    Ok(kibibytes.trim().parse::<f64>()? * 1024.0 / 1e6)
-}
-
-/// The processor time that the whole machine has used so far.
-pub fn busy_seconds() -> Result<f64> {
-    let counters = fs::read_to_string("/proc/stat")?;
-    let hundredths = counters.split_whitespace().skip(1).take(7).map(str::parse::<f64>);
-    // The fourth and the fifth are idle time.
-    let busy = hundredths.enumerate().filter(|(at, _)| !matches!(at, 3 | 4)).map(|(_, it)| it);
-    Ok(busy.sum::<Result<f64, _>>()? / 100.0)
+/// The processor time that a running process has used so far, and the memory that it holds.
+pub fn usage_of(pid: u32) -> Result<(f64, f64)> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    let fields: Vec<f64> = stat.split(' ').map(|it| it.parse().unwrap_or_default()).collect();
+    // Hundredths of a second in user and in kernel mode, and pages of 4 KiB.
+    Ok(((fields[13] + fields[14]) / 100.0, fields[23] * 4096.0 / 1e6))
 }

@@ -33,6 +33,9 @@ pub fn run(plugin: &ExecConfig) -> Result<Issued, Failure> {
     let failure = |what: &str| Failure::new(format!("the plugin `{program}` {what}")).hint(HINT);
     let interactive = plugin.interactive_mode != Some(ExecInteractiveMode::Never)
         && std::io::stdin().is_terminal();
+    if plugin.interactive_mode == Some(ExecInteractiveMode::Always) && !interactive {
+        return Err(failure("has `interactiveMode: Always`, and standard input is not a terminal"));
+    }
     let mut request = json!({
         "apiVersion": plugin.api_version,
         "kind": "ExecCredential",

@@ -31,6 +31,8 @@ pub struct Entry {
     pub awaits_receipt: bool,
     /// Earlier steps that are no longer proposed, but were not done when that happened.
     pub still_after: Vec<StepId>,
+    /// It has waited for other objects to go first.
+    pub was_delayed: bool,
     pub setbacks: Setbacks,
     /// The version of the target that evidence may be fetched for without a pause.
     pub steady_version: Tick,
@@ -97,6 +99,7 @@ impl Entry {
             receipt: None,
             awaits_receipt: false,
             still_after: Vec::new(),
+            was_delayed: false,
             setbacks: Setbacks::default(),
             failures: 0,
             distrusted_at: Tick::default(),

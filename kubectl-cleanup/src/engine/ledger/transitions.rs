@@ -352,7 +352,8 @@ impl Pending<'_> {
         self.in_queue(|queue| queue.ready.push_back(seq));
     }
 
-    pub fn wait_for_earlier(mut self) {
+    pub fn wait_for_earlier(mut self, is_delayed: bool) {
+        self.entry().was_delayed |= is_delayed;
         self.in_queue(|queue| queue.blocked += 1);
     }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use kube::core::{Expression, Selector, SelectorExt};
 
 use super::HeldBack;
-use crate::model::{NameFilter, Step, Target};
+use crate::model::{ApiType, NameFilter, Step, Target};
 use crate::support::duration;
 
 #[derive(Debug, Clone, Default)]
@@ -55,13 +55,19 @@ impl Filters {
     fn outside(&self, target: &Target) -> Option<String> {
         let is_outside =
             |only: &&str| target.namespace().map_or(!self.cluster_scoped, |it| it != *only);
-        let only = self.namespace.as_deref().filter(is_outside)?;
+        // A Namespace that is going anyway counts as being in itself.
+        let is_itself = |only: &&str| {
+            target.is(ApiType::NAMESPACES)
+                && target.object.terminating
+                && *target.object.name == **only
+        };
+        let only = self.namespace.as_deref().filter(|it| is_outside(it) && !is_itself(it))?;
         Some(format!("it is not in namespace {only} (`-A` lifts this)"))
     }
 
     /// Whether to report an object that the policy keeps.
     pub fn shows(&self, kept: &Target) -> bool {
-        !self.narrow_findings || self.passes_over(kept).is_none()
+        self.names.includes(kept) && (!self.narrow_findings || self.passes_over(kept).is_none())
     }
 
     fn passes_over(&self, target: &Target) -> Option<String> {

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use super::Consequences;
 use crate::model::{ApiType, Outcome, Step, Target, Verb};
 use crate::record::{DeleteLimit, Member, NoticeRecord, StepRecord, TakenRecord, UserRecord};
+use crate::relations::precedence::Prerequisite;
 use crate::relations::{Cascade, Impact};
 
 /// Nothing but the guard can build one.
@@ -24,6 +25,8 @@ pub struct Guarded {
     pub(super) peers: usize,
     /// Whether it takes back what an earlier run did.
     pub(super) restores: bool,
+    /// Whether a yes is not enough, and the user must type the context's name.
+    pub empties_a_cluster: bool,
 }
 
 impl Guarded {
@@ -44,6 +47,7 @@ impl Guarded {
             owner: None,
             peers: 0,
             restores: false,
+            empties_a_cluster: false,
         }
     }
 
@@ -131,6 +135,25 @@ impl Guarded {
         self.consequences.as_ref().map(|it| &it.impact).filter(|it| !it.is_empty())
     }
 
+    /// `None` in a plan that needs no order.
+    pub fn stage(&self) -> Option<usize> {
+        self.consequences.as_ref().map(|it| it.turn.stage).filter(|stage| *stage > 0)
+    }
+
+    pub fn prerequisites(&self) -> &[Arc<Prerequisite>] {
+        self.consequences.as_ref().map_or(&[], |it| &it.turn.prerequisites)
+    }
+
+    /// Some of the objects that it waits for, and how many those are in all.
+    pub fn predecessors(&self) -> (&[Target], usize) {
+        self.consequences.as_ref().map_or((&[], 0), |it| (&it.turn.after.0, it.turn.after.1))
+    }
+
+    /// Whether the host has added it, for an object that a step of its group would take too late.
+    pub fn is_early(&self) -> bool {
+        self.consequences.as_ref().is_some_and(|it| it.is_early)
+    }
+
     /// Every object that goes with it.
     pub fn contents(&self) -> &[Target] {
         self.cascade().map_or(&[], |cascade| &cascade.objects)
@@ -140,7 +163,7 @@ impl Guarded {
         let mut record = StepRecord::of(self, outcome);
         record.member = Member::clone(&self.member);
         (record.notice, record.owner) = (self.notice().cloned(), self.owner().map(str::to_owned));
-        record.held_until = self.held_until;
+        (record.held_until, record.stage) = (self.held_until, self.stage());
         if let Some(Cascade { counts, volumes, held, .. }) = self.cascade() {
             record.holds.clone_from(held);
             record.contents =

@@ -90,7 +90,7 @@ impl Notice {
                     continue;
                 }
             };
-            verdict.hold(Step::clone(step), hold, now);
+            verdict.hold(Step::clone(step), hold, true, now);
         }
 
         // What could not be judged may well still qualify.

@@ -156,8 +156,11 @@ impl<'a> Planning<'a> {
             Some(patch) if is_planned => Fate::Amend(patch),
             Some(patch) => Fate::Patch(patch),
             None if is_replaced && !mend::has_same_data(&item.outline()?, &now.whole) => {
+                let text = |path| now.whole.pointer(path).and_then(Value::as_str);
+                let maker = text("/metadata/managedFields/0/manager").unwrap_or("someone");
+                let time = text("/metadata/creationTimestamp").unwrap_or("an unknown time");
                 Fate::Problem(format!(
-                    "another object has taken its name, with other data, and is never overwritten; \
+                    "{maker} has made a namesake at {time}, with other data, which is never overwritten; \
                     `kubectl cleanup history {} {} --saved` prints the old one",
                     self.restore.run,
                     item.full_name()

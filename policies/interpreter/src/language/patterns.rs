@@ -7,31 +7,12 @@ use cel::common::types::{CelBool, CelInt, CelList, CelString};
 use cel::common::value::Val;
 use cel::{DeclarationError, Env, ExecutionError};
 use regex_lite::Regex;
-use serde::Deserialize;
 
 /// Patterns may come from objects, so that each has another.
 const MAX_REMEMBERED: usize = 256;
 
 thread_local! {
     static COMPILED: RefCell<HashMap<String, Regex>> = RefCell::default();
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "String")]
-pub struct Pattern(Regex);
-
-impl Pattern {
-    pub fn is_match(&self, text: &str) -> bool {
-        self.0.is_match(text)
-    }
-}
-
-impl TryFrom<String> for Pattern {
-    type Error = regex_lite::Error;
-
-    fn try_from(pattern: String) -> Result<Self, Self::Error> {
-        Regex::new(&pattern).map(Self)
-    }
 }
 
 pub fn declare(environment: &mut Env) -> Result<(), DeclarationError> {

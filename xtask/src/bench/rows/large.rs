@@ -34,24 +34,3 @@ pub fn memory(bench: &Bench) -> Result<()> {
     }
     Ok(())
 }
-
-pub fn metadata(bench: &Bench) -> Result<()> {
-    let (cluster, count) = (bench.cluster(), bench.count(20_000));
-    heading(&format!("`expired` over {count} ConfigMaps of 4 KB"));
-    fill::bulky_config_maps(&cluster, count, 4_000, "30d")?;
-    let cli = bench.cli(&cluster.admin());
-    let plan = || measure::command(cli.command("expired configmaps --dry-run -o name"));
-    plan()?;
-    let [mut floor, mut seconds, mut megabytes]: [Series; 3] = Default::default();
-    for _ in 0..bench.repeats {
-        floor.push(floors::raw_lists(&cluster.admin(), &[CONFIG_MAPS.into()])?.seconds);
-        let plan = plan()?.with_lines(0)?;
-        seconds.push(plan.seconds);
-        megabytes.push(plan.megabytes);
-    }
-    floor.show("Raw list", "s");
-    seconds.show("Plan", "s");
-    seconds.over(&floor).judge("Plan / raw list", "times", Target::AtMost(0.5));
-    megabytes.show("Memory of the plan", "MB");
-    Ok(())
-}

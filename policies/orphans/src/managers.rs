@@ -1,0 +1,236 @@
+//! Whether the Helm release, Flux object or Argo CD Application that an object names is gone.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use kubectl_cleanup_sdk::Discovery;
+use kubectl_cleanup_sdk::prelude::*;
+
+use crate::candidates::{Candidate, Marked, Orphan, optional, writers};
+
+const HELM_STORAGE: [Type; 2] = [Type::new("v1", "secrets"), Type::new("v1", "configmaps")];
+const ACCOUNTS: Type = Type::new("v1", "serviceaccounts");
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Tool {
+    Application,
+    Kustomization,
+    HelmRelease,
+    Release,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Manager {
+    tool: Tool,
+    /// Argo CD leaves out its own namespace.
+    namespace: Option<String>,
+    name: String,
+    /// Tells several installs of Argo CD apart.
+    installation: Option<String>,
+}
+
+fields! {
+    struct Applier { spec: ApplierSpec }
+    struct ApplierSpec { kube_config: Option<Nothing>, destination: Option<Destination> }
+    struct Destination { server: String, name: String }
+}
+
+pub fn orphans<'a>(
+    run: &Run,
+    discovery: &Discovery,
+    managed: Vec<Candidate<'a>>,
+) -> Vec<Orphan<'a>> {
+    let mut writers_by_type = HashMap::new();
+    let mut by_managers = BTreeMap::<_, Vec<_>>::new();
+    for candidate in managed {
+        let is_helms = || {
+            let all = writers_by_type.entry(candidate.of.api_type.to_string());
+            let all = all.or_insert_with(|| writers(run, candidate.of));
+            all.get(&candidate.object.uid).is_some_and(|it| it.iter().any(|it| it == "helm"))
+        };
+        by_managers.entry(managers(&candidate, is_helms)).or_default().push(candidate);
+    }
+    let seen: HashSet<_> = by_managers.keys().flatten().cloned().collect();
+    let mut evidence = Evidence { run, discovery, seen, records: None, appliers: HashMap::new() };
+    let mut orphans = Vec::new();
+    for (managers, candidates) in by_managers {
+        let doubt = managers.iter().find_map(|it| evidence.why_it_may_live(it));
+        match (doubt, managers.first()) {
+            (None, Some(manager)) => {
+                orphans.extend(
+                    candidates.into_iter().map(|it| it.orphaned(format!("{manager} is gone"))),
+                );
+            }
+            (doubt, _) => {
+                let why = doubt
+                    .as_deref()
+                    .unwrap_or("nothing shows who applied it, as after `helm template`");
+                candidates.iter().for_each(|it| run.keep(&it.object, why));
+            }
+        }
+    }
+    orphans
+}
+
+fn managers(Candidate { of, object }: &Candidate, is_helms: impl FnOnce() -> bool) -> Vec<Manager> {
+    let metadata = &object.metadata;
+    let manager = |tool, namespace: Option<&str>, name: &str| Manager {
+        tool,
+        namespace: namespace.map(str::to_owned),
+        name: name.to_owned(),
+        installation: metadata.annotation("argocd.argoproj.io/installation-id").map(str::to_owned),
+    };
+    // A mark that names another object is a copy.
+    let is_own = |id: &&str| {
+        id.contains(&format!("/{}:", of.kind)) && id.ends_with(&format!("/{}", object.name))
+    };
+    let tracked = metadata.annotation("argocd.argoproj.io/tracking-id").filter(is_own);
+    let application = tracked
+        .and_then(|it| it.split(':').next())
+        .or(metadata.label("argocd.argoproj.io/instance"));
+    let application = application.map(|name| match name.split_once('_') {
+        Some((namespace, name)) => manager(Tool::Application, Some(namespace), name),
+        None => manager(Tool::Application, None, name),
+    });
+    let of_flux =
+        [(Tool::Kustomization, "kustomize"), (Tool::HelmRelease, "helm")].map(|(tool, group)| {
+            let label = |key| metadata.label(&format!("{group}.toolkit.fluxcd.io/{key}"));
+            Some(manager(tool, label("namespace"), label("name")?))
+        });
+    let release = match metadata.annotation("meta.helm.sh/release-name") {
+        Some(name) => Some(manager(
+            Tool::Release,
+            metadata.annotation("meta.helm.sh/release-namespace"),
+            name,
+        )),
+        // Helm does not mark its hooks, so only the chart's own label can name the release.
+        None => (metadata.label("app.kubernetes.io/instance").or(metadata.label("release")))
+            .filter(|_| metadata.has("helm.sh/hook") && is_helms())
+            .map(|name| manager(Tool::Release, None, name)),
+    };
+    [application].into_iter().chain(of_flux).chain([release]).flatten().collect()
+}
+
+struct Evidence<'a> {
+    run: &'a Run<'a>,
+    discovery: &'a Discovery,
+    /// All that some object in scope names.
+    seen: HashSet<Manager>,
+    /// Helm's records in all namespaces, once they have been asked for.
+    records: Option<Option<Vec<Object<Marked>>>>,
+    appliers: HashMap<Tool, Option<Vec<Object<Applier>>>>,
+}
+
+impl Evidence<'_> {
+    fn why_it_may_live(&mut self, manager: &Manager) -> Option<String> {
+        match manager.tool {
+            Tool::Release => self.of_release(manager),
+            _ => self.of_applier(manager),
+        }
+    }
+
+    fn of_release(&mut self, release: &Manager) -> Option<String> {
+        let run = self.run;
+        let read = |namespace: Option<&str>| {
+            let lists = HELM_STORAGE
+                .map(|of| optional(run, of.in_namespace(namespace).labelled("owner", "helm")));
+            lists
+                .into_iter()
+                .collect::<Option<Vec<_>>>()
+                .map(|it| it.into_iter().flatten().collect())
+        };
+        let own: Option<Vec<Object<Marked>>>;
+        let records = match self.records.get_or_insert_with(|| read(None)) {
+            Some(all) => Some(&*all),
+            None => {
+                own = release.namespace.as_deref().and_then(|it| read(Some(it)));
+                own.as_ref()
+            }
+        };
+        let Some(records) = records else {
+            return Some(format!("the records of {release} cannot be read"));
+        };
+        // A record elsewhere is this release's too, unless a namesake there accounts for it.
+        let is_its = |record: &&Object<Marked>| {
+            let namesake = Manager { namespace: record.namespace.clone(), ..release.clone() };
+            record.metadata.label("name") == Some(&release.name)
+                && (namesake == *release
+                    || release.namespace.is_none()
+                    || !self.seen.contains(&namesake))
+        };
+        Some(format!("{release} has the record {}", records.iter().find(is_its)?))
+    }
+
+    fn of_applier(&mut self, manager: &Manager) -> Option<String> {
+        let (run, tool) = (self.run, manager.tool);
+        let served = self.discovery.find(tool.resource()).map(|it| it.api_type.clone());
+        let all = self.appliers.entry(tool).or_insert_with(|| optional(run, served?));
+        let Some(all) = all else {
+            return Some(format!("{manager} may be in another cluster, or cannot be read"));
+        };
+        if all.iter().any(|it| manager.is(it)) {
+            return Some(format!("{manager} exists"));
+        }
+        // A hub leaves the same marks. Its namespace is unlikely to hold one that works here too.
+        let is_alike = |it: &&Manager| {
+            (it.tool, &it.namespace, &it.installation)
+                == (tool, &manager.namespace, &manager.installation)
+        };
+        let works_here =
+            |it: &Manager| all.iter().any(|applier| it.is(applier) && applier.is_local());
+        let is_beside = |it: &Object<Applier>| {
+            run.namespace().is_some()
+                && it.is_local()
+                && (manager.namespace.is_none() || it.namespace == manager.namespace)
+                && manager.installation.is_none()
+        };
+        let is_ours =
+            self.seen.iter().filter(is_alike).any(works_here) || all.iter().any(is_beside);
+        let has_a_hub = || {
+            let accounts = ACCOUNTS.in_namespace("kube-system").optional();
+            tool == Tool::Application
+                && !matches!(run.get::<Nothing>(accounts, "argocd-manager"), Ok(None))
+        };
+        (!is_ours || has_a_hub()).then(|| format!("{manager} may be in another cluster"))
+    }
+}
+
+impl Tool {
+    fn resource(self) -> &'static str {
+        match self {
+            Self::Application => "applications.argoproj.io",
+            Self::Kustomization => "kustomizations.kustomize.toolkit.fluxcd.io",
+            Self::HelmRelease | Self::Release => "helmreleases.helm.toolkit.fluxcd.io",
+        }
+    }
+}
+
+impl Manager {
+    fn is<T>(&self, object: &Object<T>) -> bool {
+        // A label holds 63 characters of a name.
+        let is_named = object.name == self.name
+            || (self.name.len() >= 55 && object.name.starts_with(&self.name));
+        is_named && (self.namespace.is_none() || self.namespace == object.namespace)
+    }
+}
+
+impl Applier {
+    fn is_local(&self) -> bool {
+        let is_here = |it: &Destination| {
+            it.server.contains("//kubernetes.default") || it.name == "in-cluster"
+        };
+        self.spec.kube_config.is_none() && self.spec.destination.as_ref().is_none_or(is_here)
+    }
+}
+
+impl std::fmt::Display for Manager {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let tool = match self.tool {
+            Tool::Application => "Argo CD Application",
+            Tool::Kustomization => "Flux Kustomization",
+            Tool::HelmRelease => "Flux HelmRelease",
+            Tool::Release => "Helm release",
+        };
+        let namespace = self.namespace.as_ref().map(|it| format!("{it}/")).unwrap_or_default();
+        write!(f, "the {tool} {namespace}{}", self.name)
+    }
+}

@@ -1,0 +1,179 @@
+use kubectl_cleanup_sdk::prelude::*;
+use kubectl_cleanup_sdk::testing::Scenario;
+
+use crate::Orphans;
+
+const RBAC: &str = "rbac.authorization.k8s.io/v1";
+
+fn object(of: &str, namespace: &str, name: &str, mut rest: Value) -> Value {
+    let (api_version, kind) = of.split_once(' ').unwrap();
+    (rest["apiVersion"], rest["kind"]) = (api_version.into(), kind.into());
+    rest["metadata"]["name"] = name.into();
+    if !namespace.is_empty() {
+        rest["metadata"]["namespace"] = namespace.into();
+    }
+    rest
+}
+
+fn of_release(mut object: Value) -> Value {
+    let marks =
+        json!({"meta.helm.sh/release-name": "web", "meta.helm.sh/release-namespace": "shop"});
+    object["metadata"]["annotations"] = marks;
+    object
+}
+
+fn labelled(of: &str, namespace: &str, name: &str, labels: Value) -> Value {
+    object(of, namespace, name, json!({"metadata": {"labels": labels}}))
+}
+
+fn settings() -> Value {
+    object("v1 ConfigMap", "shop", "settings", json!({}))
+}
+
+#[track_caller]
+fn assert_finds(scenario: Scenario, expected: &[&str]) {
+    let plan = scenario.evaluate::<Orphans>();
+    let names = Vec::from_iter(plan.summary().into_iter().map(|it| it.rsplit('/').next().unwrap()));
+    assert_eq!((names, &plan.errors), (expected.to_vec(), &Vec::new()), "{:?}", plan.kept);
+}
+
+fn with(objects: impl IntoIterator<Item = Value>) -> Scenario {
+    Scenario::new().objects(objects)
+}
+
+#[test]
+fn a_release_is_gone_only_if_no_record_of_it_is_anywhere() {
+    let record = |kind, namespace| {
+        labelled(
+            kind,
+            namespace,
+            "record",
+            json!({"owner": "helm", "name": "web", "status": "failed"}),
+        )
+    };
+    let left = || with([of_release(settings())]);
+    assert_finds(left(), &["settings"]);
+    assert_finds(left().object(record("v1 Secret", "shop")), &[]);
+    assert_finds(left().object(record("v1 ConfigMap", "elsewhere")), &[]);
+    assert_finds(left().unreadable(&Cluster::main(), Type::new("v1", "secrets")), &[]);
+    let templated = labelled(
+        "v1 ConfigMap",
+        "shop",
+        "settings",
+        json!({"app.kubernetes.io/managed-by": "Helm"}),
+    );
+    assert_finds(with([templated]), &[]);
+}
+
+#[test]
+fn a_running_workload_stays_with_its_install_unless_its_type_is_named() {
+    let install = |replicas: u8| {
+        let workload =
+            object("apps/v1 Deployment", "shop", "server", json!({"spec": {"replicas": replicas}}));
+        with(
+            [workload, object("v1 Service", "shop", "door", json!({})), settings()].map(of_release),
+        )
+    };
+    assert_finds(install(1), &["settings"]);
+    assert_finds(install(0), &["settings", "door", "server"]);
+    assert_finds(install(1).argument("types", ["deployments"]), &["server"]);
+    let user = object("a.io/v1 Widget", "shop", "w", json!({"spec": {"from": "settings"}}));
+    assert_finds(install(1).object(user), &[]);
+}
+
+#[test]
+fn absence_is_proof_only_where_this_clusters_own_tool_manages() {
+    let marked = |name, manager| {
+        let labels = json!({"kustomize.toolkit.fluxcd.io/name": manager, "kustomize.toolkit.fluxcd.io/namespace": "flux"});
+        labelled("v1 ConfigMap", "shop", name, labels)
+    };
+    let kustomization = |spec| {
+        object(
+            "kustomize.toolkit.fluxcd.io/v1 Kustomization",
+            "flux",
+            "live",
+            json!({"spec": spec}),
+        )
+    };
+    let both = || with([marked("left", "gone"), marked("kept", "live")]);
+    assert_finds(both(), &[]);
+    assert_finds(both().object(kustomization(json!({"kubeConfig": {}}))), &[]);
+    assert_finds(both().object(kustomization(json!({}))), &["left"]);
+
+    let tracked = |name: &str, id: &str| {
+        object(
+            "v1 ConfigMap",
+            "shop",
+            name,
+            json!({"metadata": {"annotations": {"argocd.argoproj.io/tracking-id": id}}}),
+        )
+    };
+    let argo = || {
+        with([
+            object("argoproj.io/v1alpha1 Application", "argocd", "live", json!({})),
+            tracked("kept", "live:/ConfigMap:shop/kept"),
+            tracked("left", "gone:/ConfigMap:shop/left"),
+            tracked("copy", "gone:/ConfigMap:shop/left"),
+        ])
+    };
+    assert_finds(argo(), &["left"]);
+    assert_finds(
+        argo().object(object("v1 ServiceAccount", "kube-system", "argocd-manager", json!({}))),
+        &[],
+    );
+}
+
+#[test]
+fn claims_go_with_a_set_that_is_gone_and_on_request_beyond_its_replicas() {
+    let claim = |name| labelled("v1 PersistentVolumeClaim", "shop", name, json!({"app": "db"}));
+    let claims = || with(["data-db-0", "data-db-1", "backup-2024-1", "data-db-01"].map(claim));
+    let set = |replicas: u8| {
+        let spec =
+            json!({"replicas": replicas, "volumeClaimTemplates": [{"metadata": {"name": "data"}}]});
+        claims().object(object("apps/v1 StatefulSet", "shop", "db", json!({"spec": spec})))
+    };
+    assert_finds(claims(), &["data-db-0", "data-db-1"]);
+    assert_finds(claims().object(object("a.io/v1 Database", "shop", "db", json!({}))), &[]);
+    assert_finds(set(1), &[]);
+    let beyond = |replicas| set(replicas).argument("beyond-replicas", true);
+    assert_finds(beyond(1), &["data-db-1"]);
+    assert_finds(beyond(0), &[]);
+    let target = json!({"spec": {"scaleTargetRef": {"name": "db"}}});
+    assert_finds(
+        beyond(1).object(object("autoscaling/v2 HorizontalPodAutoscaler", "shop", "h", target)),
+        &[],
+    );
+}
+
+#[test]
+fn an_operator_is_gone_with_its_account() {
+    let subjects = json!([{"kind": "ServiceAccount", "namespace": "ops", "name": "operator"}]);
+    let operator = || {
+        with([
+            object(
+                &format!("{RBAC} ClusterRole"),
+                "",
+                "role",
+                json!({"rules": [{"apiGroups": ["a.io"], "verbs": ["*"]}]}),
+            ),
+            object(
+                &format!("{RBAC} ClusterRoleBinding"),
+                "",
+                "binding",
+                json!({"roleRef": {"name": "role"}, "subjects": subjects}),
+            ),
+            object(
+                "apiextensions.k8s.io/v1 CustomResourceDefinition",
+                "",
+                "widgets.a.io",
+                json!({}),
+            ),
+        ])
+        .serves(&Cluster::main(), Type::new("a.io/v1", "widgets"), "Widget", true)
+    };
+    assert_finds(operator(), &["widgets.a.io", "role", "binding"]);
+    assert_finds(operator().object(object("v1 ServiceAccount", "ops", "operator", json!({}))), &[]);
+    let in_use = || operator().object(object("a.io/v1 Widget", "shop", "w", json!({})));
+    assert_finds(in_use(), &["role", "binding"]);
+    assert_finds(in_use().argument("crd", ["widgets.a.io"]), &["widgets.a.io", "role", "binding"]);
+}
