@@ -65,6 +65,17 @@ fn a_stage_that_does_not_end_holds_up_the_next_and_is_named() {
 }
 
 #[test]
+fn a_circle_is_broken_and_named() {
+    let operator = Operator::install();
+    let owner = owner_reference(&cluster().get(&operator.manifests[5]));
+    let bucket = operator.bucket(&operator.name, "photos");
+    let bucket = cluster().patch(&bucket, json!({"metadata": {"ownerReferences": [owner]}}));
+    let (file, _running) = (as_file(&[operator.manifests[5].clone(), bucket]), operator.run());
+    let run = cluster().cli().command("delete -f - --yes").stdin(file).run();
+    run.succeeds().says("does not wait for deployment.apps/manager, which waits for it");
+}
+
+#[test]
 fn a_plan_that_removes_a_controller_and_leaves_its_objects_says_so() {
     let operator = Operator::install();
     operator.bucket(&cluster().namespace("user"), "photos");
@@ -73,7 +84,7 @@ fn a_plan_that_removes_a_controller_and_leaves_its_objects_says_so() {
 }
 
 #[test]
-fn appliers_owners_and_webhooks_go_first_and_a_circle_is_broken() {
+fn appliers_owners_and_webhooks_go_first() {
     let (operator, proxy) = (Operator::install(), Proxy::start(cluster()));
     let (ns, flux) = (&operator.name, "kustomize.toolkit.fluxcd.io/v1");
     cluster().install_crds([crd(flux, "Kustomization", "kustomizations", "Namespaced")]);
@@ -93,13 +104,13 @@ fn appliers_owners_and_webhooks_go_first_and_a_circle_is_broken() {
             hook,
         )),
         cluster().create(&object(&format!("{flux} Kustomization"), ns, "apps", json!({}))),
-        cluster().patch(&one, owned_by(&other)),
         other,
+        one,
     ];
     let cli = proxy.cli();
     cli.write("all.yaml", as_file(&file));
     let refusal = proxy.on(When::delete("kustomizations"), Fault::status(403));
-    cli.run("delete -f all.yaml --yes").exits(1).says("which waits for it").says("which failed");
+    cli.run("delete -f all.yaml --yes").exits(1).says("after configmap/one").says("which failed");
     assert!(file.iter().all(|it| cluster().is_alive(it)));
     refusal.lift();
 

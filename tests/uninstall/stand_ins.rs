@@ -108,9 +108,8 @@ pub fn is_going(object: &Value) -> bool {
     object["metadata"]["deletionTimestamp"].is_string()
 }
 
-pub fn let_go(object: &Value) {
-    let (path, patch) = (object.path(cluster()), json!({"metadata": {"finalizers": null}}));
-    cluster().request("PATCH", &path, &patch);
+pub fn let_go(object: &(impl Locate + ?Sized)) {
+    cluster().request("PATCH", &object.path(cluster()), &json!({"metadata": {"finalizers": null}}));
 }
 
 pub fn held(object: Value) -> Value {

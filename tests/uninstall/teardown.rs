@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use e2e::objects::{merged, name, object, pvc, service, workload};
-use e2e::{Locate, Value, eventually, json, unique};
+use e2e::{Value, eventually, json, unique};
 use parking_lot::Mutex;
 
 use super::cluster;
@@ -52,7 +52,7 @@ fn run_cloud(cloud: &Cloud, namespace: &str) -> Loop {
         }
         for door in all(&namespace, "services").iter().filter(|it| is_going(it)) {
             cloud.lock().remove(name(door));
-            let_go(door);
+            let_go(&service(&namespace, name(door)));
         }
         for volume in cluster().list("/api/v1/persistentvolumes") {
             let spec = &volume["spec"];
@@ -60,7 +60,7 @@ fn run_cloud(cloud: &Cloud, namespace: &str) -> Loop {
                 && spec["persistentVolumeReclaimPolicy"] == "Delete";
             if is_spent && cloud.lock().remove(name(&volume)) {
                 let path = format!("/api/v1/persistentvolumes/{}", name(&volume));
-                cluster().request("DELETE", &path.path(cluster()), &Value::Null);
+                cluster().request("DELETE", &path, &Value::Null);
             }
         }
     })

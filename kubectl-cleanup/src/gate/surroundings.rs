@@ -37,6 +37,8 @@ pub struct Gap {
     pub why: String,
     /// Asking again may well help.
     pub is_passing: bool,
+    /// The server does not know the type.
+    pub is_unserved: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,12 +84,17 @@ impl Gap {
             except: BTreeSet::new(),
             why,
             is_passing: false,
+            is_unserved: false,
         }
     }
 
     pub(super) fn after(cluster: &Cluster, of: Unseen, error: ReadError) -> Self {
         let is_passing = !matches!(error.cause, Cause::Forbidden | Cause::NotServed);
-        Self { is_passing, ..Self::new(cluster, of, error.failure.message) }
+        Self {
+            is_passing,
+            is_unserved: error.cause == Cause::NotServed,
+            ..Self::new(cluster, of, error.failure.message)
+        }
     }
 
     /// Whether the server itself is failing, which is no reason to go on without looking. One

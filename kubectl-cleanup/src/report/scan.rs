@@ -14,7 +14,7 @@ use super::fold::fold;
 use super::table::{Screen, Table, wrapped};
 use super::terminal::{self, counted, safe};
 use super::{Document, Format, lines, plan};
-use crate::engine::{Level, Report, StepReport};
+use crate::engine::{Level, Remark, Report, StepReport};
 use crate::gate::guard::Guarded;
 use crate::policy::Manifest;
 use crate::record::{FORMAT_VERSION, Member, RunRecord};
@@ -122,8 +122,13 @@ fn text(
     let mut sorted = Vec::from_iter(sections);
     sorted.sort_by_cached_key(|it| Reverse((Stakes::of(it.steps()), it.found())));
     let bodies = sorted.into_iter().map(|it| (it, it.body(show_kept, screen)));
-    let (bare, with_body): (Vec<_>, Vec<_>) = bodies.partition(|(_, body)| body.is_empty());
-    let bare = Vec::from_iter(bare.iter().map(|(it, _)| &*it.label)).join(", ");
+    let (bare, with_body): (Vec<_>, Vec<_>) =
+        bodies.partition(|(it, body)| body.is_empty() || (!show_kept && it.has_only_warnings()));
+    let name = |(it, body): &(&Section, String)| match body.is_empty() {
+        true => it.label.clone(),
+        false => format!("{} (with a warning that `--show-kept` shows)", it.label),
+    };
+    let bare = Vec::from_iter(bare.iter().map(name)).join(", ");
     let closing = [
         (!bare.is_empty()).then(|| format!("nothing found: {bare}")),
         Some(format!("this scan does not check: {}", omitted.join("; "))),
@@ -187,6 +192,13 @@ impl Section {
 
     fn steps(&self) -> impl Iterator<Item = &Guarded> {
         self.report.steps.iter().map(|report| &*report.step).filter(|it| it.held_until().is_none())
+    }
+
+    fn has_only_warnings(&self) -> bool {
+        let Report { held, remarks, .. } = &self.report;
+        let is_a_warning = |it: &Remark| it.level == Level::Warning;
+        self.found() + held.protected.len() + held.filtered.len() == 0
+            && remarks.iter().all(is_a_warning)
     }
 
     fn title(&self) -> String {

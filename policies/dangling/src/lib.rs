@@ -82,7 +82,11 @@ impl Dangling {
 
     fn split(&self, run: &Run) {
         for kind in KINDS.iter().filter(|kind| self.kinds.iter().any(|it| it == kind.argument)) {
-            if kind.namespaced || run.namespace().is_none() {
+            // The stock `edit` role does not show bindings, and nobody has asked for them by name.
+            let is_extra = kind.argument == "rolebindings" && self.kinds == kinds::by_default();
+            if is_extra && run.namespace().is_some() {
+                run.split_optional(kind.argument);
+            } else if kind.namespaced || run.namespace().is_none() {
                 run.split(kind.argument);
             } else if self.kinds != kinds::by_default() {
                 run.problem(format!("{} are cluster-scoped: pass -A", kind.argument));

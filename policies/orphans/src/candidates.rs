@@ -83,7 +83,7 @@ pub fn read<'a>(run: &Run, discovery: &'a Discovery) -> (Vec<Candidate<'a>>, Vec
         }
     }
     if unread > 0 {
-        run.note(format!("{unread} types cannot be read, and are not checked"));
+        run.warn(format!("{unread} types cannot be read, and are not checked"));
     }
     (managed, unmanaged)
 }

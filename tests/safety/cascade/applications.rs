@@ -157,17 +157,20 @@ fn a_patch_is_taken_back_though_a_controller_has_written_the_status() {
         Guest::granted("read patch", "deployments.apps")
             .read(json!({"type": of, "namespace": shop.name, "fields": {}}))
             .patch(0, json!({"spec": {"replicas": 0}}))
-            .run(&shop.cli, "--yes")
+            .run(&shop.cli, "--yes -o json")
             .succeeds()
+            .json()["run"]
+            .take()
     };
-    put_to_sleep();
+    let undo = |run: Value| shop.cli.run(format!("restore {run} --yes"));
+    let run = put_to_sleep();
     eventually("it is asleep", || shop.cluster.get(&web)["status"]["replicas"].is_null());
-    shop.restore("").succeeds();
+    undo(run).succeeds();
     assert_eq!(shop.cluster.get(&web)["spec"]["replicas"], 2);
 
-    put_to_sleep();
+    let run = put_to_sleep();
     shop.cluster.patch(&web, json!({"spec": {"replicas": 1}}));
-    shop.restore("").exits(1).says("spec.replicas");
+    undo(run).exits(1).says("spec.replicas");
     assert_eq!(shop.cluster.get(&web)["spec"]["replicas"], 1);
 }
 

@@ -81,6 +81,7 @@ impl<'a> ClusterCheck<'a> {
                 if searches {
                     self.list_controllers(&discovery, &reach).await;
                 }
+                self.forget_vanished_types().await;
                 namespaces.append(&mut namespaces_of(reach.iter()));
             }
             self.list_claims(starts.iter().map(|(_, it)| *it)).await;
@@ -225,6 +226,20 @@ impl<'a> ClusterCheck<'a> {
             self.listed.entry((served.api_type.clone(), *links)).or_default().widen(area);
         }
         !is_covered && !is_empty
+    }
+
+    /// A type that has gone with its CRD since discovery, perhaps in this very run, hides nothing.
+    async fn forget_vanished_types(&mut self) {
+        if self.gaps.iter().any(|gap| gap.is_unserved)
+            && self.lists.view.source().is_live()
+            && let Ok(now) = self.lists.view.source().discover(self.cluster).await
+        {
+            let has_vanished = |of: &ApiType| {
+                now.types.iter().all(|it| !it.api_type.is(&of.to_string()))
+                    && now.unavailable.iter().all(|it| it.group != of.group())
+            };
+            self.gaps.retain(|gap| !matches!(&gap.of, Unseen::Namespaced(of) | Unseen::ClusterScoped(of) if gap.is_unserved && has_vanished(of)));
+        }
     }
 
     fn note_unknown_contents(&mut self, discovery: &Discovery, reach: &[Target]) {

@@ -179,6 +179,7 @@ fn what_cannot_be_seen_keeps_a_container_and_by_choice_an_owner() {
     ];
     for (path, cascade_check, is_passing, goes, problems) in cases {
         let gap = Gap {
+            is_unserved: false,
             cluster: Cluster::default(),
             of: Unseen::Namespaced(ApiType::new("v1", "pods")),
             namespace: Some("n".into()),
@@ -211,6 +212,7 @@ fn by_default_only_what_a_kind_is_known_to_take_must_be_seen() {
     ];
     for (path, hidden, goes) in cases {
         let gap = Gap {
+            is_unserved: false,
             cluster: Cluster::default(),
             of: Unseen::Namespaced(ApiType::named(hidden)),
             namespace: Some("n".into()),

@@ -54,13 +54,15 @@ pub fn turns(steps: &[Passed], precedences: Vec<Precedence>) -> Vec<Turn> {
         }
     };
     turns.iter_mut().zip(stages).filter(|_| is_ordered).for_each(|(it, stage)| it.stage = stage);
+    // Each step names the last of what it waits for.
+    waits.sort_by_cached_key(|it| it.first.iter().map(|at| turns[*at].stage).max());
     for Wait { prerequisite, first, then } in &waits {
         for (prerequisite, at) in
             prerequisite.iter().flat_map(|it| then.iter().map(move |at| (it, *at)))
         {
             let (turn, targets) = (&mut turns[at], first.iter().map(|it| &steps[*it].0.target));
             turn.prerequisites.push(prerequisite.clone());
-            if turn.after.1 < first.len() {
+            if !first.is_empty() {
                 turn.after = (targets.take(MOST_NAMED).cloned().collect(), first.len());
             }
         }

@@ -91,7 +91,7 @@ fn with_its_cost(cluster: &Cluster, label: &str, command: Invocation) -> Result<
         .show(&format!("{label}: the server's processor time"), "s");
     Series::from(peak - before.1).show("The growth of the server's memory", "MB");
     Series::from(run.processor_seconds).show("The client's processor time", "s");
-usual.show("Another client's usual latency", "ms");
+    usual.show("Another client's usual latency", "ms");
     latency.over(&usual).judge("Its latency meanwhile / usual", "times", Target::AtMost(2.0));
     Ok(run)
 }
