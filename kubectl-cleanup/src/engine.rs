@@ -137,7 +137,10 @@ impl<'a> Engine<'a> {
             self.dispatch();
             self.parts.release_idle(&self.ledger);
         }
-        if self.follows() {
+        // A lone write is done sooner than hundreds of watches are open, and would queue behind them.
+        let is_lone =
+            self.mode.ends() && self.ledger.len() == 1 && self.ledger.leaving().is_empty();
+        if self.follows() && !(is_lone && self.timers.has_head_start()) {
             self.view.set_pace(self.mode.pace(self.ledger.open() > 0));
         }
         self.start_evaluations();

@@ -111,6 +111,9 @@ fn a_plugin_that_is_missing_or_prints_nonsense_is_named() {
     run.stderr_has("`no-such-login` is not installed").stderr_has("hint: ask the help desk");
     let run = with_plugin(&scene, "echo s3cr3t").run(scene.command("--yes")).exits(1);
     run.stderr_has("printed no credentials").never_says("s3cr3t");
+    let mut asking = plugin(json!({}), "");
+    asking["exec"]["interactiveMode"] = "Always".into();
+    scene.cli_as(asking).run(scene.command("--yes")).exits(1).stderr_has("not a terminal");
     assert_eq!(scene.proxy.count(When::any()), 0);
 }
 

@@ -28,7 +28,9 @@ fn help_speaks_of_kubectl_cleanup_and_shows_parameters_as_flags() {
     let help = cli.run("stale-local-pvs --help").succeeds();
     let help =
         help.stdout_has("kubectl cleanup stale-local-pvs").stdout_has("--storage-class <NAME>");
-    help.stdout_has("The storage classes whose").stdout_has("--dry-run").stdout_has("--kubeconfig");
+    help.stdout_has("The storage classes whose").stdout_has("--dry-run").never_says("--kubeconfig");
+    cli.run("options").succeeds().stdout_has("--kubeconfig").stdout_has("--backup-dir");
+    cli.run("delete --help").succeeds().stdout_has("--grace-period").never_says("--kubeconfig");
 }
 
 #[test]

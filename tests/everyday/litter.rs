@@ -63,7 +63,12 @@ fn scan_finds_all_the_litter_and_nothing_in_use_and_its_commands_clean_it() {
     let first_pages =
         lists.iter().filter(is_whole).filter(|it| it.parameter("continue").is_empty());
     let mut paths = BTreeSet::new();
-    for list in first_pages {
+    // Shared lists do not hold who has written each object, which `orphans` asks of two types.
+    let is_for_writers = |list: &Request| {
+        let types = ["customresourcedefinitions", "persistentvolumeclaims"];
+        types.contains(&&*list.resource) && list.header("accept").contains("Metadata")
+    };
+    for list in first_pages.filter(|it| !is_for_writers(it)) {
         assert!(paths.insert(&list.path), "{} was fetched twice", list.path);
     }
 

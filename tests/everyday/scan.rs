@@ -34,11 +34,10 @@ fn it_shows_what_each_policy_found_and_the_command_that_cleans_it() {
     let mut screen = cli.run(format!("scan -n {ns}")).succeeds();
     for text in [
         &ns,
-        "ServiceAccount",
-        "Job",
-        "ConfigMap",
-        "PersistentVolumeClaim",
-        "5.0 GiB",
+        "serviceaccount/stale",
+        "job.batch/done",
+        "4.0 GiB",
+        "nothing found: dangling",
         "1 object held back",
     ] {
         screen = screen.stdout_has(text);
@@ -57,6 +56,34 @@ fn it_shows_what_each_policy_found_and_the_command_that_cleans_it() {
             found(&out, policy).into_iter().filter(|it| policy == "expired" || it != "stale");
         cleaned.succeeds().has_steps("done", left);
     }
+}
+
+#[test]
+fn it_tells_what_would_be_freed_from_what_stays_billed_for_each_owner() {
+    let volume = |name: &str, policy: &str, size: &str| {
+        let spec = json!({
+        "claimRef": {"namespace": "shop", "name": name, "uid": name}, "capacity": {"storage": size},
+        "persistentVolumeReclaimPolicy": policy, "csi": {"driver": "d", "volumeHandle": name},
+        });
+        object("v1 PersistentVolume", "", name, json!({"spec": spec}))
+    };
+    let expired = |name: &str| {
+        let labels = json!({"kubectl-cleanup/expires": "2020-01-01", "team": name});
+        merged(claim("shop", name), json!({"metadata": {"uid": name, "labels": labels}}))
+    };
+    let cli = Cli::without_kubeconfig();
+    let all = [
+        volume("web", "Delete", "8Gi"),
+        volume("db", "Retain", "1Ti"),
+        expired("web"),
+        expired("db"),
+    ];
+    cli.write("all.json", json!(all).to_string());
+    let out = cli.run("scan -f all.json --owner-key team");
+    let words = Vec::from_iter(out.stdout.split_whitespace()).join(" ");
+    let headline =
+        "at stake: the commands below would free 8.0 GiB of storage; 1.0 TiB of disks would stay";
+    assert!(words.starts_with(headline) && words.contains("web 1 8.0 GiB db 1 1.0 TiB"), "{out}");
 }
 
 #[test]
@@ -85,11 +112,13 @@ fn it_says_what_could_not_be_checked_and_shows_the_rest() {
     let cli = cluster.user_in(&ns, [rule("list", "*", "*")]).cli();
 
     cli.run("scan --older-than 0s")
-        .exits(1)
+        .succeeds()
         .stdout_has("to clean: kubectl cleanup finished")
         .stdout_has("--local-evidence")
-        .stdout_has("to try it alone: kubectl cleanup unused");
-    let out = cli.run("scan -o json").exits(1);
+        .stdout_has("released-pvs, which needs rights beyond the namespace");
+    let proxy = Proxy::start(cluster);
+    proxy.on(When::list("leases"), Fault::status(403));
+    let out = proxy.cli().run(format!("scan -n {ns} --older-than 0s -o json")).exits(1);
     assert_eq!(found(&out, "expired"), ["stale"]);
     assert!(found(&out, "unused").is_empty());
     assert!(section(&out, "unused")["errors"].to_string().contains("cannot list"), "{out}");
@@ -103,7 +132,7 @@ fn what_any_policy_cannot_check_is_exit_1() {
     let rules = [rule("list", "", "configmaps secrets persistentvolumeclaims pods")];
     let cli = cluster.user_in(&ns, rules.into_iter().chain([rule("list", "batch", "jobs")])).cli();
 
-    let out = cli.run("scan").exits(1).stdout_has("released-pvs: could not be checked");
+    let out = cli.run("scan --show-kept").exits(1).stdout_has("revisions: could not be checked");
     assert_eq!(out.stdout.matches("times: v1/").count(), 2, "for expired and stuck\n{out}");
     cli.run("released-pvs").exits(1);
 }

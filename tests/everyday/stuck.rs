@@ -23,7 +23,7 @@ fn a_namespace_is_traced_to_its_finalizer_and_goes_once_that_is_removed() {
     let wait = cli.run(format!("expired namespaces -A --yes {others}"));
     wait.exits(1).says(HOLD).says("databases.example.com");
 
-    cli.run(format!("stuck -n {ns}")).succeeds().never_says("orders");
+    cli.run(format!("stuck -n {ns} --overdue")).succeeds().never_says("orders");
     cli.run(format!("stuck -n {ns} --older-than 0s"))
         .succeeds()
         .stdout_has(&format!("it holds Database orders, held by the finalizer {HOLD}"));
@@ -59,4 +59,24 @@ fn only_the_named_finalizer_goes_and_filters_apply() {
     cli.run("history last").succeeds().stdout_has("lone");
     cli.run("restore last cm/lone --yes").succeeds();
     assert!(cluster.is_alive(&lone));
+}
+
+#[test]
+fn a_namespaces_own_finalizer_is_removed_under_its_name_and_a_dead_webhook_is_explained() {
+    let cluster = Cluster::shared_with_controllers();
+    let held = json!({"metadata": {"finalizers": ["example.com/marker"]}});
+    let marked = cluster.create(&merged(namespace(&unique("marked")), held));
+    cluster.delete(&marked);
+    eventually("it is empty", || cluster.get(&marked)["spec"]["finalizers"].is_null());
+    let proxy = Proxy::start(cluster);
+    let refusal = json!({"kind": "Status", "code": 400, "message": "failed calling webhook \"a.example.com\""});
+    let refusal =
+        Response { status: 400, headers: Default::default(), body: refusal.to_string().into() };
+    proxy.on(When::write().once(), Fault::respond(refusal));
+
+    let remove =
+        format!("stuck -n {} --older-than 0s --finalizer example.com/marker --yes", name(&marked));
+    proxy.cli().run(&remove).exits(1).stderr_has("dangling validatingwebhookconfigurations");
+    proxy.cli().run(&remove).succeeds();
+    cluster.wait_until_gone(&marked);
 }

@@ -35,7 +35,7 @@ fn nothing_in_use_is_deleted_and_all_litter_is() {
         let reason = out.kept_reason(name(object));
         assert!(reason.contains(why), "{}: {reason}", name(object));
     }
-    out.stderr_has("a backup does not hold the data");
+    assert!(!out.stderr.contains("destroy"), "{out}");
 }
 
 struct Cases {

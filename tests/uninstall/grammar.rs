@@ -105,6 +105,10 @@ fn no_flag_lifts_the_guard_or_the_question() {
     cli.run(format!("delete cm b -n {ns}")).exits(3);
     cli.run("delete --raw /api/v1/namespaces/x --yes").exits(1).stderr_has("--raw");
     cli.run("delete -f top/a.yaml -n default --yes").exits(1).stderr_has("does not match");
+    for (namespace, name) in [("b", ""), ("", &*format!("{ns}/b"))] {
+        let run = cli.command("delete -f - --yes").stdin(config_map(namespace, name).to_string());
+        run.run().exits(1).stderr_has("no valid name");
+    }
     assert!(cluster.is_alive(&kept) && cluster.is_alive(&config_map(&ns, "b")));
 
     let piped = format!("-c 'cat top/sub/b.json | \"$0\" delete -f -' {}", e2e::binary().display());

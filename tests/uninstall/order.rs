@@ -16,6 +16,7 @@ fn random_install(seed: u64) -> (Operator, String, usize) {
         let bucket = operator.bucket(&places[random.usize(..2)], &format!("bucket-{at}"));
         file.extend(random.bool().then_some(bucket));
     }
+    file.push(operator.settings());
     random.shuffle(&mut file);
     (operator, as_file(&file), count)
 }

@@ -67,7 +67,14 @@ impl Operator {
         ];
         cluster().install_crds([manifests[1].clone()]);
         manifests.iter().for_each(|it| cluster().ensure(it));
-        Self { name, manifests, released: Arc::default() }
+        let operator = Self { name, manifests, released: Arc::default() };
+        cluster().create(&operator.settings());
+        operator
+    }
+
+    /// It needs these, though nothing refers to them.
+    pub fn settings(&self) -> Value {
+        object("v1 ConfigMap", &self.name, "settings", json!({}))
     }
 
     pub fn bucket(&self, namespace: &str, name: &str) -> Value {
@@ -92,7 +99,8 @@ impl Operator {
         Loop::start(move || {
             let going = operator.buckets().into_iter().filter(is_going).collect::<Vec<_>>();
             rounds = if going.is_empty() { 0 } else { rounds + 1 };
-            if rounds > 6 && operator.manifests[2..6].iter().all(|it| cluster().is_alive(it)) {
+            let needs = [&operator.manifests[2..6], &[operator.settings()]].concat();
+            if rounds > 6 && needs.iter().all(|it| cluster().is_alive(it)) {
                 operator.released.lock().extend(going.iter().map(|it| name(it).to_owned()));
                 going.iter().for_each(let_go);
             }

@@ -67,6 +67,17 @@ fn a_run_posts_once_and_its_url_is_written_nowhere() {
 }
 
 #[test]
+fn a_chat_service_gets_only_the_fields_that_it_knows() {
+    for (format, fields) in [("text", &["text"][..]), ("teams", &["attachments", "type"])] {
+        let (scene, hook) = (Scene::new(), Listener::start(&[]));
+        scene.run(&format!("--yes --webhook {} --webhook-format {format}", hook.url)).succeeds();
+        let [Value::Object(message)] = &hook.messages()[..] else { panic!("one message") };
+        assert!(message.len() == fields.len() && fields.iter().all(|it| message.contains_key(*it)));
+        assert!(json!(message).to_string().contains("deleted"), "{message:?}");
+    }
+}
+
+#[test]
 fn a_passing_failure_is_retried_and_a_login_is_sent() {
     let (scene, hook) = (Scene::new(), Listener::start(&[503, 429]));
     scene.run(&format!("--yes --webhook {}", hook.url.replace("//", "//me:a%40b@"))).succeeds();

@@ -165,5 +165,5 @@ async fn named_in_files(args: &mut Args) -> Result<Vec<String>> {
     let selector = selector.as_deref().map(parse_selector).transpose()?.unwrap_or_default();
     let labels =
         |it: &Value| serde_json::from_value(it["metadata"]["labels"].clone()).unwrap_or_default();
-    Ok(objects.iter().filter(|it| selector.matches(&labels(it))).map(files::target).collect())
+    objects.iter().filter(|it| selector.matches(&labels(it))).map(files::target).collect()
 }

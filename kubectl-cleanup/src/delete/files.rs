@@ -1,5 +1,6 @@
 //! The objects that `-f` and `-k` name.
 
+use crate::model::check_name;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -67,12 +68,17 @@ pub fn kustomize(folder: &str) -> Result<Vec<Value>> {
 }
 
 /// `Kind.group/NAME`, with the namespace in between if the object has one.
-pub fn target(object: &Value) -> String {
+pub fn target(object: &Value) -> Result<String> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let (kind, metadata) = (text(&object["kind"]), &object["metadata"]);
     let api_version = text(&object["apiVersion"]);
     let of =
         api_version.split_once('/').map_or(kind.clone(), |(group, _)| format!("{kind}.{group}"));
-    let parts = [of, text(&metadata["namespace"]), text(&metadata["name"])];
-    Vec::from_iter(parts.into_iter().filter(|it| !it.is_empty())).join("/")
+    let (namespace, name) = (text(&metadata["namespace"]), text(&metadata["name"]));
+    // A template with an unset variable leaves the name empty.
+    check_name(&name).with_context(|| format!("a {kind} in the files has no valid name"))?;
+    match namespace.is_empty() {
+        true => Ok(format!("{of}/{name}")),
+        false => check_name(&namespace).map(|()| format!("{of}/{namespace}/{name}")),
+    }
 }

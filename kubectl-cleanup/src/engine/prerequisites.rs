@@ -31,9 +31,10 @@ impl Engine<'_> {
         // Thousands of steps may share one.
         let mut known = HashMap::<_, Vec<_>>::new();
         let mut delay = |entry: &Entry, prerequisite: &Arc<Prerequisite>| {
+            let may_have_forgotten = entry.was_delayed && !self.mode.remembers();
             let open = known
-                .entry((Arc::as_ptr(prerequisite), entry.was_delayed))
-                .or_insert_with(|| removers.unmet(prerequisite, entry.was_delayed));
+                .entry((Arc::as_ptr(prerequisite), may_have_forgotten))
+                .or_insert_with(|| removers.unmet(prerequisite, may_have_forgotten));
             let is_its_own = |by: &[&Entry]| by.iter().any(|it| it.step.id == entry.step.id);
             open.iter().find(|(_, by)| !is_its_own(by)).map(|(delay, _)| Delay::clone(delay))
         };
@@ -65,7 +66,11 @@ impl Engine<'_> {
 
 impl<'a> Removers<'a> {
     /// Each with the steps that would end it.
-    fn unmet(&self, first: &Prerequisite, was_delayed: bool) -> Vec<(Delay, Vec<&'a Entry>)> {
+    fn unmet(
+        &self,
+        first: &Prerequisite,
+        may_have_forgotten: bool,
+    ) -> Vec<(Delay, Vec<&'a Entry>)> {
         let unmet = first.objects.iter().filter_map(|object| {
             let own = self.own.get(&key(object)).copied();
             let by = own.map(|it| vec![it]).or_else(|| self.along.get(&key(object)).cloned());
@@ -75,7 +80,9 @@ impl<'a> Removers<'a> {
                 (Some(_), _) => true,
                 (None, Until::Deleted) => false,
                 // Under `--watch`, a step that is done is forgotten while what it took still goes.
-                (None, Until::Gone) => !by.is_empty() || (was_delayed && object.object.terminating),
+                (None, Until::Gone) => {
+                    !by.is_empty() || (may_have_forgotten && object.object.terminating)
+                }
             };
             let has_failed = by.iter().any(|it| matches!(it.state, State::Failed(_)));
             let delay = if has_failed { Delay::Failed } else { Delay::For };

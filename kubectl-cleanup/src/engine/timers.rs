@@ -13,7 +13,11 @@ const ARGUMENT_POLL: Duration = Duration::from_secs(2);
 /// Checking an awaited object takes about a microsecond; this keeps that to a few percent.
 const PAUSE_PER_AWAITED: Duration = Duration::from_micros(20);
 
+/// Far less than the time for which a change may go unjudged.
+const HEAD_START: Duration = Duration::from_millis(100);
+
 pub struct Timers {
+    head_start_ends: Option<Instant>,
     /// How long only waiting has been left, which is what `--timeout` limits.
     pub waited: Duration,
     alarm: Option<Instant>,
@@ -30,6 +34,7 @@ impl Timers {
         Self {
             waited: Duration::ZERO,
             alarm: None,
+            head_start_ends: None,
             next_sweep: None,
             last_sweep: None,
             last_turn: (Instant::now(), local_time),
@@ -39,6 +44,16 @@ impl Timers {
 
     pub fn wake_by(&mut self, time: Instant) {
         keep_earliest(&mut self.alarm, time);
+    }
+
+    /// True for a moment from the first call on.
+    pub fn has_head_start(&mut self) -> bool {
+        let end = *self.head_start_ends.get_or_insert_with(|| Instant::now() + HEAD_START);
+        let has_time = Instant::now() < end;
+        if has_time {
+            self.wake_by(end);
+        }
+        has_time
     }
 
     pub fn take_alarm(&mut self) -> Instant {

@@ -74,7 +74,8 @@ impl<'a> Graph<'a> {
             let is_stranded = object.api_type().is_extension()
                 && !going().has(object)
                 && holders.iter().all(|it| going().has(it.workload));
-            for holder in holders {
+            // A claim that a workload mounts cannot go before it.
+            for holder in holders.into_iter().filter(|it| !self.needs(it.workload, object)) {
                 let departure: &mut Departure = &mut departures[places[&key(holder.workload)]];
                 departure.held.push(object);
                 departure.stranded.extend(is_stranded.then_some(object));
@@ -121,7 +122,18 @@ impl<'a> Graph<'a> {
         departures: &[Departure<'a>],
     ) -> Vec<Precedence<'a>> {
         let mut all = recreators_first(targets, paused);
-        for Departure { held, support, .. } in departures {
+        for Departure { workload, held, support, .. } in departures {
+            // An operator may also need its neighbours, such as a cache, or settings that it looks up.
+            let resources =
+                Vec::from_iter(held.iter().copied().filter(|it| it.api_type().is_extension()));
+            let is_beside = |it: &&Target| {
+                it.namespace() == workload.namespace() && !it.api_type().is_extension()
+            };
+            all.extend(before(
+                &resources,
+                Until::Gone,
+                targets.iter().copied().filter(is_beside).collect(),
+            ));
             let names: HashSet<_> = held.iter().filter_map(|it| it.namespace()).collect();
             let places = targets
                 .iter()
@@ -129,6 +141,11 @@ impl<'a> Graph<'a> {
                 .filter(|it| it.is(ApiType::NAMESPACES) && names.contains(&*it.object.name));
             all.extend(before(held, Until::Gone, places.chain(support.iter().copied()).collect()));
         }
+        // Kubernetes makes a role again if one that it aggregates goes at the same moment.
+        let roles = targets.iter().copied().filter(|it| CLUSTER_ROLE.is(it.api_type()));
+        let (wholes, parts): (Vec<_>, _) =
+            roles.partition(|it| self.facts(it)["aggregationRule"].is_object());
+        all.extend(before(&wholes, Until::Deleted, parts).filter(|it| !it.then.is_empty()));
         for object in targets.iter().chain(taken) {
             if SERVICE.is(object.api_type()) {
                 let behind = [self.servers_of(object), vec![object]].concat();
@@ -141,24 +158,31 @@ impl<'a> Graph<'a> {
         all
     }
 
-    /// Of the held objects inside a Namespace or a CRD, the topmost owners in there. Deleted any
-    /// lower, they would be made again.
+    /// For the contents of a Namespace or a CRD, gives the topmost owners in there of the objects
+    /// that are held. Deleted any lower, they would be made again.
     pub fn held_roots(
         &self,
-        contents: &'a [Target],
         departures: &[Departure<'a>],
-    ) -> Vec<&'a Target> {
-        let inside: HashSet<_> = contents.iter().map(key).collect();
+    ) -> impl Fn(&'a [Target]) -> Vec<&'a Target> {
         let support: HashSet<_> =
             departures.iter().flat_map(|it| &it.support).map(|it| key(it)).collect();
-        let may_go_early = |it: &&Target| inside.contains(&key(it)) && !support.contains(&key(it));
-        let root = |held: &'a Target| {
-            let owners = std::iter::successors(Some(held), |it| self.owners(it).find(may_go_early));
-            // Owners can form a circle.
-            owners.take(inside.len()).last()
-        };
-        let held = departures.iter().flat_map(|it| &it.held).copied();
-        held.filter(may_go_early).filter_map(root).collect()
+        let held: HashSet<_> =
+            departures.iter().flat_map(|it| &it.held).map(|it| key(it)).collect();
+        move |contents| {
+            let inside: HashSet<_> = contents.iter().map(key).collect();
+            let may_go_early =
+                |it: &&Target| inside.contains(&key(it)) && !support.contains(&key(it));
+            let root = |held: &'a Target| {
+                let owners =
+                    std::iter::successors(Some(held), |it| self.owners(it).find(may_go_early));
+                // Owners can form a circle.
+                owners.take(inside.len()).last()
+            };
+            // Storage would wait for the Pods that only the Namespace takes.
+            let is_storage = |it: &Target| is_among(&[CLAIM, VOLUME], it.api_type());
+            let held = contents.iter().filter(|it| held.contains(&key(it)) && !is_storage(it));
+            held.filter(may_go_early).filter_map(root).collect()
+        }
     }
 }
 

@@ -51,7 +51,7 @@ const FACTS: [(&[Kind], &[&str]); 7] = [
     (&[INGRESS], &[LOAD_BALANCER]),
     (&[GATEWAY], &[GATEWAY_ADDRESSES]),
     (&WEBHOOKS, &["webhooks.failurePolicy", "webhooks.clientConfig.service"]),
-    (&ROLES, &["rules"]),
+    (&ROLES, &["rules", "aggregationRule"]),
     // Its link tells whether it has a volume.
     (&[CLAIM], &[]),
 ];

@@ -96,8 +96,8 @@ pub fn print_one(entry: &LoadedPolicy, format: Format) -> Result<()> {
             let sections = [
                 overview(entry, &[]),
                 help,
-                Table::new(["PARAMETER", "TYPE", "HELP"], parameters).text(None),
-                Table::new(["ROLE", "HELP"], roles).text(None),
+                Table::new(["PARAMETER", "TYPE", "HELP"], parameters).in_format(Format::Table),
+                Table::new(["ROLE", "HELP"], roles).in_format(Format::Table),
                 rule_text(entry)?,
             ];
             terminal::print(

@@ -54,7 +54,10 @@ impl Table {
     }
 
     pub fn in_format(&self, format: Format) -> String {
-        if format == Format::Markdown { self.markdown() } else { self.text(None) }
+        match format {
+            Format::Markdown => self.markdown(),
+            _ => self.text(Screen::of(&Term::stdout())),
+        }
     }
 
     /// Wraps the last column to fit the screen, or puts it under the others if they leave it no

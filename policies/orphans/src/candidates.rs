@@ -43,11 +43,13 @@ pub struct Orphan<'a> {
     pub object: Object<Marked>,
     /// The same for all that one manager has left.
     pub reason: String,
+    /// The user has named its type.
+    pub is_named: bool,
 }
 
 impl<'a> Candidate<'a> {
     pub fn orphaned(self, reason: String) -> Orphan<'a> {
-        Orphan { of: self.of, object: self.object, reason }
+        Orphan { of: self.of, object: self.object, reason, is_named: false }
     }
 }
 

@@ -67,10 +67,11 @@ impl Policy for Orphans {
         if run.namespace().is_none() {
             orphans.extend(operators::orphans(run, &unmanaged)?);
         }
-        orphans.retain(|it| named.is_empty() || named.contains(&&it.of.api_type));
-        let uses = uses::Uses::read(run, &discovery, &orphans, !named.is_empty())?;
-        for orphan @ Orphan { object, reason, .. } in &orphans {
-            match uses.of(run, orphan, &self.crd) {
+        orphans.iter_mut().for_each(|it| it.is_named = named.contains(&&it.of.api_type));
+        let uses = uses::Uses::read(run, &discovery, &orphans)?;
+        let wanted = orphans.iter().filter(|it| it.is_named || named.is_empty());
+        for orphan @ Orphan { object, reason, .. } in wanted {
+            match uses.of(orphan, &self.crd) {
                 Some(why) => run.keep(object, format!("{reason}, but {why}")),
                 None => drop(run.propose(Step::delete(object, reason).unless_needed())),
             }

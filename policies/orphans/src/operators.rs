@@ -108,8 +108,11 @@ impl Rights {
             let reason = first.map(|it| format!("its operator's account {} is gone", path(it)));
             dead_bindings.extend(reason.clone().map(|it| (binding.uid.clone(), it)));
             let place = binding.namespace.clone().filter(|_| binding.role_ref.kind == "Role");
-            let has_an_operator =
-                binding.subjects.iter().any(|it| it.is_an_operator() && !is_gone(it));
+            let has_an_operator = !binding.name.starts_with("system:")
+                && binding
+                    .subjects
+                    .iter()
+                    .any(|it| it.kind == "ServiceAccount" && accounts.contains(&path(it)));
             uses.entry((place, &binding.role_ref.name))
                 .or_default()
                 .push((reason, has_an_operator));
@@ -145,12 +148,15 @@ impl Rights {
 
     /// Helm leaves a chart's `crds/` behind unmarked, with no role that would lead to them.
     fn why_unserved(&self, group: &str, writers: Option<&Vec<String>>) -> Option<String> {
-        if self.live_groups.contains(group) || group.ends_with(".k8s.io") {
+        if self.live_groups.contains(group)
+            || self.live_groups.contains("*")
+            || group.ends_with(".k8s.io")
+        {
             return None;
         }
         let is_helms = writers.is_some_and(|it| it.iter().any(|it| it == "helm"));
         let reason = "Helm installed it, and no account is left that may use it";
-        let unserved = (is_helms && !self.live_groups.contains("*")).then(|| reason.to_owned());
+        let unserved = is_helms.then(|| reason.to_owned());
         self.dead_groups.get(group).cloned().or(unserved)
     }
 }

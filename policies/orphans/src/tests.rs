@@ -78,7 +78,21 @@ fn a_running_workload_stays_with_its_install_unless_its_type_is_named() {
     assert_finds(install(0), &["settings", "door", "server"]);
     assert_finds(install(1).argument("types", ["deployments"]), &["server"]);
     let user = object("a.io/v1 Widget", "shop", "w", json!({"spec": {"from": "settings"}}));
-    assert_finds(install(1).object(user), &[]);
+    assert_finds(install(1).object(of_release(user)), &[]);
+    assert_finds(install(1).argument("types", ["services"]), &[]);
+}
+
+#[test]
+fn a_custom_resource_runs_if_a_pod_below_it_does() {
+    let owned_by = |name: &str| json!({"metadata": {"ownerReferences": [{"apiVersion": "a.io/v1", "uid": format!("uid-{name}")}]}});
+    let idle = || {
+        with([
+            of_release(object("a.io/v1 Database", "shop", "db", json!({}))),
+            object("a.io/v1 Group", "shop", "group", owned_by("db")),
+        ])
+    };
+    assert_finds(idle(), &["db"]);
+    assert_finds(idle().object(object("v1 Pod", "shop", "pod", owned_by("group"))), &[]);
 }
 
 #[test]

@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use kubectl_cleanup_sdk::Workload;
 use kubectl_cleanup_sdk::prelude::*;
-use kubectl_cleanup_sdk::{Discovery, ServedType};
+use kubectl_cleanup_sdk::{Discovery, Fields, ServedType, Workload};
 
 use crate::candidates::{Orphan, optional};
 
@@ -12,76 +11,70 @@ use crate::candidates::{Orphan, optional};
 const USED_BY_NAME: [&str; 3] = ["ConfigMap", "PersistentVolumeClaim", "Secret"];
 
 fields! {
-    struct Scaled { spec: ScaledSpec }
+    struct Scaled { metadata: Ties, spec: ScaledSpec }
     struct ScaledSpec { replicas: Option<i64>, suspend: bool }
+    struct Ties { owner_references: Vec<OwnerReference>, finalizers: Vec<String> }
     struct Selecting { spec: SelectingSpec }
     struct SelectingSpec { selector: BTreeMap<String, String> }
     struct Binding { subjects: Vec<Subject> }
     struct Subject { kind: String, name: String, namespace: String }
-    struct Custom { metadata: Finalizers, spec: Value }
-    struct Finalizers { finalizers: Vec<String> }
+    struct Custom { metadata: Ties, spec: Value }
 }
 
-#[derive(Default)]
-pub struct Uses {
+pub struct Uses<'a> {
+    run: &'a Run<'a>,
+    discovery: &'a Discovery,
+    /// By UID.
+    orphans: HashMap<&'a str, &'a Orphan<'a>>,
     /// By the UID of each orphan that stays.
     reasons: HashMap<String, String>,
     /// By an orphan's reason, a workload of the same install that runs and stays.
-    running: HashMap<String, String>,
-    /// The types that could not be searched for names.
+    running: HashMap<&'a str, String>,
+    /// The UIDs of the owners of each custom resource and workload.
+    owners: HashMap<String, Vec<String>>,
+    /// A type that could not be searched for names.
     unread: Option<String>,
-    definitions: Vec<ServedType>,
 }
 
-type Live = Vec<(String, Object<Workload>)>;
+/// The workloads that stay and have not finished, by namespace, each with what to call it.
+type Live = HashMap<Option<String>, Vec<(String, Object<Workload>)>>;
 
-impl Uses {
-    /// `are_named` if the user has named the types of these orphans.
-    pub fn read(
-        run: &Run,
-        discovery: &Discovery,
-        orphans: &[Orphan],
-        are_named: bool,
-    ) -> Result<Self> {
-        let mut uses = Self { definitions: discovery.types.clone(), ..Self::default() };
-        if orphans.is_empty() {
-            return Ok(uses);
-        }
-        let by_uid: HashMap<_, _> = orphans.iter().map(|it| (&*it.object.uid, it)).collect();
-        let live = uses.find_running(run, &by_uid, are_named)?;
-        uses.find_selected(run, orphans, &live);
-        uses.find_subjects(run, orphans, &live);
-        uses.find_mentions(run, discovery, orphans, are_named);
-        for Orphan { object, .. } in
-            orphans.iter().filter(|it| it.of.kind == "Namespace" && !are_named)
-        {
-            uses.add(&object.uid, "a Namespace goes only if its type is named".to_owned());
+impl<'a> Uses<'a> {
+    pub fn read(run: &'a Run<'a>, discovery: &'a Discovery, all: &'a [Orphan<'a>]) -> Result<Self> {
+        let orphans = all.iter().map(|it| (&*it.object.uid, it)).collect();
+        let (reasons, running, owners) = Default::default();
+        let mut uses = Self { run, discovery, orphans, reasons, running, owners, unread: None };
+        if !all.is_empty() {
+            uses.find_mentions(all);
+            let live = uses.find_running()?;
+            uses.find_selected(all, &live);
+            uses.find_subjects(all, &live);
         }
         Ok(uses)
     }
 
-    pub fn of(
-        &self,
-        run: &Run,
-        Orphan { of, object, reason }: &Orphan,
-        named_crds: &[String],
-    ) -> Option<String> {
+    pub fn of(&self, orphan: &Orphan, named_crds: &[String]) -> Option<String> {
+        let Orphan { of, object, reason, is_named } = orphan;
         let is_used_by_name = USED_BY_NAME.contains(&&*of.kind);
-        let beside = self.running.get(reason).filter(|_| !is_used_by_name);
+        let beside = self.running.get(&**reason).filter(|_| !is_used_by_name);
         let is_crd = of.kind == "CustomResourceDefinition" && !named_crds.contains(&object.name);
+        let is_namespace = of.kind == "Namespace" && !is_named;
         (self.reasons.get(&object.uid).cloned())
             .or_else(|| Some(format!("its {} is running", beside?)))
             .or_else(|| self.unread.clone().filter(|_| is_used_by_name))
-            .or_else(|| is_crd.then(|| self.contents(run, &object.name))?)
+            .or_else(|| is_namespace.then(|| "a Namespace goes only if its type is named".into()))
+            .or_else(|| is_crd.then(|| self.contents(&object.name))?)
     }
 
     fn add(&mut self, uid: &str, why: String) {
         self.reasons.entry(uid.to_owned()).or_insert(why);
     }
 
-    fn contents(&self, run: &Run, definition: &str) -> Option<String> {
-        let served = self.definitions.iter().find(|it| it.api_type.to_string() == definition);
-        match served.and_then(|it| optional::<Nothing>(run, it.api_type.clone())).map(|it| it.len())
+    fn contents(&self, definition: &str) -> Option<String> {
+        let served = self.discovery.types.iter().find(|it| it.api_type.to_string() == definition);
+        match served
+            .and_then(|it| optional::<Nothing>(self.run, it.api_type.clone()))
+            .map(|it| it.len())
         {
             Some(0) => None,
             Some(count) => {
@@ -91,116 +84,127 @@ impl Uses {
         }
     }
 
-    /// Gives the workloads that stay, and have not finished.
-    fn find_running(
-        &mut self,
-        run: &Run,
-        orphans: &HashMap<&str, &Orphan>,
-        are_named: bool,
-    ) -> Result<Live> {
-        let mut live = Vec::new();
+    fn note_owners(&mut self, uid: &str, ties: &Ties) {
+        let owners = Vec::from_iter(ties.owner_references.iter().map(|it| it.uid.clone()));
+        self.owners.extend((!owners.is_empty()).then(|| (uid.to_owned(), owners)));
+    }
+
+    /// The orphan that an object is, or that owns it through any levels.
+    fn orphan_above(&self, uid: &str) -> Option<&'a Orphan<'a>> {
+        const MOST_LEVELS: usize = 16;
+        let chain = std::iter::successors(Some(uid), |it| Some(self.owners.get(*it)?[0].as_str()));
+        chain.take(MOST_LEVELS).find_map(|it| self.orphans.get(it).copied())
+    }
+
+    fn find_running(&mut self) -> Result<Live> {
+        let (run, mut live) = (self.run, Live::new());
         for (of, kind) in Workload::TYPES {
             let query = || of.clone().in_namespace(run.namespace());
-            let owners = run.list::<Owned>(query())?;
-            let owned: HashSet<_> =
-                owners.iter().filter(|it| it.is_a_workloads()).map(|it| &it.uid).collect();
-            let is_idle = |it: &&Object<Scaled>| it.spec.replicas == Some(0) || it.spec.suspend;
-            let scaled = if kind == "Pod" { Vec::new() } else { run.list::<Scaled>(query())? };
-            let idle: HashSet<_> = scaled.iter().filter(is_idle).map(|it| &it.uid).collect();
+            let (mut idle, mut parts) = (HashSet::new(), HashSet::new());
+            for workload in run.open::<Scaled>(query()) {
+                let Object { uid, fields: Scaled { metadata, spec }, .. } = workload?;
+                if metadata.owner_references.iter().any(is_a_workload) {
+                    parts.insert(uid);
+                } else {
+                    self.note_owners(&uid, &metadata);
+                    idle.extend((spec.replicas == Some(0) || spec.suspend).then_some(uid));
+                }
+            }
             for workload in run.open::<Workload>(query()) {
                 let workload = workload?;
-                let (name, orphan) = (format!("{kind} {workload}"), orphans.get(&*workload.uid));
-                let goes = orphan.is_some() && (are_named || idle.contains(&workload.uid));
-                if goes || workload.has_finished() || owned.contains(&workload.uid) {
+                let (name, orphan) =
+                    (format!("{kind} {workload}"), self.orphan_above(&workload.uid));
+                let goes = orphan.is_some_and(|it| it.is_named || idle.contains(&workload.uid));
+                if goes || workload.has_finished() || parts.contains(&workload.uid) {
                     continue;
                 }
-                if let Some(orphan) = orphan {
-                    self.add(&workload.uid, "it is running; name its type to delete it".to_owned());
-                    self.running.entry(orphan.reason.clone()).or_insert(name.clone());
+                if let Some(Orphan { object, reason, .. }) = orphan {
+                    self.add(&object.uid, "it is running; name its type to delete it".to_owned());
+                    self.running.entry(reason).or_insert(name.clone());
                 }
-                live.push((name, workload));
+                live.entry(workload.namespace.clone()).or_default().push((name, workload));
             }
         }
         Ok(live)
     }
 
-    fn find_selected(&mut self, run: &Run, orphans: &[Orphan], live: &Live) {
-        for (service, selecting) in described::<Selecting>(run, orphans, &["Service"]) {
+    fn find_selected(&mut self, all: &[Orphan], live: &Live) {
+        for (Orphan { object, .. }, service) in described::<Selecting>(self.run, all, &["Service"])
+        {
             let selects = |it: &Object<Workload>| {
-                let mut selector = selecting.iter().flat_map(|it| &it.spec.selector).peekable();
-                it.namespace == service.object.namespace
-                    && (selecting.is_none() || selector.peek().is_some())
-                    && selector.all(|(key, value)| it.pod_labels().get(key) == Some(value))
+                service.as_ref().map(|it| &it.spec.selector).is_none_or(|selector| {
+                    !selector.is_empty()
+                        && selector
+                            .iter()
+                            .all(|(key, value)| it.pod_labels().get(key) == Some(value))
+                })
             };
-            if let Some((name, _)) = live.iter().find(|(_, it)| selects(it)) {
-                self.add(&service.object.uid, format!("it serves {name}"));
+            let mut beside = live.get(&object.namespace).into_iter().flatten();
+            if let Some((name, _)) = beside.find(|(_, it)| selects(it)) {
+                self.add(&object.uid, format!("it serves {name}"));
             }
         }
     }
 
-    fn find_subjects(&mut self, run: &Run, orphans: &[Orphan], live: &Live) {
+    fn find_subjects(&mut self, all: &[Orphan], live: &Live) {
+        let (run, workloads) = (self.run, live.values().flatten());
         let users: HashMap<_, _> =
-            live.iter().map(|(name, it)| ((it.namespace.as_deref(), it.account()), name)).collect();
-        for (binding, fields) in
-            described::<Binding>(run, orphans, &["RoleBinding", "ClusterRoleBinding"])
+            workloads.map(|(name, it)| ((it.namespace.as_deref(), it.account()), name)).collect();
+        for (Orphan { object, .. }, binding) in
+            described::<Binding>(run, all, &["RoleBinding", "ClusterRoleBinding"])
         {
-            let home = binding.object.namespace.as_deref();
             let user = |Subject { kind, name, namespace }: &Subject| {
-                let namespace = Some(&**namespace).filter(|it| !it.is_empty()).or(home);
+                let namespace =
+                    Some(&**namespace).filter(|it| !it.is_empty()).or(object.namespace.as_deref());
                 let is_unseen = kind != "ServiceAccount"
                     || run.namespace().is_some_and(|it| Some(it) != namespace);
                 let workload = users.get(&(namespace, &**name)).map(|it| it.to_string());
                 workload.or(is_unseen.then(|| format!("the {kind} {name}")))
             };
             let user =
-                fields.map_or(Some("someone".to_owned()), |it| it.subjects.iter().find_map(user));
-            user.into_iter()
-                .for_each(|it| self.add(&binding.object.uid, format!("it gives {it} rights")));
+                binding.map_or(Some("someone".to_owned()), |it| it.subjects.iter().find_map(user));
+            user.into_iter().for_each(|it| self.add(&object.uid, format!("it gives {it} rights")));
         }
     }
 
     /// An operator may refer to an object under any key, or make a StatefulSet of its own name.
-    fn find_mentions(
-        &mut self,
-        run: &Run,
-        discovery: &Discovery,
-        orphans: &[Orphan],
-        are_named: bool,
-    ) {
-        let mut by_name = HashMap::<&str, Vec<&Orphan>>::new();
-        orphans.iter().for_each(|it| by_name.entry(&it.object.name).or_default().push(it));
-        let uids: HashSet<_> = orphans.iter().map(|it| &it.object.uid).collect();
-        let claims: Vec<_> =
-            orphans.iter().filter(|it| it.of.kind == "PersistentVolumeClaim").collect();
-        let types = discovery.types.iter().filter(|it| it.supports("list") && is_custom(it));
+    /// A resource that is an orphan itself counts too, since much can still keep it.
+    fn find_mentions(&mut self, all: &[Orphan]) {
+        let (mut by_name, mut claims) =
+            (HashMap::<&str, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for Orphan { of, object, .. } in all {
+            by_name.entry(&object.name).or_default().push(object);
+            if of.kind == "PersistentVolumeClaim" {
+                claims.entry(&object.namespace).or_default().push(object);
+            }
+        }
+        let run = self.run;
+        let types = self.discovery.types.iter().filter(|it| it.supports("list") && is_custom(it));
         let types = types.filter(|it| it.namespaced || run.namespace().is_none());
         let open = |of: &ServedType| {
             run.open::<Custom>(of.api_type.clone().in_namespace(run.namespace()).optional())
         };
         for (of, list) in Vec::from_iter(types.map(|of| (of, open(of)))) {
-            let Ok(all) = list.all() else {
-                self.unread = Some(format!("{} cannot be read, and may refer to it", of.api_type));
-                continue;
-            };
-            for user in all {
-                if uids.contains(&user.uid) && (are_named || user.metadata.finalizers.is_empty()) {
-                    continue;
+            let unread = || Some(format!("{} cannot be read, and may refer to it", of.api_type));
+            for user in list.all().inspect_err(|_| self.unread = unread()).unwrap_or_default() {
+                self.note_owners(&user.uid, &user.metadata);
+                if self.orphans.get(&*user.uid).is_some_and(|it| !it.is_named)
+                    && !user.metadata.finalizers.is_empty()
+                {
+                    self.add(
+                        &user.uid,
+                        "its finalizer may destroy something; name its type to delete it".into(),
+                    );
                 }
-                self.add(
-                    &user.uid,
-                    "its finalizer may destroy something; name its type to delete it".to_owned(),
-                );
-                let text = user.spec.to_string();
+                let (text, stem) = (user.spec.to_string(), format!("-{}-", user.name));
                 let words = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-.".contains(c));
                 let named = words.filter_map(|word| by_name.get(word)).flatten();
-                let stem = format!("-{}-", user.name);
-                let mentioned =
-                    named.chain(claims.iter().filter(|it| it.object.name.contains(&stem)));
-                for Orphan { object, .. } in mentioned {
-                    if object.namespace.is_none()
+                let claims = claims.get(&user.namespace).into_iter().flatten();
+                for object in named.chain(claims.filter(|it| it.name.contains(&stem))) {
+                    let is_near = object.namespace.is_none()
                         || user.namespace.is_none()
-                        || object.namespace == user.namespace
-                    {
+                        || object.namespace == user.namespace;
+                    if is_near && object.uid != user.uid {
                         self.add(&object.uid, format!("{} {user} may refer to it", of.kind));
                     }
                 }
@@ -209,19 +213,9 @@ impl Uses {
     }
 }
 
-fields! {
-    struct Owned { metadata: Owners }
-    struct Owners { owner_references: Vec<OwnerReference> }
-}
-
-impl Owned {
-    /// If so, its owner stands for it.
-    fn is_a_workloads(&self) -> bool {
-        self.metadata
-            .owner_references
-            .iter()
-            .any(|it| matches!(&*it.api_version, "apps/v1" | "batch/v1" | "v1"))
-    }
+/// If so, it stands for what it owns.
+fn is_a_workload(owner: &OwnerReference) -> bool {
+    matches!(&*owner.api_version, "apps/v1" | "batch/v1") || owner.kind == "ReplicationController"
 }
 
 fn is_custom(served: &ServedType) -> bool {
@@ -231,7 +225,7 @@ fn is_custom(served: &ServedType) -> bool {
 }
 
 /// The orphans of some kinds, each with further fields unless those cannot be read.
-fn described<'o, T: kubectl_cleanup_sdk::Fields + Clone>(
+fn described<'o, T: Fields + Clone>(
     run: &Run,
     orphans: &'o [Orphan<'o>],
     kinds: &[&str],

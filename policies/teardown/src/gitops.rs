@@ -35,19 +35,26 @@ fields! {
 type Mark = (String, String);
 
 pub fn pause(progress: &mut Progress) -> Result<()> {
-    let (run, mut appliers) = (progress.run, Vec::new());
+    let (run, mut appliers, mut unread) = (progress.run, Vec::new(), Vec::new());
     for of in TYPES {
         let Some(served) = progress.served(&of)? else { continue };
         match run.list::<Applier>(Query::from(served).optional()) {
             Ok(all) => appliers.extend(all.into_iter().map(|it| (of.clone(), it))),
-            Err(error) => run.warn(format!("no {of} are paused: {error}")),
+            Err(error) => unread.push((of, error)),
         }
     }
-    appliers.retain(|(of, it)| it.is_local(of));
-    let mut marks = match run.namespace().filter(|_| !appliers.is_empty()) {
-        Some(_) => marks_in_scope(progress)?,
-        None => HashSet::new(),
-    };
+    let has_any = !appliers.is_empty() || !unread.is_empty();
+    let marked = if has_any { marked_in_scope(progress)? } else { Vec::new() };
+    for (of, error) in unread {
+        let is_marked = |it: &Metadata| {
+            it.has(&format!("{}/name", of.group()))
+                || (of == APPLICATIONS && it.has("argocd.argoproj.io/*"))
+        };
+        if marked.iter().any(is_marked) {
+            progress.fail(format!("no {of} are paused, and they may put things back: {error}"));
+        }
+    }
+    let mut marks: HashSet<_> = marked.iter().flat_map(marks_of).collect();
     // What applies an applier would take its pause back.
     loop {
         let is_concerned = |(of, it): &mut (Type, Object<Applier>)| {
@@ -55,7 +62,7 @@ pub fn pause(progress: &mut Progress) -> Result<()> {
                 it.namespace.as_deref() == Some(name) || it.spec.destination.namespace == name
             };
             let is_parent = *of == APPLICATION_SETS;
-            (!is_parent && run.namespace().is_none_or(is_here))
+            (!is_parent && it.is_local(of) && run.namespace().is_none_or(is_here))
                 || names_of(of, it).iter().any(|it| marks.contains(it))
         };
         let concerned: Vec<_> = appliers.extract_if(.., is_concerned).collect();
@@ -65,17 +72,22 @@ pub fn pause(progress: &mut Progress) -> Result<()> {
         for (of, applier) in concerned {
             marks.extend(marks_of(&applier.metadata));
             if let Some(patch) = applier.pause(&of) {
-                progress.propose(&applier, Step::patch(&applier, patch, REASON));
+                let step = Step::patch(&applier, patch, REASON);
+                if run.outcome(&step) == Some(Outcome::Skipped) {
+                    progress
+                        .fail(format!("{applier} could not be paused, and may put things back"));
+                }
+                progress.propose(&applier, step);
             }
         }
     }
 }
 
-fn marks_in_scope(progress: &Progress) -> Result<HashSet<Mark>> {
+fn marked_in_scope(progress: &Progress) -> Result<Vec<Metadata>> {
     let workloads = Workload::TYPES.into_iter().take(4).map(|(of, _)| of);
-    let mut marks = HashSet::new();
+    let mut marks = Vec::new();
     for of in workloads.chain([SERVICES, INGRESSES, GATEWAYS, CLAIMS]) {
-        marks.extend(progress.list::<Marked>(of)?.iter().flat_map(|it| marks_of(&it.metadata)));
+        marks.extend(progress.list::<Marked>(of)?.into_iter().map(|it| it.fields.metadata));
     }
     Ok(marks)
 }
@@ -102,7 +114,7 @@ fn names_of(of: &Type, applier: &Object<Applier>) -> [Mark; 3] {
 }
 
 impl Applier {
-    /// A hub's objects for other clusters are none of our business.
+    /// Any other is paused only if something here has its mark.
     fn is_local(&self, of: &Type) -> bool {
         let Destination { server, name, .. } = &self.spec.destination;
         let is_here = server.contains("//kubernetes.default") || name == "in-cluster";

@@ -59,8 +59,9 @@ impl Policy for Teardown {
         storage::give_back(&mut progress)?;
         gitops::pause(&mut progress)?;
         // The controllers that do the releasing run on these nodes.
+        let has_succeeded = progress.has_succeeded();
         for pool in &pools {
-            if progress.is_done() || run.outcome(&Step::delete(pool, custom::NAMED)).is_some() {
+            if has_succeeded || run.outcome(&Step::delete(pool, custom::NAMED)).is_some() {
                 progress.propose(pool, Step::delete(pool, custom::NAMED));
             } else {
                 run.note(format!("{pool} is deleted last, once all else is gone"));

@@ -1,6 +1,6 @@
 //! What is still to go, and what will stay.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use kubectl_cleanup_sdk::prelude::*;
 use kubectl_cleanup_sdk::{Discovery, Fields};
@@ -10,8 +10,9 @@ use crate::wire::Ties;
 pub struct Progress<'a> {
     pub run: &'a Run<'a>,
     pub discovery: &'a Discovery,
-    /// The UIDs of all that is proposed.
-    doomed: HashSet<String>,
+    /// All that is proposed, by its target's UID.
+    steps: HashMap<String, StepId>,
+    has_failed_steps: bool,
     unfinished: usize,
     survivors: Vec<String>,
     failures: Vec<String>,
@@ -19,8 +20,8 @@ pub struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     pub fn new(run: &'a Run<'a>, discovery: &'a Discovery) -> Self {
-        let (doomed, survivors, failures) = Default::default();
-        Self { run, discovery, doomed, unfinished: 0, survivors, failures }
+        let (steps, survivors, failures) = Default::default();
+        Self { run, discovery, steps, has_failed_steps: false, unfinished: 0, survivors, failures }
     }
 
     /// At the version that the cluster prefers. `None` if it has no such type.
@@ -44,21 +45,36 @@ impl<'a> Progress<'a> {
                 "{object} is left, in a system namespace; `--allow-system` lets it go"
             )),
             Some(Outcome::Skipped) => self.outlives(format!("{object}, which is held back")),
-            Some(Outcome::Done | Outcome::Failed) => {}
+            Some(Outcome::Failed) => self.has_failed_steps = true,
+            Some(Outcome::Done) => {}
             _ => self.unfinished += 1,
         }
-        self.doomed.insert(object.uid.clone());
-        self.run.propose(step)
+        *self.steps.entry(object.uid.clone()).insert_entry(self.run.propose(step)).get()
     }
 
-    /// Why something would make the object again.
-    pub fn maker(&self, ties: &Ties) -> Option<String> {
-        let mut owners = ties.owner_references.iter().filter(|it| it.controller);
-        let owner = owners.find(|it| !is_built_in(it) && !self.doomed.contains(&it.uid))?;
-        Some(format!(
-            "{} {} would make it again; name that type to delete it",
-            owner.kind, owner.name
-        ))
+    /// Proposes a delete, unless an operator's resource that stays would make the object again. It
+    /// is tied to the delete of such a resource, so that whatever keeps that keeps this too.
+    pub fn delete<T>(&mut self, object: &Object<T>, ties: &Ties, mut step: Step) -> Option<StepId> {
+        for owner in ties.owner_references.iter().filter(|it| it.controller && !is_built_in(it)) {
+            match self.steps.get(&owner.uid) {
+                Some(first) => step = step.after([*first]),
+                // Its owner has gone in this run.
+                None if self.run.outcome(&step).is_some_and(|it| it != Outcome::Skipped) => {}
+                None => {
+                    let OwnerReference { kind, name, .. } = owner;
+                    self.leave(
+                        object,
+                        &format!("{kind} {name} would make it again; name that type to delete it"),
+                    );
+                    return None;
+                }
+            }
+        }
+        Some(self.propose(object, step))
+    }
+
+    pub fn fail(&mut self, why: String) {
+        self.failures.push(why);
     }
 
     /// For an object that should have gone.
@@ -72,12 +88,12 @@ impl<'a> Progress<'a> {
         self.survivors.push(what);
     }
 
-    pub fn is_done(&self) -> bool {
-        self.unfinished == 0
+    pub fn has_succeeded(&self) -> bool {
+        self.unfinished == 0 && self.failures.is_empty() && !self.has_failed_steps
     }
 
     pub fn answer(self) -> Answer {
-        if !self.is_done() {
+        if self.unfinished > 0 {
             return Answer::Waiting(format!("{} objects to go", self.unfinished));
         }
         self.survivors

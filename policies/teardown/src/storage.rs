@@ -75,11 +75,10 @@ fn delete_mounters(progress: &mut Progress) -> Result<Mounters> {
         let fate = if releasers.include(&namespace, workload.account()) {
             run.keep(&workload, "it may be what releases load balancers or disks");
             Fate::Stays(workload.to_string(), true)
-        } else if let Some(why) = progress.maker(&workload.metadata) {
-            progress.leave(&workload, &why);
-            Fate::Stays(workload.to_string(), false)
         } else {
-            Fate::Goes(progress.propose(&workload, Step::delete(&workload, "it mounts a claim")))
+            let step = Step::delete(&workload, "it mounts a claim");
+            let step = progress.delete(&workload, &workload.metadata, step);
+            step.map_or_else(|| Fate::Stays(workload.to_string(), false), Fate::Goes)
         };
         let templates = workload.spec.volume_claim_templates.iter();
         let stems = templates.map(|it| format!("{}-{}-", it.metadata.name, workload.name));
@@ -115,9 +114,5 @@ fn delete_claim(
             }
         }
     }
-    if let Some(why) = progress.maker(&claim.metadata) {
-        progress.leave(claim, &why);
-        return None;
-    }
-    Some(progress.propose(claim, Step::delete(claim, "it holds a disk").after(first)))
+    progress.delete(claim, &claim.metadata, Step::delete(claim, "it holds a disk").after(first))
 }

@@ -67,7 +67,8 @@ fn what_an_operator_would_make_again_is_a_failure_unless_its_type_is_named() {
         Scenario::new().objects(all).object(object("a.io/v1 Database", "shop", "main", json!({})));
     let plan = scenario.evaluate::<Teardown>();
     assert!(plan.steps.is_empty() && plan.errors[0].contains("Database db would make it again"));
-    assert_eq!(scenario.argument("types", ["databases"]).evaluate::<Teardown>().steps.len(), 4);
+    let named = scenario.argument("types", ["databases"]).evaluate::<Teardown>();
+    assert!(named.steps.len() == 4 && named.steps[1].after == ["delete Database/shop/main"]);
 }
 
 #[test]
@@ -100,7 +101,14 @@ fn it_ends_with_what_outlives_the_cluster_and_node_pools_go_last() {
     assert!(warnings.contains("vol-archive") && warnings.contains("shop/photos"), "{warnings}");
 
     let scenario = Scenario::new().objects(lasting).argument("types", ["nodepools"]);
-    assert_eq!(scenario.evaluate::<Teardown>().summary(), ["delete NodePool/pool"]);
+    let scenario = scenario.object(object("karpenter.sh/v1 NodePool", "", "spot", json!({})));
+    assert_eq!(
+        scenario.evaluate::<Teardown>().summary(),
+        ["delete NodePool/pool", "delete NodePool/spot"]
+    );
+    let door = object("v1 Service", "shop", "door", json!({"spec": {"type": "LoadBalancer"}}));
+    let failed = scenario.clone().object(door).outcome("delete Service/shop/door", Outcome::Failed);
+    assert_eq!(failed.evaluate::<Teardown>().summary(), ["delete Service/shop/door"]);
     let busy = scenario.object(volume("data", "Delete")).evaluate::<Teardown>();
     assert_eq!(busy.summary(), ["await PersistentVolume/pv-data"]);
 }

@@ -17,10 +17,6 @@ pub fn give_back(progress: &mut Progress) -> Result<()> {
                 None if is_balancer || is_held => "it may hold a load balancer".to_owned(),
                 None => continue,
             };
-            if let Some(why) = progress.maker(&entrance.metadata) {
-                progress.leave(&entrance, &why);
-                continue;
-            }
             if is_balancer
                 && entrance.address().is_some()
                 && entrance.metadata.finalizers.is_empty()
@@ -28,7 +24,8 @@ pub fn give_back(progress: &mut Progress) -> Result<()> {
                 let doubt = "has no finalizer, so nothing shows when its load balancer is gone";
                 progress.run.warn(format!("{entrance} {doubt}"));
             }
-            progress.propose(&entrance, Step::delete(&entrance, reason).tag("load-balancer"));
+            let step = Step::delete(&entrance, reason).tag("load-balancer");
+            progress.delete(&entrance, &entrance.metadata, step);
         }
     }
     Ok(())

@@ -75,12 +75,13 @@ fn early_deletes<'a>(
 ) -> Vec<EarlyDelete> {
     let deletes = passed.iter().filter(|(step, _)| step.may_delete());
     let mut have_steps: HashSet<_> = deletes.map(|(step, _)| key(&step.target)).collect();
-    let (mut containers, mut steps) = (Vec::new(), Vec::new());
+    let (mut containers, mut steps, held_roots) =
+        (Vec::new(), Vec::new(), graph.held_roots(departures));
     let all = passed.iter().zip(places).filter(|(it, _)| it.0.target.api_type().is_container());
     for ((container, contents), at) in all {
         let reason =
             format!("it goes with {}, while its controller runs", container.target.short_name());
-        let roots = graph.held_roots(contents, departures).into_iter();
+        let roots = held_roots(contents).into_iter();
         for object in roots.filter(|it| have_steps.insert(key(it))) {
             let propagation = Propagation::Background;
             let action = Action::Delete { propagation, clear_finalizers: false };

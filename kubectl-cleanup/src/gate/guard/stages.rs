@@ -86,17 +86,14 @@ fn waits(steps: &[Passed], precedences: Vec<Precedence>) -> Vec<Wait> {
         let first: BTreeSet<_> = first.collect();
         let mut then: BTreeSet<_> = then.into_iter().flat_map(takers_of).collect();
         if prerequisite.until == Until::Deleted {
-            // Only an object's own step needs to wait. The owner's takes it along.
-            then.retain(|at| steps[*at].1.is_empty() || !takes_any(steps[*at], &prerequisite));
+            // A step that takes one of them along need not wait for it.
+            let taking = prerequisite.objects.iter().flat_map(takers_of);
+            taking.for_each(|at| _ = then.remove(&at));
         }
         then.retain(|at| !first.contains(at) && !steps[*at].0.only_waits());
         Wait { prerequisite: Some(prerequisite.into()), first, then }
     });
     waits.collect()
-}
-
-fn takes_any((_, taken): Passed, prerequisite: &Prerequisite) -> bool {
-    taken.iter().any(|it| prerequisite.objects.iter().any(|first| key(first) == key(it)))
 }
 
 fn policys_own(steps: &[Passed]) -> Vec<Wait> {
