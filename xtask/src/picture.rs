@@ -8,7 +8,7 @@ use e2e::{Cli, Cluster, Options, eventually, json, repository, tools};
 
 use crate::cargo;
 
-const COLUMNS: usize = 100;
+const COLUMNS: usize = 120;
 const CELL: (f64, usize) = (8.45, 19);
 const MARGIN: usize = 16;
 

@@ -31,9 +31,7 @@ const FORCED: &str = "immediate deletion does not wait for confirmation that the
 #[command(verbatim_doc_comment, next_help_heading = "Arguments")]
 #[command(mut_arg("filename", |flag| flag.help(FILENAME).value_name("PATH").value_delimiter(',').help_heading("Arguments")))]
 #[command(mut_arg("assume_empty", |flag| flag.hide(true)), mut_arg("bind", |flag| flag.hide(true)))]
-#[command(mut_arg("all", switch), mut_arg("now", switch), mut_arg("force", switch))]
-#[command(mut_arg("recursive", switch), mut_arg("ignore_not_found", switch))]
-#[command(mut_arg("all_namespaces", switch))]
+#[command(mut_args(with_optional_value))]
 pub struct Args {
     /// TYPE[,TYPE...] [NAME...], or TYPE/NAME...
     #[arg(value_name = "TYPE | NAME")]
@@ -86,7 +84,11 @@ enum Cascade {
 }
 
 /// kubectl also takes `--flag=true` and `--flag=false`.
-fn switch(flag: Arg) -> Arg {
+fn with_optional_value(flag: Arg) -> Arg {
+    let switches = ["all", "all_namespaces", "force", "ignore_not_found", "now", "recursive"];
+    if !switches.contains(&flag.get_id().as_str()) {
+        return flag;
+    }
     let flag = flag.action(ArgAction::Set).num_args(0..=1).require_equals(true).value_name("BOOL");
     flag.default_value("false")
         .default_missing_value("true")

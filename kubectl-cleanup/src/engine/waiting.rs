@@ -1,7 +1,9 @@
 //! What the view says of a step's target: that it is gone, or that it is still there.
 
+use super::judging::NO_LONGER_PROPOSED;
 use super::ledger::{AwaitedDeletion, Entry, Pending, Seq, State, UnansweredDelete};
 use super::{Engine, Remark, StepReport, namespaces};
+use crate::model::Action;
 use crate::model::{ApiType, Outcome, Query, Target, Tick, Verb};
 use crate::support::failure::Failure;
 use crate::view::{Presence, Subject, View};
@@ -52,6 +54,8 @@ impl Engine<'_> {
                 self.await_gone(seq, Some(doubt));
             } else if is_gone && !step.target.origin.query.has_selector() {
                 pending.skip("it no longer exists");
+            } else if matches!(step.action, Action::Recreate(_)) && reason == NO_LONGER_PROPOSED {
+                pending.skip("it no longer needs to be created");
             } else {
                 pending.skip(reason);
             }

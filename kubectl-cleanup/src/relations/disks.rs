@@ -11,7 +11,9 @@ const RECLAIMING_FINALIZERS: [&str; 2] =
 
 /// The volumes that stay, by the addresses of their disks.
 #[derive(Default)]
-pub struct DisksInUse<'a>(BTreeMap<(&'a Cluster, Box<str>), Vec<(&'a Target, Disk)>>);
+pub struct DisksInUse<'a>(BTreeMap<(&'a Cluster, Box<str>), Volumes<'a>>);
+
+type Volumes<'a> = Vec<(&'a Target, Disk)>;
 
 impl Step {
     /// Whether its target is a volume whose disk a provisioner will destroy because of it.

@@ -171,10 +171,8 @@ impl Unused {
             reason += &format!(", but {user} could be reading it through the API");
         }
         let mut step = Step::delete(&unused.object, reason).settle(SETTLE);
-        if unused.kind == Kind::Claim {
-            if let Some(size) = unused.body.storage() {
-                step = step.storage(size);
-            }
+        if let Some(size) = unused.body.storage().filter(|_| unused.kind == Kind::Claim) {
+            step = step.storage(size);
         }
         run.propose(step.tag(unused.kind.argument()));
     }

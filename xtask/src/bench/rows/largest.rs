@@ -61,8 +61,8 @@ fn at_size(bench: &Bench, pods: usize, repeats: usize) -> Result<[Series; 3]> {
 fn lists_of_a_scan(cli: &Cli) -> Vec<String> {
     let log = cli.run("scan -n default -v 1").stderr;
     let urls = log.split_whitespace().filter_map(|word| word.strip_prefix("https://"));
-    let paths = urls
-        .filter_map(|url| Some(url[url.find('/')?..].split_once("limit=")?.0.split('?').next()?));
+    let paths =
+        urls.filter_map(|url| url[url.find('/')?..].split_once("limit=")?.0.split('?').next());
     let paths = paths.map(|path| path.replace("/namespaces/default/", "/"));
     BTreeSet::from_iter(paths).into_iter().collect()
 }

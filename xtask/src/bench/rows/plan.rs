@@ -26,9 +26,10 @@ pub fn run(bench: &Bench) -> Result<()> {
     let plan = |words: &str, steps| {
         measure::command(cli.command(format!("{words} --dry-run -o name")))?.with_lines(steps)
     };
-    let others = format!("where pv 'object.metadata.name.startsWith(\"dead\")' --exclude @globs");
-    let both = || anyhow::Ok([plan("where @globs", globs)?, plan(&others, stale - globs)?]);
-    (plan(POLICY, stale)?, both()?);
+    let others = "where pv 'object.metadata.name.startsWith(\"dead\")' --exclude @globs";
+    let both = || anyhow::Ok([plan("where @globs", globs)?, plan(others, stale - globs)?]);
+    plan(POLICY, stale)?;
+    both()?;
 
     let [mut floor, mut ours, mut megabytes, mut named, mut excluded]: [Series; 5] =
         Default::default();
