@@ -74,7 +74,7 @@ fn scan_finds_all_the_litter_and_nothing_in_use_and_its_commands_clean_it() {
 
     cli.run("scan -A --fail-on-findings")
         .exits(3)
-        .stdout_has("at stake: 101.0 GiB of storage, 1 load balancer")
+        .stdout_has("would free 1 load balancer; 100.0 GiB of disks would stay")
         .stdout_has("NetworkPolicies")
         .never_says("(others)");
 

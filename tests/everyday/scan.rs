@@ -67,17 +67,22 @@ fn it_tells_what_would_be_freed_from_what_stays_billed_for_each_owner() {
         });
         object("v1 PersistentVolume", "", name, json!({"spec": spec}))
     };
-    let expired = |name: &str| {
-        let labels = json!({"kubectl-cleanup/expires": "2020-01-01", "team": name});
-        merged(claim("shop", name), json!({"metadata": {"uid": name, "labels": labels}}))
+    let application = |name: &str, policy, size| {
+        let marks = json!({"kubectl-cleanup/expires": "2020-01-01", "team": name});
+        let uid = format!("of-{name}");
+        let owner = merged(
+            config_map("shop", name),
+            json!({"metadata": {"uid": uid, "annotations": marks}}),
+        );
+        let metadata = json!({"uid": name, "ownerReferences": [owner_reference(&owner)]});
+        [
+            owner,
+            merged(claim("shop", name), json!({"metadata": metadata})),
+            volume(name, policy, size),
+        ]
     };
     let cli = Cli::without_kubeconfig();
-    let all = [
-        volume("web", "Delete", "8Gi"),
-        volume("db", "Retain", "1Ti"),
-        expired("web"),
-        expired("db"),
-    ];
+    let all = [application("web", "Delete", "8Gi"), application("db", "Retain", "1Ti")].concat();
     cli.write("all.json", json!(all).to_string());
     let out = cli.run("scan -f all.json --owner-key team");
     let words = Vec::from_iter(out.stdout.split_whitespace()).join(" ");
@@ -117,7 +122,7 @@ fn it_says_what_could_not_be_checked_and_shows_the_rest() {
         .stdout_has("--local-evidence")
         .stdout_has("released-pvs, which needs rights beyond the namespace");
     let proxy = Proxy::start(cluster);
-    proxy.on(When::list("leases"), Fault::status(403));
+    proxy.on(When::list("limitranges"), Fault::status(403));
     let out = proxy.cli().run(format!("scan -n {ns} --older-than 0s -o json")).exits(1);
     assert_eq!(found(&out, "expired"), ["stale"]);
     assert!(found(&out, "unused").is_empty());
@@ -132,7 +137,7 @@ fn what_any_policy_cannot_check_is_exit_1() {
     let rules = [rule("list", "", "configmaps secrets persistentvolumeclaims pods")];
     let cli = cluster.user_in(&ns, rules.into_iter().chain([rule("list", "batch", "jobs")])).cli();
 
-    let out = cli.run("scan --show-kept").exits(1).stdout_has("revisions: could not be checked");
+    let out = cli.run("scan").exits(1).stdout_has("revisions: could not be checked");
     assert_eq!(out.stdout.matches("times: v1/").count(), 2, "for expired and stuck\n{out}");
     cli.run("released-pvs").exits(1);
 }

@@ -73,7 +73,7 @@ fn a_chat_service_gets_only_the_fields_that_it_knows() {
         scene.run(&format!("--yes --webhook {} --webhook-format {format}", hook.url)).succeeds();
         let [Value::Object(message)] = &hook.messages()[..] else { panic!("one message") };
         assert!(message.len() == fields.len() && fields.iter().all(|it| message.contains_key(*it)));
-        assert!(json!(message).to_string().contains("deleted"), "{message:?}");
+        assert!(json!(message).to_string().contains("nothing to do"), "{message:?}");
     }
 }
 

@@ -124,20 +124,18 @@ fn text(
     let bodies = sorted.into_iter().map(|it| (it, it.body(show_kept, screen)));
     let (bare, with_body): (Vec<_>, Vec<_>) =
         bodies.partition(|(it, body)| body.is_empty() || (!show_kept && it.has_only_warnings()));
-    let name = |(it, body): &(&Section, String)| match body.is_empty() {
-        true => it.label.clone(),
-        false => format!("{} (with a warning that `--show-kept` shows)", it.label),
-    };
-    let bare = Vec::from_iter(bare.iter().map(name)).join(", ");
-    let closing = [
-        (!bare.is_empty()).then(|| format!("nothing found: {bare}")),
-        Some(format!("this scan does not check: {}", omitted.join("; "))),
-    ];
+    let names = Vec::from_iter(bare.iter().map(|(it, _)| &*it.label)).join(", ");
+    let warnings = bare.iter().flat_map(|(it, _)| {
+        Vec::from_iter(it.remarks().lines().map(|line| format!("{}: {line}", it.label)))
+    });
+    let closing = ((!bare.is_empty()).then(|| format!("nothing found: {names}")).into_iter())
+        .chain(warnings)
+        .chain([format!("this scan does not check: {}", omitted.join("; "))]);
     let blocks = (headline.into_iter().chain([stakes::by_owner(steps()).text(screen)]))
         .chain(
             with_body.iter().map(|(it, body)| format!("{}{body}", style(line(it.title())).bold())),
         )
-        .chain([closing.into_iter().flatten().map(line).collect()]);
+        .chain([closing.map(line).collect()]);
     Vec::from_iter(blocks.filter(|it| !it.is_empty())).join("\n")
 }
 

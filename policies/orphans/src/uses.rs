@@ -41,9 +41,15 @@ type Live = HashMap<Option<String>, Vec<(String, Object<Workload>)>>;
 
 impl<'a> Uses<'a> {
     pub fn read(run: &'a Run<'a>, discovery: &'a Discovery, all: &'a [Orphan<'a>]) -> Result<Self> {
-        let orphans = all.iter().map(|it| (&*it.object.uid, it)).collect();
-        let (reasons, running, owners) = Default::default();
-        let mut uses = Self { run, discovery, orphans, reasons, running, owners, unread: None };
+        let mut uses = Self {
+            run,
+            discovery,
+            orphans: all.iter().map(|it| (&*it.object.uid, it)).collect(),
+            reasons: HashMap::new(),
+            running: HashMap::new(),
+            owners: HashMap::new(),
+            unread: None,
+        };
         if !all.is_empty() {
             uses.find_mentions(all);
             let live = uses.find_running()?;

@@ -14,7 +14,7 @@ Deletes history that nobody will roll back to:
   replicasets  ReplicaSets with no replicas and no owner
   deployments  a Deployment's empty ReplicaSets, beyond its newest --keep; only when named
 
-Helm keeps revisions in Secrets, so with --yes pass --backup-secrets or --no-backup.
+Helm keeps revisions in Secrets, so --yes needs a key: see `kubectl cleanup key`.
 
 Examples:
   kubectl cleanup revisions -A --dry-run

@@ -20,8 +20,15 @@ pub struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     pub fn new(run: &'a Run<'a>, discovery: &'a Discovery) -> Self {
-        let (steps, survivors, failures) = Default::default();
-        Self { run, discovery, steps, has_failed_steps: false, unfinished: 0, survivors, failures }
+        Self {
+            run,
+            discovery,
+            steps: HashMap::new(),
+            has_failed_steps: false,
+            unfinished: 0,
+            survivors: Vec::new(),
+            failures: Vec::new(),
+        }
     }
 
     /// At the version that the cluster prefers. `None` if it has no such type.
