@@ -39,8 +39,9 @@ fn an_operator_is_uninstalled_with_nothing_left_hanging_and_installed_again() {
 #[test]
 fn kubectl_leaves_the_same_install_hanging() {
     let (operator, file, _) = random_install(0);
-    let _running = operator.run();
     cluster().cli().kubectl("delete -f - --wait=false").stdin(file).run().succeeds();
+    // It is slower than kubectl, however busy this machine is.
+    let _running = operator.run();
     eventually("a Bucket has lost its operator", || {
         !cluster().exists(&operator.manifests[5]) && operator.buckets().iter().any(is_going)
     });
