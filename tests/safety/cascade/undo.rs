@@ -101,7 +101,7 @@ fn finished_jobs_come_back_on_request_and_suspended() {
         .says("--include-finished")
         .never_says("nothing to do");
     shop.restore("--include-finished").succeeds().has_steps("done", ["report"]);
-    let state = || shop.cluster.get(&job)["status"]["conditions"][0]["type"].take();
+    let state = || shop.cluster.get(&job)["status"]["conditions"][0]["type"].clone();
     eventually("its controller has seen it", || state() == "Suspended");
     assert!(shop.all("/api/v1", "pods").is_empty());
 }

@@ -110,7 +110,8 @@ fn what_vela_deletes_with_a_tracker_is_shown_guarded_and_backed_up() {
     let out = running.wait().succeeds().has_steps("done", [name(&old)]);
     assert_eq!(out.step(name(&old))["contents"], json!({"ConfigMap": 2}), "{out}");
 
-    cli.run("restore last --yes").succeeds();
+    cli.run("restore last --yes").succeeds().says("Vela would delete it again");
+    assert!(!hub.exists(&old));
     assert!(taken.iter().all(|(cluster, object)| cluster.get(object)["data"] == object["data"]));
 }
 
