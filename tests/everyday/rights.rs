@@ -85,9 +85,10 @@ fn a_missing_verb_is_named() {
 
     cli.run("finished --yes").exits(1).stderr_has("cannot list jobs");
     cli.run("expired serviceaccounts --yes").exits(1).says("the right to list secrets");
-    cli.run("expired serviceaccounts --yes --cascade-check=warn").exits(1).says("cannot delete");
+    let cli = cluster.user_in(&ns, [rule("list", "", "serviceaccounts secrets")]).cli();
+    cli.run("expired serviceaccounts --yes").exits(1).says("cannot delete");
     // Types that nobody named are only warned of.
-    cli.run("expired --dry-run --cascade-check=warn -o json")
+    cli.run("expired --dry-run -o json")
         .succeeds()
         .has_steps("planned", ["stale"])
         .stderr_has("pods");

@@ -82,9 +82,11 @@ impl WriteSlot for Open {
             server_dry_run: order.is_server_dry_run(),
         };
         let (judged, verb) = (&step.target.object, step.action.verb());
-        // The server refuses such a delete whenever it is conditional on a version.
+        // A background delete drops the collector's own finalizers. If those are all, the server
+        // refuses it whenever it is conditional on a version.
         let drops_all = |how: Propagation| {
-            how == Propagation::Background && judged.finalizers.iter().all(|it| how.overrides(it))
+            how == Propagation::Background
+                && judged.finalizers.iter().all(|it| Propagation::asked_for_by(it).is_some())
         };
         let written = match &step.action {
             Action::Delete { propagation, clear_finalizers }

@@ -69,12 +69,12 @@ pub enum Propagation {
 }
 
 impl Propagation {
-    /// Whether a delete of this kind drops a finalizer that asks the collector for another kind.
-    pub fn overrides(self, finalizer: &str) -> bool {
+    /// The kind of delete that a finalizer asks the collector for, if it is one of the collector's.
+    pub fn asked_for_by(finalizer: &str) -> Option<Self> {
         match finalizer {
-            "orphan" => self != Self::Orphan,
-            "foregroundDeletion" => self != Self::Foreground,
-            _ => false,
+            "orphan" => Some(Self::Orphan),
+            "foregroundDeletion" => Some(Self::Foreground),
+            _ => None,
         }
     }
 }

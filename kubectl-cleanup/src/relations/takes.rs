@@ -220,12 +220,7 @@ impl<'a> Graph<'a> {
 
 /// A controller deletes an object in the way that its finalizers ask for.
 fn own_way(target: &Target) -> Propagation {
-    let asked = target.object.finalizers.iter().find_map(|finalizer| match &**finalizer {
-        "orphan" => Some(Propagation::Orphan),
-        "foregroundDeletion" => Some(Propagation::Foreground),
-        _ => None,
-    });
-    asked.unwrap_or_default()
+    target.object.finalizers.iter().find_map(|it| Propagation::asked_for_by(it)).unwrap_or_default()
 }
 
 /// `NetworkPolicies`: the resource, with the capitals of the kind.

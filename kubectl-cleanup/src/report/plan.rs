@@ -152,10 +152,10 @@ pub fn explain(step: &Guarded) -> String {
         add(format!("after settling for {}", duration::exact(step.settle)));
     }
     step.grace_seconds.into_iter().for_each(|seconds| add(format!("grace period {seconds}s")));
-    match step.predecessors() {
-        ([], _) => {}
-        ([only], _) => add(format!("after {}", only.short_name())),
-        ([first, ..], all) => add(format!("after {} and {} more", first.short_name(), all - 1)),
+    match step.predecessor() {
+        None => {}
+        Some((only, 0)) => add(format!("after {}", only.short_name())),
+        Some((one, more)) => add(format!("after {} and {more} more", one.short_name())),
     }
     if step.action.clears_finalizers() && !finalizers.is_empty() {
         add(format!("clears the finalizers {}", finalizers.join(", ")));

@@ -144,9 +144,9 @@ impl Guarded {
         self.consequences.as_ref().map_or(&[], |it| &it.turn.prerequisites)
     }
 
-    /// Some of the objects that it waits for, and how many those are in all.
-    pub fn predecessors(&self) -> (&[Target], usize) {
-        self.consequences.as_ref().map_or((&[], 0), |it| (&it.turn.after.0, it.turn.after.1))
+    /// One object that it waits for, and how many more it waits for with that one.
+    pub fn predecessor(&self) -> Option<&(Target, usize)> {
+        self.consequences.as_ref()?.turn.after.as_ref()
     }
 
     /// Whether the host has added it, for an object that a step of its group would take too late.

@@ -15,15 +15,13 @@ pub struct Turn {
     /// From 1. It is 0 throughout a plan in which no step waits for another.
     pub stage: usize,
     pub prerequisites: Vec<Arc<Prerequisite>>,
-    /// The targets of some of the steps that it waits for, and how many steps those are in all.
-    pub after: (Vec<Target>, usize),
+    /// The target of one step that it waits for, and how many more it waits for with that one.
+    pub after: Option<(Target, usize)>,
     pub circles: Vec<Effect>,
 }
 
 /// A step that has passed, and what goes with it.
 pub type Passed<'a> = (&'a Step, &'a [Target]);
-
-const MOST_NAMED: usize = 2;
 
 /// Steps that wait for other steps, by their positions.
 struct Wait {
@@ -60,10 +58,9 @@ pub fn turns(steps: &[Passed], precedences: Vec<Precedence>) -> Vec<Turn> {
         for (prerequisite, at) in
             prerequisite.iter().flat_map(|it| then.iter().map(move |at| (it, *at)))
         {
-            let (turn, targets) = (&mut turns[at], first.iter().map(|it| &steps[*it].0.target));
-            turn.prerequisites.push(prerequisite.clone());
-            if !first.is_empty() {
-                turn.after = (targets.take(MOST_NAMED).cloned().collect(), first.len());
+            turns[at].prerequisites.push(prerequisite.clone());
+            if let Some(one) = first.first() {
+                turns[at].after = Some((steps[*one].0.target.clone(), first.len() - 1));
             }
         }
     }
