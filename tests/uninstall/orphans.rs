@@ -79,6 +79,11 @@ fn of_a_release_whose_records_are_lost_what_runs_stays_with_what_it_needs(cluste
     let chart = Chart::new(cluster);
     chart.helm("install NAME ./chart");
     chart.cli.kubectl(format!("delete secrets -l owner=helm -n {}", chart.ns)).run().succeeds();
+    // So far this is just what a release looks like that is stored in a database.
+    let plan = chart.orphans("--dry-run").has_no_steps();
+    assert!(plan.kept_reason("plain").contains("stored elsewhere"), "{plan}");
+
+    Chart::new(cluster).helm("install NAME ./chart");
     let plan = chart.orphans("--dry-run").has_steps("planned", ["hook", "plain"]);
     assert!(
         plan.kept_reason("server").contains("running")

@@ -9,6 +9,7 @@ use crate::candidates::{Candidate, Marked, Orphan, optional, writers};
 
 const HELM_STORAGE: [Type; 2] = [Type::new("v1", "secrets"), Type::new("v1", "configmaps")];
 const ACCOUNTS: Type = Type::new("v1", "serviceaccounts");
+const NAMESPACES: Type = Type::new("v1", "namespaces");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Tool {
@@ -29,7 +30,7 @@ struct Manager {
 }
 
 fields! {
-    struct Applier { spec: ApplierSpec }
+    struct Applier { metadata: Metadata, spec: ApplierSpec }
     struct ApplierSpec { kube_config: Option<Nothing>, destination: Option<Destination> }
     struct Destination { server: String, name: String }
 }
@@ -49,8 +50,15 @@ pub fn orphans<'a>(
         };
         by_managers.entry(managers(&candidate, is_helms)).or_default().push(candidate);
     }
-    let seen: HashSet<_> = by_managers.keys().flatten().cloned().collect();
-    let mut evidence = Evidence { run, discovery, seen, records: None, appliers: HashMap::new() };
+    let ordinary = by_managers.iter().filter(|(_, all)| !all.iter().all(survives_an_uninstall));
+    let mut evidence = Evidence {
+        run,
+        discovery,
+        seen: by_managers.keys().flatten().cloned().collect(),
+        never_uninstalled: ordinary.flat_map(|(it, _)| it).map(|it| it.name.clone()).collect(),
+        records: None,
+        appliers: HashMap::new(),
+    };
     let mut orphans = Vec::new();
     for (managers, candidates) in by_managers {
         let doubt = managers.iter().find_map(|it| evidence.why_it_may_live(it));
@@ -69,6 +77,23 @@ pub fn orphans<'a>(
         }
     }
     orphans
+}
+
+fn survives_an_uninstall(candidate: &Candidate) -> bool {
+    ["helm.sh/hook", "helm.sh/resource-policy"].iter().any(|it| candidate.object.metadata.has(it))
+}
+
+fn flux_managers(metadata: &Metadata) -> impl Iterator<Item = Manager> {
+    let tools = [(Tool::Kustomization, "kustomize"), (Tool::HelmRelease, "helm")];
+    tools.into_iter().filter_map(|(tool, group)| {
+        let label = |key| metadata.labels.get(&format!("{group}.toolkit.fluxcd.io/{key}")).cloned();
+        Some(Manager {
+            tool,
+            namespace: label("namespace"),
+            name: label("name")?,
+            installation: None,
+        })
+    })
 }
 
 fn managers(Candidate { of, object }: &Candidate, is_helms: impl FnOnce() -> bool) -> Vec<Manager> {
@@ -91,11 +116,6 @@ fn managers(Candidate { of, object }: &Candidate, is_helms: impl FnOnce() -> boo
         Some((namespace, name)) => manager(Tool::Application, Some(namespace), name),
         None => manager(Tool::Application, None, name),
     });
-    let of_flux =
-        [(Tool::Kustomization, "kustomize"), (Tool::HelmRelease, "helm")].map(|(tool, group)| {
-            let label = |key| metadata.label(&format!("{group}.toolkit.fluxcd.io/{key}"));
-            Some(manager(tool, label("namespace"), label("name")?))
-        });
     let release = match metadata.annotation("meta.helm.sh/release-name") {
         Some(name) => Some(manager(
             Tool::Release,
@@ -107,7 +127,7 @@ fn managers(Candidate { of, object }: &Candidate, is_helms: impl FnOnce() -> boo
             .filter(|_| metadata.has("helm.sh/hook") && is_helms())
             .map(|name| manager(Tool::Release, None, name)),
     };
-    [application].into_iter().chain(of_flux).chain([release]).flatten().collect()
+    application.into_iter().chain(flux_managers(metadata)).chain(release).collect()
 }
 
 struct Evidence<'a> {
@@ -115,6 +135,8 @@ struct Evidence<'a> {
     discovery: &'a Discovery,
     /// All that some object in scope names.
     seen: HashSet<Manager>,
+    /// The names of those with objects that `helm uninstall` would have deleted.
+    never_uninstalled: HashSet<String>,
     /// Helm's records in all namespaces, once they have been asked for.
     records: Option<Option<Vec<Object<Marked>>>>,
     appliers: HashMap<Tool, Option<Vec<Object<Applier>>>>,
@@ -157,7 +179,18 @@ impl Evidence<'_> {
                     || release.namespace.is_none()
                     || !self.seen.contains(&namesake))
         };
-        Some(format!("{release} has the record {}", records.iter().find(is_its)?))
+        if let Some(record) = records.iter().find(is_its) {
+            return Some(format!("{release} has the record {record}"));
+        }
+        // Helm can keep its records in a database, so having none here is not enough.
+        let has_lost_its_namespace = |name: &String| {
+            matches!(run.get::<Nothing>(NAMESPACES.in_namespace(None).optional(), name), Ok(None))
+        };
+        let is_gone = !records.is_empty()
+            || !self.never_uninstalled.contains(&release.name)
+            || release.namespace.as_ref().is_some_and(has_lost_its_namespace);
+        (!is_gone)
+            .then(|| format!("no release has a record here, so {release} may be stored elsewhere"))
     }
 
     fn of_applier(&mut self, manager: &Manager) -> Option<String> {
@@ -185,10 +218,16 @@ impl Evidence<'_> {
         };
         let is_ours =
             self.seen.iter().filter(is_alike).any(works_here) || all.iter().any(is_beside);
-        let has_a_hub = || {
-            let accounts = ACCOUNTS.in_namespace("kube-system").optional();
-            tool == Tool::Application
-                && !matches!(run.get::<Nothing>(accounts, "argocd-manager"), Ok(None))
+        let has_a_hub = || match tool {
+            Tool::Application => {
+                let accounts = ACCOUNTS.in_namespace("kube-system").optional();
+                !matches!(run.get::<Nothing>(accounts, "argocd-manager"), Ok(None))
+            }
+            // A hub that sets up this cluster's Flux leaves its marks on Flux's own objects.
+            _ => all
+                .iter()
+                .flat_map(|it| flux_managers(&it.metadata))
+                .any(|parent| is_alike(&&parent) && !all.iter().any(|it| parent.is(it))),
         };
         (!is_ours || has_a_hub()).then(|| format!("{manager} may be in another cluster"))
     }

@@ -41,6 +41,23 @@ fn with(objects: impl IntoIterator<Item = Value>) -> Scenario {
     Scenario::new().objects(objects)
 }
 
+/// In a cluster where Helm is seen to keep its records.
+fn beside_a_release(objects: impl IntoIterator<Item = Value>) -> Scenario {
+    with(objects).object(labelled("v1 Secret", "x", "x", json!({"owner": "helm", "name": "x"})))
+}
+
+#[test]
+fn where_no_release_has_a_record_something_else_must_show_that_one_is_gone() {
+    let home = || object("v1 Namespace", "", "shop", json!({}));
+    let role = || of_release(object(&format!("{RBAC} ClusterRole"), "", "role", json!({})));
+    let mut hook = of_release(object("v1 ConfigMap", "shop", "hook", json!({})));
+    hook["metadata"]["annotations"]["helm.sh/hook"] = "pre-install".into();
+    assert_finds(with([home(), role(), hook.clone(), of_release(settings())]), &[]);
+    assert_finds(with([home(), hook]), &["hook"]);
+    assert_finds(with([object("v1 Namespace", "", "other", json!({})), role()]), &["role"]);
+    assert_finds(beside_a_release([home(), role()]), &["role"]);
+}
+
 #[test]
 fn a_release_is_gone_only_if_no_record_of_it_is_anywhere() {
     let record = |kind, namespace| {
@@ -51,7 +68,7 @@ fn a_release_is_gone_only_if_no_record_of_it_is_anywhere() {
             json!({"owner": "helm", "name": "web", "status": "failed"}),
         )
     };
-    let left = || with([of_release(settings())]);
+    let left = || beside_a_release([of_release(settings())]);
     assert_finds(left(), &["settings"]);
     assert_finds(left().object(record("v1 Secret", "shop")), &[]);
     assert_finds(left().object(record("v1 ConfigMap", "elsewhere")), &[]);
@@ -70,7 +87,7 @@ fn a_running_workload_stays_with_its_install_unless_its_type_is_named() {
     let install = |replicas: u8| {
         let workload =
             object("apps/v1 Deployment", "shop", "server", json!({"spec": {"replicas": replicas}}));
-        with(
+        beside_a_release(
             [workload, object("v1 Service", "shop", "door", json!({})), settings()].map(of_release),
         )
     };
@@ -80,13 +97,16 @@ fn a_running_workload_stays_with_its_install_unless_its_type_is_named() {
     let user = object("a.io/v1 Widget", "shop", "w", json!({"spec": {"from": "settings"}}));
     assert_finds(install(1).object(of_release(user)), &[]);
     assert_finds(install(1).argument("types", ["services"]), &[]);
+    let subjects = json!({"subjects": [{"kind": "ServiceAccount", "name": "default"}]});
+    let rights = object(&format!("{RBAC} RoleBinding"), "shop", "reads-settings", subjects);
+    assert_finds(install(1).object(of_release(rights)), &[]);
 }
 
 #[test]
 fn a_custom_resource_runs_if_a_pod_below_it_does() {
     let owned_by = |name: &str| json!({"metadata": {"ownerReferences": [{"apiVersion": "a.io/v1", "uid": format!("uid-{name}")}]}});
     let idle = || {
-        with([
+        beside_a_release([
             of_release(object("a.io/v1 Database", "shop", "db", json!({}))),
             object("a.io/v1 Group", "shop", "group", owned_by("db")),
         ])
@@ -113,6 +133,9 @@ fn absence_is_proof_only_where_this_clusters_own_tool_manages() {
     assert_finds(both(), &[]);
     assert_finds(both().object(kustomization(json!({"kubeConfig": {}}))), &[]);
     assert_finds(both().object(kustomization(json!({}))), &["left"]);
+    let mut from_a_hub = kustomization(json!({}));
+    from_a_hub["metadata"]["labels"] = marked("", "spokes")["metadata"]["labels"].take();
+    assert_finds(both().object(from_a_hub), &[]);
 
     let tracked = |name: &str, id: &str| {
         object(

@@ -7,7 +7,7 @@ use kubectl_cleanup_sdk::{Discovery, Fields, ServedType, Workload};
 
 use crate::candidates::{Orphan, optional};
 
-/// A workload can use these only by naming them.
+/// A workload with no rights can use these only by naming them.
 const USED_BY_NAME: [&str; 3] = ["ConfigMap", "PersistentVolumeClaim", "Secret"];
 
 fields! {
@@ -30,6 +30,8 @@ pub struct Uses<'a> {
     reasons: HashMap<String, String>,
     /// By an orphan's reason, a workload of the same install that runs and stays.
     running: HashMap<&'a str, String>,
+    /// The reasons of the installs whose workloads have rights, and so may read any of its objects.
+    with_rights: HashSet<&'a str>,
     /// The UIDs of the owners of each custom resource and workload.
     owners: HashMap<String, Vec<String>>,
     /// A type that could not be searched for names.
@@ -47,6 +49,7 @@ impl<'a> Uses<'a> {
             orphans: all.iter().map(|it| (&*it.object.uid, it)).collect(),
             reasons: HashMap::new(),
             running: HashMap::new(),
+            with_rights: HashSet::new(),
             owners: HashMap::new(),
             unread: None,
         };
@@ -62,7 +65,8 @@ impl<'a> Uses<'a> {
     pub fn of(&self, orphan: &Orphan, named_crds: &[String]) -> Option<String> {
         let Orphan { of, object, reason, is_named } = orphan;
         let is_used_by_name = USED_BY_NAME.contains(&&*of.kind);
-        let beside = self.running.get(&**reason).filter(|_| !is_used_by_name);
+        let may_be_used = !is_used_by_name || self.with_rights.contains(&**reason);
+        let beside = self.running.get(&**reason).filter(|_| may_be_used);
         let is_crd = of.kind == "CustomResourceDefinition" && !named_crds.contains(&object.name);
         let is_namespace = of.kind == "Namespace" && !is_named;
         (self.reasons.get(&object.uid).cloned())
@@ -152,11 +156,11 @@ impl<'a> Uses<'a> {
         }
     }
 
-    fn find_subjects(&mut self, all: &[Orphan], live: &Live) {
+    fn find_subjects(&mut self, all: &'a [Orphan<'a>], live: &Live) {
         let (run, workloads) = (self.run, live.values().flatten());
         let users: HashMap<_, _> =
             workloads.map(|(name, it)| ((it.namespace.as_deref(), it.account()), name)).collect();
-        for (Orphan { object, .. }, binding) in
+        for (Orphan { object, reason, .. }, binding) in
             described::<Binding>(run, all, &["RoleBinding", "ClusterRoleBinding"])
         {
             let user = |Subject { kind, name, namespace }: &Subject| {
@@ -169,7 +173,10 @@ impl<'a> Uses<'a> {
             };
             let user =
                 binding.map_or(Some("someone".to_owned()), |it| it.subjects.iter().find_map(user));
-            user.into_iter().for_each(|it| self.add(&object.uid, format!("it gives {it} rights")));
+            if let Some(user) = user {
+                self.add(&object.uid, format!("it gives {user} rights"));
+                self.with_rights.insert(reason);
+            }
         }
     }
 
