@@ -98,7 +98,7 @@ impl Delete {
             if name.is_none() && !picks {
                 bail!(grammar::no_name());
             }
-            let served = match types_called(of, types) {
+            let served = match types_called(of, name, types) {
                 Err(_) if selection.from_files && !is_down(of, types) => {
                     unknown.push(target.clone());
                     continue;
@@ -212,11 +212,11 @@ impl Policy for Delete {
 
 const NOT_SCOPED: &str = "deleting cluster-scoped resources, not scoped to the provided namespace";
 
-/// A category, such as `all`, stands for several.
-fn types_called(name: &str, types: &Discovery) -> Result<Vec<ServedType>> {
-    let members = types.types.iter().filter(|it| it.categories.iter().any(|it| it == name));
-    let members: Vec<_> = members.cloned().collect();
-    let all = if members.is_empty() { vec![find_type(name, types)?] } else { members };
+/// A category, such as `all`, stands for several, but not before an object's name.
+fn types_called(word: &str, name: Option<&str>, types: &Discovery) -> Result<Vec<ServedType>> {
+    let members = types.types.iter().filter(|it| it.categories.iter().any(|it| it == word));
+    let members: Vec<_> = members.filter(|_| name.is_none()).cloned().collect();
+    let all = if members.is_empty() { vec![find_type(word, types)?] } else { members };
     match all.iter().find(|it| !it.supports("list") || !it.supports("delete")) {
         Some(served) => bail!("{} cannot be listed and deleted", served.api_type),
         None => Ok(all),

@@ -39,7 +39,7 @@ use crate::gate::approval::Approvals;
 use crate::gate::backup::Backup;
 use crate::gate::order::Sink;
 use crate::model::Tick;
-use crate::view::View;
+use crate::view::{Sharing, View};
 pub use job::{Job, PolicyInRun};
 use ledger::Ledger;
 pub use mode::Mode;
@@ -87,8 +87,9 @@ impl<'a> Engine<'a> {
         write_path: WritePath,
         reporter: Reporter<'a>,
     ) -> Self {
-        view.share_whole_lists(policies.len() > 1);
         let acts = write_path.approvals.consent().dry_run().is_none();
+        let sharing = if acts || !mode.ends() { Sharing::ByCopy } else { Sharing::InPlace };
+        view.share_whole_lists((policies.len() > 1).then_some(sharing));
         Self {
             parts: Parts::new(mode, policies.len()),
             policies: policies.into_iter().map(|policy| PolicyState::new(policy, acts)).collect(),

@@ -24,8 +24,22 @@ pub struct View {
     shared: Arc<Shared>,
     /// A collection lives, and its watch with it, only as long as something holds it.
     collections: Mutex<HashMap<Subject, Weak<Collection>>>,
-    /// While several policies plan, the lists that are held for those that have yet to read them.
-    pool: Mutex<Option<Vec<Arc<Collection>>>>,
+    pool: Mutex<Option<Pool>>,
+}
+
+/// While several policies plan, the lists that are held for those that have yet to read them.
+struct Pool {
+    sharing: Sharing,
+    lists: Vec<Arc<Collection>>,
+}
+
+/// How a reader gets its fields from a list that was fetched whole.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    /// As it reads them. For a run that only plans, and so holds nothing for long.
+    InPlace,
+    /// From a copy, which outlives the whole list, and changes only when those fields do.
+    ByCopy,
 }
 
 /// How closely a run needs its lists to follow their clusters.
@@ -71,9 +85,9 @@ impl View {
         })
     }
 
-    /// While this is on, a list is fetched once and whole, whichever fields each reader wants.
-    pub fn share_whole_lists(&self, is_on: bool) {
-        *self.pool.lock() = is_on.then(Vec::new);
+    /// While this is set, a list is fetched once and whole, whichever fields each reader wants.
+    pub fn share_whole_lists(&self, sharing: Option<Sharing>) {
+        *self.pool.lock() = sharing.map(|sharing| Pool { sharing, lists: Vec::new() });
     }
 
     pub fn set_pace(&self, pace: Pace) {
@@ -90,10 +104,13 @@ impl View {
     }
 
     pub fn list(&self, query: &Query) -> Reader {
-        if let Some(pool) = self.pool.lock().as_mut().filter(|_| !shape::wants_writes(query))
-            && self.wider_than(query).is_none()
-        {
-            pool.push(self.collection(Subject::List(query.clone().whole())));
+        if let Some(pool) = self.pool.lock().as_mut().filter(|_| !shape::wants_writes(query)) {
+            let whole = Subject::List(query.clone().whole());
+            let wider = self.wider_than(query).unwrap_or_else(|| self.collection(whole.clone()));
+            pool.lists.push(wider.clone());
+            if pool.sharing == Sharing::InPlace && wider.subject == whole && !query.links {
+                return Reader::new(wider).narrowed_to(&query.fields);
+            }
         }
         Reader::new(self.collection(Subject::List(query.clone())))
     }
@@ -102,10 +119,11 @@ impl View {
     /// same objects will do. Whole objects are never fetched or held for their sake.
     pub fn look_up(&self, query: &Query) -> Reader {
         let own = Subject::List(query.clone());
+        let is_brief = self.pool.lock().as_ref().is_some_and(|it| it.sharing == Sharing::InPlace);
         let alike = || {
             let collections = self.collections.lock();
             let mut alike = collections.iter().filter(|(subject, _)| {
-                matches!(subject, Subject::List(it) if it.selects_like(query) && it.fields != Fields::Whole)
+                matches!(subject, Subject::List(it) if it.selects_like(query) && (is_brief || it.fields != Fields::Whole))
             });
             alike.find_map(|(_, collection)| collection.upgrade())
         };
@@ -121,7 +139,7 @@ impl View {
 
     /// Holds on to a collection for the policies that have yet to plan.
     fn share(&self, collection: Arc<Collection>) -> Reader {
-        self.pool.lock().iter_mut().for_each(|pool| pool.push(collection.clone()));
+        self.pool.lock().iter_mut().for_each(|pool| pool.lists.push(collection.clone()));
         Reader::new(collection)
     }
 
@@ -173,31 +191,36 @@ mod tests {
     use crate::files::Files;
     use crate::model::ApiType;
 
-    #[tokio::test(start_paused = true)]
-    async fn policies_share_a_list_and_each_keeps_only_what_it_wants() {
+    fn two_pods() -> Arc<View> {
         let mut files = Files::new(Vec::new(), None);
         let pod = |namespace| {
             let metadata = json!({"name": "a", "namespace": namespace});
             json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": 1, "status": 2})
         };
         files.add(&Cluster::default(), vec![pod("x"), pod("y")]).unwrap();
-        let view = View::new(Arc::new(files), Default::default());
-        view.share_whole_lists(true);
+        View::new(Arc::new(files), Default::default())
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn policies_share_a_list_and_each_gets_only_what_it_wants() {
         let pods = Query::new(&Cluster::default(), &ApiType::new("v1", "pods"));
-        let asking = |field: &str| Query {
-            fields: json!({field: true}).try_into().unwrap(),
-            ..pods.clone()
+        let asking = |field| Query { fields: Fields::at([field]), ..pods.clone() };
+        let read = async |reader: &mut Reader| {
+            let all = reader.all().await.unwrap();
+            Vec::from_iter(all.iter().map(|it| reader.fields_of(&it.object).unwrap()))
         };
-        let is_held_whole = || view.existing(&Subject::List(pods.clone().whole())).is_some();
+        for sharing in [Sharing::InPlace, Sharing::ByCopy] {
+            let view = two_pods();
+            view.share_whole_lists(Some(sharing));
+            let mut specs = view.list(&asking("spec"));
+            assert_eq!(read(&mut specs).await, [r#"{"spec":1}"#; 2]);
+            let mut statuses = view.list(&asking("status").in_namespace(Some("y")));
+            assert_eq!(read(&mut statuses).await, [r#"{"status":2}"#]);
+            assert_eq!(view.objects_listed(), 2);
 
-        let mut specs = view.list(&asking("spec"));
-        assert_eq!(specs.all().await.unwrap()[1].object.fields.read().unwrap(), r#"{"spec":1}"#);
-        let mut statuses = view.list(&asking("status").in_namespace(Some("y")));
-        let [status] = &statuses.all().await.unwrap()[..] else { panic!("expected one Pod") };
-        assert_eq!(status.object.fields.read().unwrap(), r#"{"status":2}"#);
-        assert_eq!((view.objects_listed(), is_held_whole()), (2, true));
-
-        view.share_whole_lists(false);
-        assert!(!is_held_whole());
+            view.share_whole_lists(None);
+            let whole = view.existing(&Subject::List(pods.clone().whole()));
+            assert_eq!(whole.is_some(), sharing == Sharing::InPlace);
+        }
     }
 }

@@ -42,6 +42,8 @@ fn of_an_object_and_its_blank_replacement_the_first_comes_back() {
     let id = cli.run("history -o json").json().to_string();
     assert!(id.contains("expired"), "{id}");
 
+    let saved = cli.run("history last cm/settings --saved -o json").succeeds().json();
+    assert_eq!(saved["data"]["key"], "precious");
     let map = holding(&ns, "");
     cli.run("restore last --dry-run --latest").succeeds();
     cli.run("restore last --yes").succeeds().says("--latest");

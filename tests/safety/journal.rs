@@ -237,6 +237,21 @@ fn a_damaged_line_is_named_and_costs_only_its_own_object() {
 }
 
 #[test]
+fn damage_inside_an_encrypted_object_costs_only_that_object() {
+    let scene = Scene::config_maps(2);
+    scene.cli.run("key").succeeds();
+    scene.run("--yes").succeeds();
+    let (path, mut text) = (journals(&scene.cli).remove(0), on_disk(&scene.cli));
+    let at = text.find("\\n-----END AGE").unwrap() - 100;
+    let at = at + text[at..].find(|c: char| c.is_ascii_uppercase()).unwrap();
+    text.replace_range(at..=at, "0");
+    fs::write(path, text).unwrap();
+
+    let run = scene.cli.run("restore last --yes -o json").exits(1);
+    run.stderr_has("is damaged").has_steps("done", &scene.names()[1..]);
+}
+
+#[test]
 fn a_damaged_run_is_still_the_last_one() {
     let scene = Scene::config_maps(2);
     scene.run(&format!("--yes --exclude cm/{}", scene.names()[1])).succeeds();

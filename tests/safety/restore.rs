@@ -1,7 +1,7 @@
 //! Undo.
 
 use e2e::objects::{config_map, crd, merged, name, namespace, uid};
-use e2e::{Cluster, Fault, Proxy, Request, Signal, Value, When, eventually, json, unique};
+use e2e::{Cluster, Fault, Proxy, Request, Signal, Value, When, eventually, json, rule, unique};
 
 use crate::safety::guest::{Guest, config_maps_in, query};
 use crate::safety::scene::*;
@@ -292,4 +292,23 @@ fn restore_knows_a_cluster_by_more_than_its_address() {
     assert_eq!(are_back(), [true, false]);
     scene.cli.run("restore last --yes --rebuilt-cluster").succeeds();
     assert_eq!(are_back(), [true, true]);
+}
+
+#[test]
+fn a_user_with_rights_in_two_namespaces_gets_owners_back_in_both() {
+    let cluster = Cluster::shared();
+    let [a, b] = ["a", "b"].map(|stem| cluster.namespace(stem));
+    let user = cluster.user_in(&a, [rule("*", "*", "*")]);
+    cluster.grant(&user, Some(&b), [rule("*", "*", "*")]);
+    let owners_and_parts = [&a, &b].map(|ns| {
+        let owner = cluster.create(&config_map(ns, "owner"));
+        (cluster.create(&owned_by(config_map(ns, "part"), &owner)), owner)
+    });
+    let file = [&a, &b].map(|ns| config_map(ns, "part").to_string()).join("\n---\n");
+    let cli = user.cli();
+    cli.command("delete -f - --yes").stdin(file).run().succeeds();
+    cli.run(RESTORE).succeeds();
+    for (part, owner) in owners_and_parts {
+        assert_eq!(owners(&cluster.get(&part)), [uid(&owner)]);
+    }
 }

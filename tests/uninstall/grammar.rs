@@ -109,6 +109,16 @@ fn no_flag_lifts_the_guard_or_the_question() {
         let run = cli.command("delete -f - --yes").stdin(config_map(namespace, name).to_string());
         run.run().exits(1).stderr_has("no valid name");
     }
+    for (metadata, flags) in [("namespace: 1234", ""), ("labels: {tier: db, v: 1}", "-l tier!=db")]
+    {
+        let file =
+            format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: b, {metadata}}}}}");
+        let run = cli.command(format!("delete -f - -n {ns} {flags} --yes")).stdin(file);
+        run.run().exits(1).stderr_has("put it in quotes");
+    }
+    for words in ["all b", "all/b"] {
+        cli.run(format!("delete {words} -n {ns} --yes")).exits(1);
+    }
     assert!(cluster.is_alive(&kept) && cluster.is_alive(&config_map(&ns, "b")));
 
     let piped = format!("-c 'cat top/sub/b.json | \"$0\" delete -f -' {}", e2e::binary().display());

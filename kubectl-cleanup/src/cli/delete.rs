@@ -163,9 +163,13 @@ async fn named_in_files(args: &mut Args) -> Result<Vec<String>> {
         );
     }
     args.flags.scope.all_namespaces = false;
-    let selector = args.flags.filters.selector.take();
-    let selector = selector.as_deref().map(parse_selector).transpose()?.unwrap_or_default();
-    let labels =
-        |it: &Value| serde_json::from_value(it["metadata"]["labels"].clone()).unwrap_or_default();
-    objects.iter().filter(|it| selector.matches(&labels(it))).map(files::target).collect()
+    let selector = args.flags.filters.selector.take().as_deref().map(parse_selector).transpose()?;
+    let mut targets = Vec::new();
+    for object in &objects {
+        match &selector {
+            Some(selector) if !selector.matches(&files::labels(object)?) => {}
+            _ => targets.push(files::target(object)?),
+        }
+    }
+    Ok(targets)
 }

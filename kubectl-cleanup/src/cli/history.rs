@@ -1,5 +1,6 @@
 //! `kubectl cleanup history`.
 
+use crate::undo::history::Sighting;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -97,7 +98,10 @@ async fn find(history: &History, run: Option<&&String>, object: &str, args: &Arg
         let failure = Failure::new(format!("{wanted} was in several namespaces"));
         bail!(failure.hint("choose one with `-n`").usage());
     }
-    print_saved(last, args.format.output)
+    print_saved(
+        run.and_then(|_| Sighting::first_made(&sightings)).unwrap_or(last),
+        args.format.output,
+    )
 }
 
 fn warned_of_damage(run: PastRun) -> PastRun {

@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 
 use futures::future::{join_all, try_join};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
-use kube::core::discovery::v2::{ACCEPT_AGGREGATED_DISCOVERY_V2, APIGroupDiscovery};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList, ObjectMeta};
+use kube::core::discovery::v2::ACCEPT_AGGREGATED_DISCOVERY_V2;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::connection::{Connection, JSON};
 use super::error::HttpError;
@@ -18,16 +17,49 @@ use crate::model::{ApiType, Cluster, Discovery, Query, ServedType, UnavailableGr
 /// An API version, and its types or why they are unknown.
 type Answer = (String, Result<Vec<ServedType>, String>);
 
-/// What `/api` or `/apis` answers, by the server's age.
+/// What `/api` or `/apis` answers. An old server has `versions` or `groups` instead of `items`.
 #[derive(Deserialize)]
-#[serde(tag = "kind")]
-enum Index {
-    #[serde(rename = "APIGroupDiscoveryList")]
-    Aggregated { items: Vec<APIGroupDiscovery> },
-    #[serde(rename = "APIVersions")]
-    Core { versions: Vec<String> },
-    #[serde(rename = "APIGroupList")]
-    Groups { groups: Vec<APIGroup> },
+struct Index {
+    kind: String,
+    items: Option<Vec<Group>>,
+    versions: Option<Vec<String>>,
+    groups: Option<Vec<APIGroup>>,
+}
+
+/// Go writes an empty list as null, which kube's types for these refuse.
+#[derive(Deserialize)]
+struct Group {
+    metadata: Option<ObjectMeta>,
+    versions: Option<Vec<Version>>,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    version: Option<String>,
+    freshness: Option<String>,
+    resources: Option<Vec<Resource>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Resource {
+    resource: Option<String>,
+    response_kind: Option<ResponseKind>,
+    scope: Option<String>,
+    verbs: Option<Vec<String>>,
+    short_names: Option<Vec<String>>,
+    categories: Option<Vec<String>>,
+    subresources: Option<Vec<Subresource>>,
+}
+
+#[derive(Deserialize)]
+struct ResponseKind {
+    kind: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Subresource {
+    subresource: Option<String>,
 }
 
 impl Connection {
@@ -82,14 +114,16 @@ impl Connection {
     }
 
     async fn index(&self, cluster: &Cluster, path: &str) -> Result<Vec<Answer>, HttpError> {
-        let api_versions =
-            match self.get_json(url::root(cluster, path), ACCEPT_AGGREGATED_DISCOVERY_V2).await? {
-                Index::Aggregated { items } => {
-                    return Ok(items.into_iter().flat_map(answers).collect());
-                }
-                Index::Core { versions } => versions,
-                Index::Groups { groups } => groups.into_iter().flat_map(preferred_first).collect(),
-            };
+        let Index { kind, items, versions, groups } =
+            self.get_json(url::root(cluster, path), ACCEPT_AGGREGATED_DISCOVERY_V2).await?;
+        let api_versions = match (&*kind, items, versions, groups) {
+            ("APIGroupDiscoveryList", Some(items), ..) => {
+                return Ok(items.into_iter().flat_map(answers).collect());
+            }
+            ("APIVersions", _, Some(versions), _) => versions,
+            ("APIGroupList", .., Some(all)) => all.into_iter().flat_map(preferred_first).collect(),
+            _ => return Err(HttpError::Unintelligible),
+        };
         let answers = api_versions.into_iter().map(|api_version| async {
             let types = self.types_of(cluster, &api_version).await;
             (api_version, types.map_err(|error| error.to_string()))
@@ -127,43 +161,30 @@ impl Connection {
         path: String,
         accept: &str,
     ) -> Result<T, HttpError> {
-        parse(&self.get(path, accept).await?).map_err(|_| HttpError::Unintelligible)
+        serde_json::from_slice(&self.get(path, accept).await?)
+            .map_err(|_| HttpError::Unintelligible)
     }
 }
 
-/// Go writes an empty list as null, which kube's types refuse.
-fn parse<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
-    fn drop_nulls(value: &mut Value) {
-        match value {
-            Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-            Value::Object(fields) => {
-                fields.retain(|_, field| !field.is_null());
-                fields.values_mut().for_each(drop_nulls);
-            }
-            _ => {}
-        }
-    }
-    let mut document = serde_json::from_slice(json)?;
-    drop_nulls(&mut document);
-    serde_json::from_value(document)
-}
-
-fn answers(group: APIGroupDiscovery) -> impl Iterator<Item = Answer> {
+fn answers(group: Group) -> impl Iterator<Item = Answer> {
     let name = group.metadata.and_then(|metadata| metadata.name).unwrap_or_default();
-    group.versions.into_iter().map(move |served| {
+    group.versions.into_iter().flatten().map(move |served| {
         let version = served.version.unwrap_or_default();
         let api_version = if name.is_empty() { version } else { format!("{name}/{version}") };
         if served.freshness.as_deref() == Some("Stale") {
             return (api_version, Err("its API service does not answer".to_owned()));
         }
-        let types = served.resources.into_iter().filter_map(|it| {
+        let types = served.resources.into_iter().flatten().filter_map(|it| {
             let api_type = ApiType::new(&api_version, &it.resource?);
-            let namespaced = it.scope.as_deref() == Some("Namespaced");
-            let served =
-                ServedType::new(api_type, &it.response_kind?.kind?, namespaced, &it.short_names);
-            let has_status =
-                it.subresources.iter().any(|it| it.subresource.as_deref() == Some("status"));
-            Some(ServedType { verbs: it.verbs, categories: it.categories, has_status, ..served })
+            let (kind, namespaced) =
+                (it.response_kind?.kind?, it.scope.as_deref() == Some("Namespaced"));
+            let mut subresources = it.subresources.into_iter().flatten();
+            Some(ServedType {
+                verbs: it.verbs.unwrap_or_default(),
+                categories: it.categories.unwrap_or_default(),
+                has_status: subresources.any(|it| it.subresource.as_deref() == Some("status")),
+                ..ServedType::new(api_type, &kind, namespaced, &it.short_names.unwrap_or_default())
+            })
         });
         let types = Ok(types.collect());
         (api_version, types)
@@ -190,8 +211,7 @@ mod tests {
         ]);
         let versions = json!([{"version": "v1", "resources": resources}]);
         let group = json!({"metadata": {"name": "a.example.com"}, "versions": versions});
-        let (api_version, types) =
-            answers(parse(group.to_string().as_bytes()).unwrap()).next().unwrap();
+        let (api_version, types) = answers(serde_json::from_value(group).unwrap()).next().unwrap();
         assert_eq!(api_version, "a.example.com/v1");
         assert_eq!(Vec::from_iter(types.unwrap().into_iter().map(|it| it.kind)), ["Disk"]);
     }

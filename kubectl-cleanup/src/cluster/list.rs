@@ -4,17 +4,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use futures::future::try_join;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::body::{Body, MAX_PIECE_BYTES};
+use super::body::MAX_PIECE_BYTES;
 use super::connection::{Connection, JSON, LONG_WAIT};
 use super::error::HttpError;
-use super::read::FIRST_WAIT;
-use super::splitter::Splitter;
+use super::read::{Answer, FIRST_WAIT};
+use super::splitter::{ListMetadata, Splitter};
 use super::url;
 use crate::model::Query;
 use crate::model::source::{Page, Pages, ReadError};
@@ -23,7 +24,10 @@ const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 /// The first page shows how large the objects are. Later ones aim at a size in bytes.
 const FIRST_PAGE: usize = 500;
-const PAGE_BYTES: usize = 32 << 20;
+const SMALL_PAGE_BYTES: usize = 4 << 20;
+const LARGE_PAGE_BYTES: usize = 32 << 20;
+/// Assumed if a selector has left the first page empty.
+const USUAL_ITEM_BYTES: usize = 64 << 10;
 const MAX_PAGE: usize = 20_000;
 const BATCH_BYTES: usize = 512 << 10;
 /// A first page can be fetched again unnoticed only while none of it has been passed on.
@@ -43,26 +47,37 @@ struct Listing<'a> {
     query: &'a Query,
     reader: mpsc::Sender<Page>,
     kind: Option<String>,
-    /// Empty for the first page.
-    token: String,
+    accept: &'static str,
+    /// In the latest page that is whole.
+    bytes_per_item: Option<usize>,
     /// How many of this page's items the reader has, from this attempt or an earlier one.
     passed_on: usize,
 }
 
-/// What is left of a page at its end.
-struct Remainder {
-    list: Splitter,
-    items: Vec<Box<RawValue>>,
-    bytes_per_item: Option<usize>,
+/// Which page to ask for.
+struct Cursor {
+    /// Empty for the first.
+    token: String,
+    limit: usize,
 }
+
+/// The answer for a page, if it has been asked for ahead of its turn.
+type Begun<'a> = Option<Result<Answer<'a>, HttpError>>;
 
 impl Connection {
     pub(super) fn list(self: Arc<Self>, query: Query) -> Pages {
         let (reader, received) = mpsc::channel(1);
         let fetcher = AbortOnDropHandle::new(tokio::spawn(async move {
-            let (kind, token) = (self.kind_for_metadata(&query).await, String::new());
-            let listing =
-                Listing { connection: &self, query: &query, reader, kind, token, passed_on: 0 };
+            let kind = self.kind_for_metadata(&query).await;
+            let listing = Listing {
+                connection: &self,
+                query: &query,
+                reader,
+                accept: if kind.is_some() { METADATA_LIST } else { JSON },
+                kind,
+                bytes_per_item: None,
+                passed_on: 0,
+            };
             let result = listing.run().await;
             result.map_err(|error| {
                 self.read_error(&error, "list", &query.describe(), Some(&query.api_type))
@@ -80,67 +95,109 @@ impl Connection {
     }
 }
 
-impl Listing<'_> {
+impl<'a> Listing<'a> {
     async fn run(mut self) -> Result<(), HttpError> {
-        let accept = if self.kind.is_some() { METADATA_LIST } else { JSON };
-        let mut limit = FIRST_PAGE;
-        loop {
-            let Remainder { list, items, bytes_per_item } = match self.page(accept, limit).await {
+        let mut next = Some((Cursor { token: String::new(), limit: FIRST_PAGE }, None));
+        while let Some((cursor, begun)) = next {
+            self.passed_on = 0;
+            next = match self.page(&cursor, begun).await {
                 Err(refusal) if refusal.code() == Some(403) => return self.get(refusal).await,
-                page => page?,
+                Ok(Some((next, _))) if next.token == cursor.token => {
+                    return Err(HttpError::Unintelligible);
+                }
+                next => next?,
             };
-            let kind = list.kind.as_deref().and_then(|kind| kind.strip_suffix("List"));
-            let kind = self.kind.get_or_insert(kind.ok_or(HttpError::Unintelligible)?.to_owned());
-            let page = Page { kind: kind.clone(), version: list.metadata.resource_version, items };
-            drop(self.reader.send(page).await);
-            match list.metadata.r#continue.filter(|token| !token.is_empty()) {
-                Some(token) if token == self.token => return Err(HttpError::Unintelligible),
-                Some(token) => (self.token, self.passed_on) = (token, 0),
-                None => return Ok(()),
-            }
-            limit = bytes_per_item.map_or(limit, |size| (PAGE_BYTES / size).clamp(1, MAX_PAGE));
         }
+        Ok(())
     }
 
-    async fn page(&mut self, accept: &str, limit: usize) -> Result<Remainder, HttpError> {
-        let parameters = [("limit", &*limit.to_string()), ("continue", &self.token)];
-        let wait = if self.token.is_empty() { FIRST_WAIT } else { LONG_WAIT };
-        let mut read = self.connection.read(url::list(self.query, &parameters), accept, wait);
+    /// Passes one page on. The server prepares the next one meanwhile, which takes it as long.
+    async fn page(
+        &mut self,
+        cursor: &Cursor,
+        mut begun: Begun<'a>,
+    ) -> Result<Option<(Cursor, Begun<'a>)>, HttpError> {
+        let (connection, query, accept) = (self.connection, self.query, self.accept);
+        let request = |Cursor { token, limit }: &Cursor| {
+            let path = url::list(query, &[("limit", &*limit.to_string()), ("continue", token)]);
+            connection.read(path, accept, if token.is_empty() { FIRST_WAIT } else { LONG_WAIT })
+        };
+        let mut read = request(cursor);
         loop {
-            let page = self.receive(&mut read.open().await?.body).await;
-            match page {
+            let answer = match begun.take() {
+                Some(answer) => answer?,
+                None => read.open().await?,
+            };
+            let (announce, announced) = oneshot::channel();
+            let begin_next = async {
+                let Ok(next) = announced.await else { return Ok(None) };
+                let begun = match connection.has_reads_to_spare() {
+                    true => Some(request(&next).open().await),
+                    false => None,
+                };
+                Ok(Some((next, begun)))
+            };
+            match try_join(self.receive(answer, announce), begin_next).await {
                 // Only a token leads back to the same snapshot.
-                Err(HttpError::Broken(cause)) if self.token.is_empty() && self.passed_on > 0 => {
+                Err(HttpError::Broken(cause)) if cursor.token.is_empty() && self.passed_on > 0 => {
                     return Err(HttpError::SnapshotLost(cause));
                 }
                 Err(error) => read.pause_after(error).await?,
-                page => return page,
+                Ok(((), next)) => return Ok(next),
             }
         }
     }
 
-    async fn receive(&mut self, body: &mut Body) -> Result<Remainder, HttpError> {
+    /// Announces the next page, if there is one, as soon as it can.
+    async fn receive(
+        &mut self,
+        mut answer: Answer<'_>,
+        announce: oneshot::Sender<Cursor>,
+    ) -> Result<(), HttpError> {
         let (mut list, mut unread, mut items) = (Splitter::default(), Vec::new(), Vec::new());
-        let (mut count, mut bytes) = (0, 0);
-        let mut batch_ends = if self.token.is_empty() { FIRST_BATCH_BYTES } else { BATCH_BYTES };
+        let (mut count, mut bytes, mut announce) = (0, 0, Some(announce));
+        let mut batch_ends = self.bytes_per_item.map_or(FIRST_BATCH_BYTES, |_| BATCH_BYTES);
         loop {
             // Doubling keeps a large item from being scanned again for each piece of it.
             let length = READ_BYTES.max(unread.len() * 2);
-            let has_more = body.fill(&mut unread, length).await?;
+            let has_more = answer.body.fill(&mut unread, length).await?;
             let rest = list.split(&unread, |item| {
                 (count, bytes) = (count + 1, bytes + item.get().len());
                 items.extend((count > self.passed_on).then(|| item.to_owned()));
             });
             unread.drain(..unread.len() - rest.len());
-            if !has_more && list.has_read_a_list() && unread.trim_ascii().is_empty() {
-                return Ok(Remainder { list, items, bytes_per_item: bytes.checked_div(count) });
+            let is_whole = !has_more && list.has_read_a_list() && unread.trim_ascii().is_empty();
+            if is_whole {
+                let before = self.bytes_per_item.unwrap_or(USUAL_ITEM_BYTES);
+                self.bytes_per_item = Some(bytes.checked_div(count).unwrap_or(before));
             } else if !has_more || unread.len() > MAX_PIECE_BYTES {
                 return Err(HttpError::Unintelligible);
+            }
+            if let Some(next) = self.bytes_per_item.and_then(|it| Cursor::after(&list.metadata, it))
+                && let Some(announce) = announce.take()
+            {
+                drop(announce.send(next));
+            }
+            if is_whole {
+                drop(answer);
+                return self.pass_on_the_rest(list, items).await;
             } else if bytes >= batch_ends && !items.is_empty() {
                 let is_taken = self.pass_on(&list, &mut items).await;
                 batch_ends = if is_taken { bytes + BATCH_BYTES } else { usize::MAX };
             }
         }
+    }
+
+    async fn pass_on_the_rest(
+        &mut self,
+        list: Splitter,
+        items: Vec<Box<RawValue>>,
+    ) -> Result<(), HttpError> {
+        let kind = list.kind.as_deref().and_then(|kind| kind.strip_suffix("List"));
+        let kind = self.kind.get_or_insert(kind.ok_or(HttpError::Unintelligible)?.to_owned());
+        let page = Page { kind: kind.clone(), version: list.metadata.resource_version, items };
+        drop(self.reader.send(page).await);
+        Ok(())
     }
 
     /// False if the rest of the page had better be held until its end.
@@ -175,5 +232,16 @@ impl Listing<'_> {
         let (kind, object) = parsed.map_err(|_| HttpError::Unintelligible)?;
         drop(self.reader.send(Page { kind, version: String::new(), items: vec![object] }).await);
         Ok(())
+    }
+}
+
+impl Cursor {
+    /// A few pages let the server and this process work at the same time. Many would cost the
+    /// server more, since for each it counts all that is left.
+    fn after(list: &ListMetadata, bytes_per_item: usize) -> Option<Self> {
+        let token = list.r#continue.clone().filter(|token| !token.is_empty())?;
+        let left = list.remaining_item_count.unwrap_or(usize::MAX).saturating_mul(bytes_per_item);
+        let bytes = (left / 4).clamp(SMALL_PAGE_BYTES, LARGE_PAGE_BYTES);
+        Some(Self { token, limit: (bytes / bytes_per_item).clamp(1, MAX_PAGE) })
     }
 }

@@ -78,6 +78,11 @@ impl Connection {
         }
     }
 
+    /// Whether an answer may stay unread for a while, without keeping other reads waiting.
+    pub(super) fn has_reads_to_spare(&self) -> bool {
+        self.reads.available_permits() > self.traffic.concurrency / 2 && !self.is_congested()
+    }
+
     /// Whether other reads may be waiting for what an answer occupies.
     pub(super) fn is_congested(&self) -> bool {
         self.reads.available_permits() == 0 || self.credentials.pool.is_full()

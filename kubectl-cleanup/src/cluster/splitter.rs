@@ -18,6 +18,8 @@ pub struct Splitter {
 pub struct ListMetadata {
     pub resource_version: String,
     pub r#continue: Option<String>,
+    /// Unknown under a selector.
+    pub remaining_item_count: Option<usize>,
 }
 
 #[derive(Default, Clone, Copy, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! The objects that `-f` and `-k` name.
 
-use crate::model::check_name;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
@@ -10,6 +10,7 @@ use serde_json::Value;
 use walkdir::WalkDir;
 
 use crate::files::documents::{self, MAX_FILE_BYTES};
+use crate::model::check_name;
 use crate::support::http;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -77,8 +78,23 @@ pub fn target(object: &Value) -> Result<String> {
     let (namespace, name) = (text(&metadata["namespace"]), text(&metadata["name"]));
     // A template with an unset variable leaves the name empty.
     check_name(&name).with_context(|| format!("a {kind} in the files has no valid name"))?;
+    ensure!(
+        matches!(metadata["namespace"], Value::Null | Value::String(_)),
+        "the namespace of {of}/{name} in the files is not text; put it in quotes"
+    );
     match namespace.is_empty() {
         true => Ok(format!("{of}/{name}")),
         false => check_name(&namespace).map(|()| format!("{of}/{namespace}/{name}")),
     }
+}
+
+pub fn labels(object: &Value) -> Result<BTreeMap<String, String>> {
+    let (kind, metadata) = (&object["kind"], &object["metadata"]);
+    let labels = serde_json::from_value::<Option<_>>(metadata["labels"].clone()).ok();
+    labels.map(Option::unwrap_or_default).with_context(|| {
+        format!(
+            "a label of the {kind} {} in the files is not text; put it in quotes",
+            metadata["name"]
+        )
+    })
 }

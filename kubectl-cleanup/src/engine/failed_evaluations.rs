@@ -39,7 +39,7 @@ impl Engine<'_> {
         let why = "it could not be judged again";
         self.remove_parts_below(id, &[], why);
         let unproposed = self.ledger.judge(id, began, []);
-        self.retire(id, unproposed, why);
+        self.retire(id, unproposed, Some(why));
         let failures = self.parts[id].failures();
         match (error, self.mode.retries_policy(failures)) {
             (EvaluationFailure::Broken(_), Some(pause)) => {

@@ -23,7 +23,6 @@ use crate::support::timing::Timing;
 
 /// A policy that asks to be woken in the past is not woken more often than this.
 const OVERDUE_WAKE: Duration = Duration::from_secs(1);
-pub const NO_LONGER_PROPOSED: &str = "the policy no longer proposes it";
 
 impl Engine<'_> {
     pub(super) fn start_evaluations(&mut self) {
@@ -137,7 +136,7 @@ impl Engine<'_> {
         let mut steps = verdict.passed;
         steps.retain(|step| !unplanned.contains(&step.group()) && !is_new(&step));
         let unproposed = self.ledger.judge(id, began, steps);
-        self.retire(id, unproposed, NO_LONGER_PROPOSED);
+        self.retire(id, unproposed, None);
 
         let part = &mut self.parts[id];
         let may_have_missed_a_write =
@@ -197,20 +196,21 @@ impl Engine<'_> {
         for below in self.parts.below(id, except) {
             // Its lists are still needed to look its steps up in.
             let steps = self.ledger.remove_part(below);
-            self.retire(below, steps.into_iter().collect(), why);
+            self.retire(below, steps.into_iter().collect(), Some(why));
             self.parts.remove(below);
         }
     }
 
     /// For steps that are no longer proposed. One that is under way goes on to its end.
-    pub(super) fn retire(&mut self, id: PartId, steps: Vec<Seq>, otherwise: &str) {
+    pub(super) fn retire(&mut self, id: PartId, steps: Vec<Seq>, otherwise: Option<&str>) {
         let judged = self.parts[id].judged().filter(|_| !steps.is_empty());
         let kept = judged.map(|judged| judged.held.reasons()).unwrap_or_default();
         let reason_for = |seq: Seq| {
-            kept.get(&*self.ledger[seq].step.target.object.uid).unwrap_or(&otherwise).to_string()
+            let own = kept.get(&*self.ledger[seq].step.target.object.uid).copied();
+            own.or(otherwise).map(str::to_owned)
         };
         for (seq, why) in steps.into_iter().map(|seq| (seq, reason_for(seq))).collect::<Vec<_>>() {
-            self.withdraw(seq, &why);
+            self.withdraw(seq, why.as_deref());
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use tokio::time::Instant;
 
-use super::judging::NO_LONGER_PROPOSED;
 use super::ledger::{Announcement, InFlight, News, Pending};
 use super::parts::Parts;
 use super::{Engine, Event, Level, Remark};
@@ -84,7 +83,7 @@ impl Engine<'_> {
             },
         }
         if !self.ledger.is_proposed(seq) {
-            self.withdraw(seq, NO_LONGER_PROPOSED);
+            self.withdraw(seq, None);
         }
     }
 

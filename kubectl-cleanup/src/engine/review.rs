@@ -83,7 +83,7 @@ impl Engine<'_> {
         let policies = self.newly_planned();
         policies.iter().for_each(|at| self.policies[*at].is_shown = true);
         if self.policies.iter().all(|policy| policy.is_shown) {
-            self.view.share_whole_lists(false);
+            self.view.share_whole_lists(None);
         }
         let steps = new.iter().map(|seq| self.ledger[*seq].step.clone()).collect();
         let kept =

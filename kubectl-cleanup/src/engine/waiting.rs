@@ -1,10 +1,8 @@
 //! What the view says of a step's target: that it is gone, or that it is still there.
 
-use super::judging::NO_LONGER_PROPOSED;
 use super::ledger::{AwaitedDeletion, Entry, Pending, Seq, State, UnansweredDelete};
 use super::{Engine, Remark, StepReport, namespaces};
-use crate::model::Action;
-use crate::model::{ApiType, Outcome, Query, Target, Tick, Verb};
+use crate::model::{Action, ApiType, Outcome, Query, Target, Tick, Verb};
 use crate::support::failure::Failure;
 use crate::view::{Presence, Subject, View};
 
@@ -32,30 +30,25 @@ impl Engine<'_> {
     }
 
     /// Ends a step that no longer holds, if it is pending and no other policy proposes it.
-    pub(super) fn withdraw(&mut self, seq: Seq, reason: &str) {
+    pub(super) fn withdraw(&mut self, seq: Seq, reason: Option<&str>) {
         if let Some(pending) = self.ledger.pending(seq).and_then(Pending::unless_handed_over) {
             let step = &pending.step;
+            let reason = reason.unwrap_or(match step.action {
+                Action::Recreate(_) => "it no longer needs to be created",
+                _ => "the policy no longer proposes it",
+            });
             let presence =
                 presence(&self.view, &step.target).filter(|_| step.action.verb() != Verb::Create);
             let is_gone = matches!(presence, Some(Presence::Gone));
-            // Only a list that is newer than a lost answer can tell what became of that delete.
-            if step.is_delete() && pending.unanswered {
-                let doubt =
-                    UnansweredDelete { since: Tick::next(), withdrawn_because: reason.to_owned() };
-                self.await_gone(seq, Some(doubt));
-            } else if is_gone
-                && step.is_delete()
-                && pending.was_delayed
-                && pending.receipt.is_some()
-            {
-                // What it waited for has taken it along, unless it has only left a selector's list.
+            // What it waited for may have taken it along, or it has only left a selector's list.
+            let may_have_been_taken = is_gone && pending.was_delayed && pending.receipt.is_some();
+            // Only a new list can tell that, or what became of a delete whose answer was lost.
+            if step.is_delete() && (pending.unanswered || may_have_been_taken) {
                 let doubt =
                     UnansweredDelete { since: Tick::next(), withdrawn_because: reason.to_owned() };
                 self.await_gone(seq, Some(doubt));
             } else if is_gone && !step.target.origin.query.has_selector() {
                 pending.skip("it no longer exists");
-            } else if matches!(step.action, Action::Recreate(_)) && reason == NO_LONGER_PROPOSED {
-                pending.skip("it no longer needs to be created");
             } else {
                 pending.skip(reason);
             }

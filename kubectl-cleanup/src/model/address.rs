@@ -111,7 +111,9 @@ impl ApiType {
 
     /// Whether this is the type called `pods` or `deployments.apps`, at any version.
     pub fn is(&self, name: &str) -> bool {
-        name.split_once('.').unwrap_or((name, "")) == (&self.resource, self.group())
+        let rest = name.strip_prefix(&self.resource);
+        let group = rest.and_then(|it| if it.is_empty() { Some(it) } else { it.strip_prefix('.') });
+        group.is_some_and(|it| it == self.group())
     }
 
     /// Whether something other than Kubernetes itself has brought this type.

@@ -94,7 +94,11 @@ impl Discovery {
     /// The types that a user may mean by `pv`, `Deployment` or `deployments.apps`, the one that
     /// kubectl would choose first.
     pub fn called(&self, name: &str) -> impl Iterator<Item = &ServedType> {
-        self.types.iter().filter(move |served| served.is_called(name))
+        let mut all = Vec::from_iter(self.types.iter().filter(|served| served.is_called(name)));
+        // One type's short name may be another's plural or kind.
+        let word = name.split('.').next().unwrap_or(name);
+        all.sort_by_key(|it| !it.names.iter().take(2).any(|it| it.eq_ignore_ascii_case(word)));
+        all.into_iter()
     }
 }
 
@@ -136,5 +140,24 @@ impl ServedType {
             || qualifier == group
             || versioned.as_ref() == Some(&self.api_type.api_version))
             && self.names.iter().any(|known| known == short)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_types_own_name_beats_anothers_short_name() {
+        let served =
+            |of, kind, short: &[String]| ServedType::new(ApiType::named(of), kind, true, short);
+        let types = vec![
+            served("applications.a.io", "Application", &["app".into(), "apps".into()]),
+            served("apps.b.io", "App", &[]),
+        ];
+        let discovery = Discovery { types, ..Discovery::default() };
+        for (name, kind) in [("App", "App"), ("apps", "App"), ("app.a.io", "Application")] {
+            assert_eq!(discovery.called(name).next().unwrap().kind, kind);
+        }
     }
 }

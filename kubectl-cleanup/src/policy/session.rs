@@ -156,6 +156,11 @@ impl Session {
         self.objects.get(handle as usize).context("it names an object that it has not read")
     }
 
+    /// The JSON that a list asked for, of one of its objects.
+    pub fn fields(&self, list: u32, handle: u32) -> Result<String> {
+        Ok(self.readers[list as usize].fields_of(&self.object(handle)?.object)?)
+    }
+
     pub async fn discover(&mut self, cluster: &Cluster) -> Result<Result<Discovery, ReadError>> {
         cluster.check()?;
         self.grants.check_discovery(cluster)?;

@@ -1,8 +1,8 @@
 //! The objects that were listed, indexed by how they bear on each other.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde_json::Value;
 
 use super::kinds::Kind;
@@ -14,8 +14,10 @@ pub const TOKEN_ACCOUNT_UID: &str = "kubernetes.io/service-account.uid";
 /// An object may be in several of the lists, each of which tells something else about it.
 #[derive(Default)]
 pub struct Graph<'a> {
-    /// One UID under two types is one object.
-    pub(super) by_uid: HashMap<Key<'a>, Vec<&'a Target>>,
+    /// Each object, under the first type that it was seen as.
+    by_uid: HashMap<Key<'a>, &'a Target>,
+    /// One UID under two types is one object. These are the further types.
+    under_other_types: HashMap<Key<'a>, Vec<&'a Target>>,
     pub(super) dependents: HashMap<Key<'a>, Vec<&'a Target>>,
     /// By the name of the Namespace or the CRD, which never look alike: only one has a dot.
     pub(super) contents: HashMap<(&'a Cluster, String), Vec<&'a Target>>,
@@ -66,10 +68,9 @@ impl<'a> Graph<'a> {
         graph.by_uid.reserve(listed.len());
         listed.iter().for_each(|it| graph.add(it));
         others.for_each(|target| graph.name(target));
-        let containers = graph.by_uid.values().flatten().filter(|it| it.api_type().is_container());
-        let containers =
-            containers.map(|it| ((it.cluster(), it.object.name.to_string()), Vec::new()));
-        graph.contents = containers.collect();
+        if graph.contents.is_empty() {
+            return graph;
+        }
         for run in listed
             .chunk_by(|a, b| Arc::ptr_eq(&a.origin, &b.origin) && a.namespace() == b.namespace())
         {
@@ -84,9 +85,8 @@ impl<'a> Graph<'a> {
 
     fn add(&mut self, target: &'a Target) {
         let (cluster, object) = (target.cluster(), &target.object);
-        let has_same_owners = |known: &&Target| known.object.owners == object.owners;
         let is_known = !object.owners.is_empty()
-            && self.by_uid.get(&key(target)).is_some_and(|it| it.iter().any(has_same_owners));
+            && self.with_uid(key(target)).any(|known| known.object.owners == object.owners);
         self.name(target);
         if let Some(account) = object.annotations.get(TOKEN_ACCOUNT_UID)
             && target.is(ApiType::SECRETS)
@@ -113,21 +113,32 @@ impl<'a> Graph<'a> {
     }
 
     fn name(&mut self, target: &'a Target) {
-        let known = self.by_uid.entry(key(target)).or_default();
-        let is_new = known.iter().all(|it| it.api_type() != target.api_type());
-        known.extend(is_new.then_some(target));
+        let is_another = |known: &Target| known.api_type() != target.api_type();
+        let first = *self.by_uid.entry(key(target)).or_insert(target);
+        if is_another(first) && self.with_uid(key(target)).all(is_another) {
+            self.under_other_types.entry(key(target)).or_default().push(target);
+        }
+        if target.api_type().is_container() {
+            self.contents.entry((target.cluster(), target.object.name.to_string())).or_default();
+        }
     }
 
-    /// The object under each type that serves it, this one first.
+    /// An object under each type that serves it.
+    pub(super) fn with_uid(&self, key: Key<'a>) -> impl Iterator<Item = &'a Target> {
+        let others = self.under_other_types.get(&key).into_iter().flatten();
+        self.by_uid.get(&key).into_iter().chain(others).copied()
+    }
+
+    /// The same, this one first.
     pub fn twins(&self, target: &'a Target) -> impl Iterator<Item = &'a Target> {
-        let all = self.by_uid.get(&key(target)).into_iter().flatten().copied();
+        let all = self.with_uid(key(target));
         std::iter::once(target).chain(all.filter(|it| it.api_type() != target.api_type()))
     }
 
     /// Those that were listed.
     pub fn owners(&self, target: &'a Target) -> impl Iterator<Item = &'a Target> {
         let owners = target.object.owners.iter();
-        owners.filter_map(|owner| Some(self.by_uid.get(&(target.cluster(), &*owner.uid))?[0]))
+        owners.filter_map(|owner| self.by_uid.get(&(target.cluster(), &*owner.uid)).copied())
     }
 
     pub(super) fn referrers(
@@ -177,7 +188,7 @@ impl<'a> Graph<'a> {
 
     /// Each object once.
     pub(super) fn all(&self) -> impl Iterator<Item = &'a Target> {
-        self.by_uid.values().map(|twins| twins[0])
+        self.by_uid.values().copied()
     }
 
     pub(super) fn all_described(&self) -> impl Iterator<Item = &'a Target> {

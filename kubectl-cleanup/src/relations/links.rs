@@ -236,16 +236,23 @@ pub fn present_links(of: &ApiType, namespace: Option<&str>, object: &Value) -> B
 
 /// The values that a path leads to, through any arrays on the way or at its end.
 pub fn at_path<'a>(object: &'a Value, path: &str) -> Vec<&'a Value> {
-    let mut found = vec![object];
-    for key in path.split('.') {
-        let values = found.into_iter().filter_map(|it| it.get(key));
-        let items = values.flat_map(|value| match value {
-            Value::Array(items) => items.as_slice(),
-            single => std::slice::from_ref(single),
-        });
-        found = items.collect();
-    }
+    let mut found = Vec::new();
+    add_values(object, path, &mut found);
     found
+}
+
+fn add_values<'a>(object: &'a Value, path: &str, found: &mut Vec<&'a Value>) {
+    // Most paths lead nowhere, and this finds that out without splitting them.
+    for (key, value) in object.as_object().into_iter().flatten() {
+        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        match path.strip_prefix(key) {
+            Some("") => found.extend(items),
+            Some(rest) if let Some(rest) = rest.strip_prefix('.') => {
+                items.iter().for_each(|it| add_values(it, rest, found));
+            }
+            _ => {}
+        }
+    }
 }
 
 #[cfg(test)]

@@ -144,7 +144,7 @@ impl<'a> Graph<'a> {
     /// The claims that a volume is bound to, by either one's word.
     pub fn claims_of(&self, volume: &'a Target) -> impl Iterator<Item = &'a Target> {
         let claim = volume.object.volume.as_ref().map(|it| (volume.cluster(), &*it.claim.uid));
-        let named = claim.and_then(|it| self.by_uid.get(&it)).into_iter().flatten().copied();
+        let named = claim.into_iter().flat_map(|it| self.with_uid(it));
         let naming = claim.into_iter().flat_map(|_| self.referrers(volume, Relation::Needs));
         named.chain(naming.map(|(it, _)| it)).filter(|it| CLAIM.is(it.api_type()))
     }

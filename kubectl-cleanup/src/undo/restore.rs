@@ -27,7 +27,7 @@ use crate::support::failure::Failure;
 use order::Order;
 use planning::Planning;
 use present::Present;
-use selection::Item;
+use selection::{Item, Selection};
 
 /// What the objects in flight may add up to.
 const BYTES_IN_FLIGHT: usize = 16 << 20;
@@ -58,7 +58,8 @@ pub struct Restore {
     /// The namesakes of items.
     passed_over: Vec<Kept>,
     options: Options,
-    damage: Option<String>,
+    /// What of the journal cannot be read.
+    problems: Vec<String>,
     has_planned: AtomicBool,
     awaits_bindings_since: OnceLock<Instant>,
 }
@@ -69,7 +70,8 @@ impl Restore {
 
     pub fn new(past: PastRun, options: Options, source: Arc<dyn Source>) -> Result<Self> {
         let (run, damage) = (past.heading.run.run.clone(), past.damage.clone());
-        let (items, passed_over) = selection::select(past, &options)?;
+        let Selection { items, passed_over, mut problems } = selection::select(past, &options)?;
+        problems.extend(damage.map(|it| format!("{it}, so what it recorded cannot be restored")));
         let items = order::owners_first(items);
         Ok(Self {
             order: Order::of(&items),
@@ -78,7 +80,7 @@ impl Restore {
             source,
             passed_over,
             options,
-            damage,
+            problems,
             has_planned: false.into(),
             awaits_bindings_since: OnceLock::new(),
         })
@@ -91,8 +93,7 @@ impl Restore {
     }
 
     async fn plan(&self, session: &mut Session) -> Result<()> {
-        let incomplete = |damage| format!("{damage}, so what it recorded cannot be restored");
-        session.said().problems.extend(self.damage.as_ref().map(incomplete));
+        session.said().problems.extend_from_slice(&self.problems);
         session.said().kept.extend_from_slice(&self.passed_over);
         loop {
             let present = Present::read(&*self.source, &self.items).await?;

@@ -55,6 +55,13 @@ pub(super) struct Arriving {
     pub end: Option<(Epoch, Result<(), ReadError>)>,
 }
 
+/// The result of one list.
+#[derive(Default)]
+pub(super) struct Listed {
+    pub objects: Vec<Arc<Object>>,
+    pub version: String,
+}
+
 /// What a collection can say of an object that was seen earlier.
 pub enum Presence {
     Present(Arc<Object>),
@@ -178,11 +185,16 @@ impl State {
     /// Takes in the result of a list that began at `from`.
     pub fn replace(
         &mut self,
-        listed: Result<Vec<Arc<Object>>, ReadError>,
+        listed: Result<Listed, ReadError>,
         from: Tick,
         stopwatch: &Stopwatch,
     ) {
         let (began, mut looks_the_same) = (stopwatch.began, false);
+        // The version changes with the objects and no sooner, or a copy would skip what lies between.
+        let listed = listed.map(|Listed { objects, version }| {
+            self.version = version;
+            objects
+        });
         let objects = match (listed, &self.objects) {
             (Ok(listed), Ok(before)) => {
                 looks_the_same = listed.len() == before.len();

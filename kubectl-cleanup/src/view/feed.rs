@@ -8,7 +8,7 @@ use futures::StreamExt;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use super::collection::{Arriving, Collection, State, Subject};
+use super::collection::{Arriving, Collection, Listed, State, Subject};
 use super::shape::Shape;
 use super::{Pace, Shared};
 use crate::model::source::{Cause, Change, Changes, ReadError, Stopwatch};
@@ -142,37 +142,37 @@ impl Feed {
         &mut self,
         query: &Query,
         first_list: Option<&watch::Sender<Arriving>>,
-    ) -> Result<Vec<Arc<Object>>, ReadError> {
+    ) -> Result<Listed, ReadError> {
         let shape = Shape::new(query, &self.shared.guarded_keys);
-        let mut objects = Vec::new();
+        let mut listed = Listed::default();
         let mut pages = self.shared.source.list(query);
         while let Some(page) = pages.next().await.transpose()? {
             self.origin.get_or_init(|| Arc::new(Origin { query: query.clone(), kind: page.kind }));
-            self.state.send_modify(|state| state.version = page.version);
+            listed.version = page.version;
             let parsed: Vec<_> =
                 page.items.into_iter().map(|item| shape.parse(&item)).collect::<Result<_, _>>()?;
-            objects.extend_from_slice(&parsed);
+            listed.objects.extend_from_slice(&parsed);
             self.shared.objects_listed.fetch_add(parsed.len(), Ordering::Relaxed);
             self.shared.news.send_replace(());
             if let Some(first_list) = first_list {
                 first_list.send_modify(|arriving| arriving.pages.push(parsed));
             }
         }
-        Ok(objects)
+        Ok(listed)
     }
 
     async fn discover(
         &self,
         cluster: &Cluster,
         first_list: Option<&watch::Sender<Arriving>>,
-    ) -> Result<Vec<Arc<Object>>, ReadError> {
+    ) -> Result<Listed, ReadError> {
         let discovery = self.shared.source.discover(cluster).await?;
         let json = serde_json::to_string(&discovery).expect("a discovery has string keys only");
         let objects = vec![Arc::new(Object { fields: json.as_str().into(), ..Object::default() })];
         if let Some(first_list) = first_list {
             first_list.send_modify(|arriving| arriving.pages.push(objects.clone()));
         }
-        Ok(objects)
+        Ok(Listed { objects, version: String::new() })
     }
 
     /// Returns when it is time to list again.

@@ -6,8 +6,10 @@ use tokio::sync::watch;
 
 use super::collection::{Arriving, Collection, State};
 use super::epoch::{Epoch, Freshness};
+use super::projection::Projection;
 use crate::model::source::{Cause, ReadError};
-use crate::model::{Discovery, Object, Origin, Target, Tick};
+use crate::model::{Discovery, Fields, Object, Origin, Target, Tick};
+use crate::support::failure::Failure;
 
 /// A page is copied into the policy's memory, which never shrinks.
 const PAGE_BYTES: usize = 1 << 20;
@@ -17,6 +19,8 @@ pub struct Reader {
     /// The first list and the number of its pages that were taken, if it was still arriving.
     arriving: Option<(watch::Receiver<Arriving>, usize)>,
     unread: std::vec::IntoIter<Arc<Object>>,
+    /// If the collection holds more of each object than was asked for.
+    narrowing: Option<Projection>,
     end: Option<(Epoch, Result<(), ReadError>)>,
 }
 
@@ -34,7 +38,20 @@ impl Reader {
         let arriving = state.arriving.clone().filter(|_| state.wanted_after == Tick::default());
         drop(state);
         let arriving = arriving.map(|pages| (pages, 0));
-        Self { collection, arriving, unread: Vec::new().into_iter(), end: None }
+        Self { collection, arriving, unread: Vec::new().into_iter(), narrowing: None, end: None }
+    }
+
+    pub(super) fn narrowed_to(self, fields: &Fields) -> Self {
+        Self { narrowing: (*fields != Fields::Whole).then(|| Projection::of(fields)), ..self }
+    }
+
+    /// The JSON that was asked for, of an object that this reader gave.
+    pub fn fields_of(&self, object: &Object) -> Result<String, Failure> {
+        let json = object.fields.read()?;
+        Ok(match &self.narrowing {
+            Some(projection) => projection.apply(&json).expect("the feed wrote this JSON"),
+            None => json.into_owned(),
+        })
     }
 
     pub async fn next_page(&mut self) -> Result<Option<Vec<Target>>, ReadError> {

@@ -2,20 +2,10 @@ mod named;
 mod selected;
 
 use kubectl_cleanup_sdk::prelude::*;
-use kubectl_cleanup_sdk::testing::Scenario;
+use kubectl_cleanup_sdk::testing::{Scenario, object};
 
 use crate::Dangling;
 use crate::kinds::KINDS;
-
-/// An object from `apiVersion Kind [namespace/]name` and its other fields.
-fn object(header: &str, mut fields: Value) -> Value {
-    let [api_version, kind, path] = header.split(' ').collect::<Vec<_>>()[..] else { panic!() };
-    let (namespace, name) = path.split_once('/').map_or((None, path), |(a, b)| (Some(a), b));
-    (fields["apiVersion"], fields["kind"]) = (api_version.into(), kind.into());
-    fields["metadata"]["name"] = name.into();
-    fields["metadata"]["namespace"] = namespace.into();
-    fields
-}
 
 fn bare(header: &str) -> Value {
     object(header, json!({}))

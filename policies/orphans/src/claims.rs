@@ -33,16 +33,7 @@ pub fn orphans<'a>(
     let autoscalers = run.list::<Autoscaler>(AUTOSCALERS.in_namespace(run.namespace()))?;
     let scaled: HashSet<_> =
         autoscalers.iter().map(|it| (&it.namespace, &it.spec.scale_target_ref.name)).collect();
-    let mut by_stem = HashMap::new();
-    for set in &sets {
-        let stems = set
-            .spec
-            .volume_claim_templates
-            .iter()
-            .map(|it| format!("{}-{}", it.metadata.name, set.name));
-        by_stem.extend(stems.map(|stem| ((&set.namespace, stem), set)));
-    }
-    let mut orphans = Vec::new();
+    let (by_stem, mut orphans) = (by_stem(&sets), Vec::new());
     for (claim @ Candidate { object, .. }, (stem, number)) in claims {
         let verdict = match by_stem.get(&(&object.namespace, stem.to_owned())) {
             None if is_a_sets(claim, stem, writers.get(&object.uid)) => {
@@ -69,6 +60,35 @@ pub fn orphans<'a>(
         }
     }
     Ok(orphans)
+}
+
+/// A claim that was applied ahead of its set is that set's, whatever has become of its manager.
+pub fn spare_those_of_sets(run: &Run, orphans: &mut Vec<Orphan>) -> Result<()> {
+    let stem_of = |Orphan { of, object, .. }: &Orphan| {
+        Some(numbered(&object.name).filter(|_| of.api_type == CLAIMS)?.0.to_owned())
+    };
+    if orphans.iter().any(|it| stem_of(it).is_some()) {
+        let sets = run.list::<Set>(SETS.in_namespace(run.namespace()))?;
+        let by_stem = by_stem(&sets);
+        orphans.retain(|it @ Orphan { object, reason, .. }| {
+            let set = stem_of(it).and_then(|stem| by_stem.get(&(&object.namespace, stem)).copied());
+            set.inspect(|set| {
+                run.keep(object, format!("{reason}, but the StatefulSet {set} would use it"))
+            })
+            .is_none()
+        });
+    }
+    Ok(())
+}
+
+/// By namespace, and by the names of their claims without the number.
+fn by_stem(sets: &[Object<Set>]) -> HashMap<(&Option<String>, String), &Object<Set>> {
+    let stems = sets.iter().flat_map(|set| {
+        let templates = set.spec.volume_claim_templates.iter();
+        templates
+            .map(move |it| ((&set.namespace, format!("{}-{}", it.metadata.name, set.name)), set))
+    });
+    stems.collect()
 }
 
 /// `TEMPLATE-SET-NUMBER`.

@@ -8,6 +8,8 @@ mod operators;
 mod tests;
 mod uses;
 
+use std::collections::HashMap;
+
 use kubectl_cleanup_sdk::prelude::*;
 
 use candidates::Orphan;
@@ -63,17 +65,29 @@ impl Policy for Orphans {
         let named = named.collect::<Result<Vec<_>>>()?;
         let (managed, unmanaged) = candidates::read(run, &discovery);
         let mut orphans = managers::orphans(run, &discovery, managed);
+        claims::spare_those_of_sets(run, &mut orphans)?;
         orphans.extend(claims::orphans(run, &unmanaged, self.beyond_replicas)?);
         if run.namespace().is_none() {
             orphans.extend(operators::orphans(run, &unmanaged)?);
         }
         orphans.iter_mut().for_each(|it| it.is_named = named.contains(&&it.of.api_type));
         let uses = uses::Uses::read(run, &discovery, &orphans)?;
-        let wanted = orphans.iter().filter(|it| it.is_named || named.is_empty());
+        let mut wanted =
+            Vec::from_iter(orphans.iter().filter(|it| it.is_named || named.is_empty()));
+        wanted.sort_by_key(|it| !uses.is_stopped(it));
+        let mut stops = HashMap::<_, Vec<_>>::new();
         for orphan @ Orphan { object, reason, .. } in wanted {
+            let step = Step::delete(object, reason).unless_needed();
             match uses.of(orphan, &self.crd) {
                 Some(why) => run.keep(object, format!("{reason}, but {why}")),
-                None => drop(run.propose(Step::delete(object, reason).unless_needed())),
+                None if uses.is_stopped(orphan) => {
+                    stops.entry(reason).or_default().push(run.propose(step))
+                }
+                // The host may yet keep a running workload, and then its install must stay too.
+                None if uses.may_serve_its_install(orphan) => {
+                    run.propose(step.after(stops.get(reason).into_iter().flatten().copied()));
+                }
+                None => drop(run.propose(step)),
             }
         }
         Ok(Answer::Done)

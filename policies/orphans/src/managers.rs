@@ -1,6 +1,6 @@
 //! Whether the Helm release, Flux object or Argo CD Application that an object names is gone.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use kubectl_cleanup_sdk::Discovery;
 use kubectl_cleanup_sdk::prelude::*;
@@ -40,15 +40,35 @@ pub fn orphans<'a>(
     discovery: &Discovery,
     managed: Vec<Candidate<'a>>,
 ) -> Vec<Orphan<'a>> {
+    // A chart may label its objects with something other than the release's name.
+    let mut by_instance = HashMap::<_, BTreeSet<_>>::new();
+    for Candidate { object, .. } in &managed {
+        if let Some((instance, release)) = instance(&object.metadata).zip(release(&object.metadata))
+        {
+            by_instance.entry(instance.to_owned()).or_default().insert(release);
+        }
+    }
     let mut writers_by_type = HashMap::new();
     let mut by_managers = BTreeMap::<_, Vec<_>>::new();
     for candidate in managed {
-        let is_helms = || {
-            let all = writers_by_type.entry(candidate.of.api_type.to_string());
-            let all = all.or_insert_with(|| writers(run, candidate.of));
-            all.get(&candidate.object.uid).is_some_and(|it| it.iter().any(|it| it == "helm"))
+        let metadata = &candidate.object.metadata;
+        let is_a_hook = |_: &&str| {
+            metadata.has("helm.sh/hook") && {
+                let all = writers_by_type.entry(candidate.of.api_type.to_string());
+                let all = all.or_insert_with(|| writers(run, candidate.of));
+                all.get(&candidate.object.uid).is_some_and(|it| it.iter().any(|it| it == "helm"))
+            }
         };
-        by_managers.entry(managers(&candidate, is_helms)).or_default().push(candidate);
+        let mut managers =
+            Vec::from_iter(application(&candidate).into_iter().chain(flux_managers(metadata)));
+        if let Some(release) = release(metadata) {
+            managers.push(release);
+        } else if let Some(name) = instance(metadata).filter(is_a_hook) {
+            // Helm does not mark its hooks, so only the chart's own label can lead to the release.
+            managers.extend(by_instance.get(name).into_iter().flatten().cloned());
+            managers.push(Manager::new(Tool::Release, None, name));
+        }
+        by_managers.entry(managers).or_default().push(candidate);
     }
     let ordinary = by_managers.iter().filter(|(_, all)| !all.iter().all(survives_an_uninstall));
     let mut evidence = Evidence {
@@ -86,48 +106,32 @@ fn survives_an_uninstall(candidate: &Candidate) -> bool {
 fn flux_managers(metadata: &Metadata) -> impl Iterator<Item = Manager> {
     let tools = [(Tool::Kustomization, "kustomize"), (Tool::HelmRelease, "helm")];
     tools.into_iter().filter_map(|(tool, group)| {
-        let label = |key| metadata.labels.get(&format!("{group}.toolkit.fluxcd.io/{key}")).cloned();
-        Some(Manager {
-            tool,
-            namespace: label("namespace"),
-            name: label("name")?,
-            installation: None,
-        })
+        let label = |key| metadata.label(&format!("{group}.toolkit.fluxcd.io/{key}"));
+        Some(Manager::new(tool, label("namespace"), label("name")?))
     })
 }
 
-fn managers(Candidate { of, object }: &Candidate, is_helms: impl FnOnce() -> bool) -> Vec<Manager> {
-    let metadata = &object.metadata;
-    let manager = |tool, namespace: Option<&str>, name: &str| Manager {
-        tool,
-        namespace: namespace.map(str::to_owned),
-        name: name.to_owned(),
-        installation: metadata.annotation("argocd.argoproj.io/installation-id").map(str::to_owned),
-    };
+fn application(Candidate { of, object }: &Candidate) -> Option<Manager> {
     // A mark that names another object is a copy.
     let is_own = |id: &&str| {
         id.contains(&format!("/{}:", of.kind)) && id.ends_with(&format!("/{}", object.name))
     };
+    let metadata = &object.metadata;
     let tracked = metadata.annotation("argocd.argoproj.io/tracking-id").filter(is_own);
-    let application = tracked
-        .and_then(|it| it.split(':').next())
-        .or(metadata.label("argocd.argoproj.io/instance"));
-    let application = application.map(|name| match name.split_once('_') {
-        Some((namespace, name)) => manager(Tool::Application, Some(namespace), name),
-        None => manager(Tool::Application, None, name),
-    });
-    let release = match metadata.annotation("meta.helm.sh/release-name") {
-        Some(name) => Some(manager(
-            Tool::Release,
-            metadata.annotation("meta.helm.sh/release-namespace"),
-            name,
-        )),
-        // Helm does not mark its hooks, so only the chart's own label can name the release.
-        None => (metadata.label("app.kubernetes.io/instance").or(metadata.label("release")))
-            .filter(|_| metadata.has("helm.sh/hook") && is_helms())
-            .map(|name| manager(Tool::Release, None, name)),
-    };
-    application.into_iter().chain(flux_managers(metadata)).chain(release).collect()
+    let tracked = tracked.and_then(|it| it.split(':').next());
+    let name = tracked.or(metadata.label("argocd.argoproj.io/instance"))?;
+    let (namespace, name) = name.split_once('_').map_or((None, name), |(a, b)| (Some(a), b));
+    let installation = metadata.annotation("argocd.argoproj.io/installation-id").map(str::to_owned);
+    Some(Manager { installation, ..Manager::new(Tool::Application, namespace, name) })
+}
+
+fn release(metadata: &Metadata) -> Option<Manager> {
+    let mark = |key| metadata.annotation(&format!("meta.helm.sh/release-{key}"));
+    Some(Manager::new(Tool::Release, mark("namespace"), mark("name")?))
+}
+
+fn instance(metadata: &Metadata) -> Option<&str> {
+    metadata.label("app.kubernetes.io/instance").or(metadata.label("release"))
 }
 
 struct Evidence<'a> {
@@ -244,6 +248,14 @@ impl Tool {
 }
 
 impl Manager {
+    fn new(tool: Tool, namespace: Option<&str>, name: &str) -> Self {
+        Self {
+            tool,
+            namespace: namespace.map(str::to_owned),
+            name: name.to_owned(),
+            installation: None,
+        }
+    }
     fn is<T>(&self, object: &Object<T>) -> bool {
         // A label holds 63 characters of a name.
         let is_named = object.name == self.name

@@ -30,7 +30,9 @@ pub struct Uses<'a> {
     reasons: HashMap<String, String>,
     /// By an orphan's reason, a workload of the same install that runs and stays.
     running: HashMap<&'a str, String>,
-    /// The reasons of the installs whose workloads have rights, and so may read any of its objects.
+    /// The UIDs of the orphans that run, and go because their types are named.
+    stopped: HashSet<&'a str>,
+    /// The reasons of the installs that bind a role, whose workloads may so read any of its objects.
     with_rights: HashSet<&'a str>,
     /// The UIDs of the owners of each custom resource and workload.
     owners: HashMap<String, Vec<String>>,
@@ -49,7 +51,12 @@ impl<'a> Uses<'a> {
             orphans: all.iter().map(|it| (&*it.object.uid, it)).collect(),
             reasons: HashMap::new(),
             running: HashMap::new(),
-            with_rights: HashSet::new(),
+            stopped: HashSet::new(),
+            with_rights: all
+                .iter()
+                .filter(|it| it.of.kind.ends_with("RoleBinding"))
+                .map(|it| &*it.reason)
+                .collect(),
             owners: HashMap::new(),
             unread: None,
         };
@@ -65,8 +72,7 @@ impl<'a> Uses<'a> {
     pub fn of(&self, orphan: &Orphan, named_crds: &[String]) -> Option<String> {
         let Orphan { of, object, reason, is_named } = orphan;
         let is_used_by_name = USED_BY_NAME.contains(&&*of.kind);
-        let may_be_used = !is_used_by_name || self.with_rights.contains(&**reason);
-        let beside = self.running.get(&**reason).filter(|_| may_be_used);
+        let beside = self.running.get(&**reason).filter(|_| self.may_serve_its_install(orphan));
         let is_crd = of.kind == "CustomResourceDefinition" && !named_crds.contains(&object.name);
         let is_namespace = of.kind == "Namespace" && !is_named;
         (self.reasons.get(&object.uid).cloned())
@@ -74,6 +80,15 @@ impl<'a> Uses<'a> {
             .or_else(|| self.unread.clone().filter(|_| is_used_by_name))
             .or_else(|| is_namespace.then(|| "a Namespace goes only if its type is named".into()))
             .or_else(|| is_crd.then(|| self.contents(&object.name))?)
+    }
+
+    pub fn is_stopped(&self, orphan: &Orphan) -> bool {
+        self.stopped.contains(&*orphan.object.uid)
+    }
+
+    /// Whether a workload of the same install could use it without naming it.
+    pub fn may_serve_its_install(&self, Orphan { of, reason, .. }: &Orphan) -> bool {
+        !USED_BY_NAME.contains(&&*of.kind) || self.with_rights.contains(&**reason)
     }
 
     fn add(&mut self, uid: &str, why: String) {
@@ -113,7 +128,7 @@ impl<'a> Uses<'a> {
             let (mut idle, mut parts) = (HashSet::new(), HashSet::new());
             for workload in run.open::<Scaled>(query()) {
                 let Object { uid, fields: Scaled { metadata, spec }, .. } = workload?;
-                if metadata.owner_references.iter().any(is_a_workload) {
+                if metadata.owner_references.iter().any(OwnerReference::is_a_workload) {
                     parts.insert(uid);
                 } else {
                     self.note_owners(&uid, &metadata);
@@ -124,11 +139,15 @@ impl<'a> Uses<'a> {
                 let workload = workload?;
                 let (name, orphan) =
                     (format!("{kind} {workload}"), self.orphan_above(&workload.uid));
-                let goes = orphan.is_some_and(|it| it.is_named || idle.contains(&workload.uid));
-                if goes || workload.has_finished() || parts.contains(&workload.uid) {
+                let is_an_idle_orphan = orphan.is_some() && idle.contains(&workload.uid);
+                if is_an_idle_orphan || workload.has_finished() || parts.contains(&workload.uid) {
                     continue;
                 }
-                if let Some(Orphan { object, reason, .. }) = orphan {
+                if let Some(Orphan { object, reason, is_named, .. }) = orphan {
+                    if *is_named && !self.reasons.contains_key(&object.uid) {
+                        self.stopped.insert(&object.uid);
+                        continue;
+                    }
                     self.add(&object.uid, "it is running; name its type to delete it".to_owned());
                     self.running.entry(reason).or_insert(name.clone());
                 }
@@ -156,11 +175,11 @@ impl<'a> Uses<'a> {
         }
     }
 
-    fn find_subjects(&mut self, all: &'a [Orphan<'a>], live: &Live) {
+    fn find_subjects(&mut self, all: &[Orphan], live: &Live) {
         let (run, workloads) = (self.run, live.values().flatten());
         let users: HashMap<_, _> =
             workloads.map(|(name, it)| ((it.namespace.as_deref(), it.account()), name)).collect();
-        for (Orphan { object, reason, .. }, binding) in
+        for (Orphan { object, .. }, binding) in
             described::<Binding>(run, all, &["RoleBinding", "ClusterRoleBinding"])
         {
             let user = |Subject { kind, name, namespace }: &Subject| {
@@ -173,10 +192,7 @@ impl<'a> Uses<'a> {
             };
             let user =
                 binding.map_or(Some("someone".to_owned()), |it| it.subjects.iter().find_map(user));
-            if let Some(user) = user {
-                self.add(&object.uid, format!("it gives {user} rights"));
-                self.with_rights.insert(reason);
-            }
+            user.into_iter().for_each(|it| self.add(&object.uid, format!("it gives {it} rights")));
         }
     }
 
@@ -192,14 +208,19 @@ impl<'a> Uses<'a> {
             }
         }
         let run = self.run;
-        let types = self.discovery.types.iter().filter(|it| it.supports("list") && is_custom(it));
-        let types = types.filter(|it| it.namespaced || run.namespace().is_none());
+        let types =
+            self.discovery.types.iter().filter(|it| it.supports("list") && it.api_type.is_custom());
         let open = |of: &ServedType| {
-            run.open::<Custom>(of.api_type.clone().in_namespace(run.namespace()).optional())
+            let namespace = run.namespace().filter(|_| of.namespaced);
+            run.open::<Custom>(of.api_type.clone().in_namespace(namespace).optional())
         };
         for (of, list) in Vec::from_iter(types.map(|of| (of, open(of)))) {
-            let unread = || Some(format!("{} cannot be read, and may refer to it", of.api_type));
-            for user in list.all().inspect_err(|_| self.unread = unread()).unwrap_or_default() {
+            let users = list.all();
+            // No tenant may see the cluster-scoped objects, and few of those point into a namespace.
+            if users.is_err() && (of.namespaced || run.namespace().is_none()) {
+                self.unread = Some(format!("{} cannot be read, and may refer to it", of.api_type));
+            }
+            for user in users.unwrap_or_default() {
                 self.note_owners(&user.uid, &user.metadata);
                 if self.orphans.get(&*user.uid).is_some_and(|it| !it.is_named)
                     && !user.metadata.finalizers.is_empty()
@@ -226,17 +247,6 @@ impl<'a> Uses<'a> {
     }
 }
 
-/// If so, it stands for what it owns.
-fn is_a_workload(owner: &OwnerReference) -> bool {
-    matches!(&*owner.api_version, "apps/v1" | "batch/v1") || owner.kind == "ReplicationController"
-}
-
-fn is_custom(served: &ServedType) -> bool {
-    let group = served.api_type.group();
-    let is_an_extension = ["gateway.networking.k8s.io", "snapshot.storage.k8s.io"].contains(&group);
-    group.contains('.') && (!group.ends_with(".k8s.io") || is_an_extension)
-}
-
 /// The orphans of some kinds, each with further fields unless those cannot be read.
 fn described<'o, T: Fields + Clone>(
     run: &Run,
@@ -244,7 +254,8 @@ fn described<'o, T: Fields + Clone>(
     kinds: &[&str],
 ) -> Vec<(&'o Orphan<'o>, Option<T>)> {
     let mut lists = HashMap::new();
-    let of_kinds = orphans.iter().filter(|it| kinds.contains(&&*it.of.kind) && !is_custom(it.of));
+    let of_kinds =
+        orphans.iter().filter(|it| kinds.contains(&&*it.of.kind) && !it.of.api_type.is_custom());
     let described = of_kinds.map(|orphan| {
         let list: &mut HashMap<_, _> = lists.entry(&orphan.of.kind).or_insert_with(|| {
             let all = optional::<T>(run, orphan.of.api_type.clone().in_namespace(run.namespace()));

@@ -40,7 +40,11 @@ impl Discovery {
     /// The type that a user means by `pv`, `Deployment`, `deployments.apps` or
     /// `deployments.v1.apps`.
     pub fn find(&self, name: &str) -> Option<&ServedType> {
-        self.types.iter().find(|served| served.is_called(name))
+        let word = name.split('.').next().unwrap_or(name);
+        // One type's short name may be another's plural or kind.
+        let is_short =
+            |it: &&ServedType| !it.names.iter().take(2).any(|it| it.eq_ignore_ascii_case(word));
+        self.types.iter().filter(|served| served.is_called(name)).min_by_key(is_short)
     }
 
     /// The type of an object reference, at whatever version. `None` means that the cluster is known

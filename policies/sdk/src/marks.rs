@@ -41,6 +41,10 @@ const SYSTEM_MARKS: [&str; 6] = [
 ];
 
 impl OwnerReference {
+    /// Whether the owner is one of Kubernetes' own makers of Pods, and so stands for what it owns.
+    pub fn is_a_workload(&self) -> bool {
+        matches!(&*self.api_version, "apps/v1" | "batch/v1") || self.kind == "ReplicationController"
+    }
     /// `owned by KIND NAME`.
     pub fn as_reason(&self) -> String {
         format!("owned by {} {}", self.kind, self.name)

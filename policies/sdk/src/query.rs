@@ -7,6 +7,27 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// Kubernetes' own groups under `k8s.io`. Others there, such as the Gateway API's, are CRDs.
+const BUILT_IN: [&str; 17] = [
+    "admissionregistration",
+    "apiextensions",
+    "apiregistration",
+    "authentication",
+    "authorization",
+    "certificates",
+    "coordination",
+    "discovery",
+    "events",
+    "flowcontrol.apiserver",
+    "internal.apiserver",
+    "networking",
+    "node",
+    "rbac.authorization",
+    "resource",
+    "scheduling",
+    "storage",
+];
+
 /// An API type at one version, such as `Type::new("apps/v1", "deployments")`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -24,6 +45,12 @@ impl Type {
     /// The API group; empty for the core group.
     pub fn group(&self) -> &str {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// Whether something other than Kubernetes itself has brought this type, as with a CRD.
+    pub fn is_custom(&self) -> bool {
+        let is_built_in = |stem: &str| BUILT_IN.contains(&stem) || stem.ends_with("metrics");
+        self.group().contains('.') && !self.group().strip_suffix(".k8s.io").is_some_and(is_built_in)
     }
 
     /// See [`Query::on`].

@@ -14,6 +14,19 @@ use serde_json::{Value, json};
 use crate::{Answer, Cluster, Outcome, Policy, Run, ServedType, Type};
 use fake_host::FakeHost;
 
+/// An object from a header such as `apps/v1 Deployment shop/web` or `v1 Node worker`, and its other
+/// fields.
+pub fn object(header: &str, mut fields: Value) -> Value {
+    let [api_version, kind, path] = Vec::from_iter(header.split(' '))[..] else {
+        panic!("`{header}` is not `API_VERSION KIND [NAMESPACE/]NAME`")
+    };
+    let (namespace, name) = path.split_once('/').map_or((None, path), |(a, b)| (Some(a), b));
+    (fields["apiVersion"], fields["kind"]) = (api_version.into(), kind.into());
+    fields["metadata"]["name"] = name.into();
+    fields["metadata"]["namespace"] = namespace.into();
+    fields
+}
+
 /// The clusters and the command line that a policy is evaluated against.
 ///
 /// Every type can be listed. One is discovered if an object has it or [`serves`](Self::serves)

@@ -5,7 +5,7 @@ use kubectl_cleanup_sdk::prelude::*;
 
 use crate::gitops;
 use crate::progress::Progress;
-use crate::wire::Plain;
+use crate::wire::{GATEWAYS, Plain, SNAPSHOTS};
 
 pub const NAMED: &str = "its type is named";
 const NODE_POOL_GROUPS: [&str; 4] =
@@ -34,7 +34,7 @@ pub fn give_back(progress: &mut Progress, names: &[String]) -> Result<Vec<Object
         run.warn(format!("the API group {} was not checked: {}", down.group, down.reason));
     }
     let others =
-        discovery.types.iter().filter(|it| is_custom(it) && !named.contains(&&it.api_type));
+        discovery.types.iter().filter(|it| is_unknown(it) && !named.contains(&&it.api_type));
     let others =
         others.filter(|it| it.namespaced || run.namespace().is_none()).map(|it| &it.api_type);
     let open = |of: &Type| run.open::<Plain>(of.clone().in_namespace(run.namespace()).optional());
@@ -47,12 +47,12 @@ pub fn give_back(progress: &mut Progress, names: &[String]) -> Result<Vec<Object
     Ok(pools)
 }
 
-fn is_custom(served: &ServedType) -> bool {
-    let group = served.api_type.group();
-    let is_built_in =
-        !group.contains('.') || (group.ends_with(".k8s.io") && !group.ends_with("x-k8s.io"));
-    let is_gitops = gitops::TYPES.iter().any(|it| it.to_string() == served.api_type.to_string());
-    served.supports("list") && !is_built_in && !is_gitops && !group.ends_with(".fluxcd.io")
+/// Whether it is a custom type that no other part of this policy sees to.
+fn is_unknown(ServedType { api_type: of, verbs, .. }: &ServedType) -> bool {
+    let is_seen_to = [GATEWAYS, SNAPSHOTS].iter().any(|it| it.group() == of.group())
+        || gitops::TYPES.iter().any(|it| it.to_string() == of.to_string())
+        || of.group().ends_with(".fluxcd.io");
+    verbs.iter().any(|it| it == "list") && of.is_custom() && !is_seen_to
 }
 
 fn report(progress: &mut Progress, of: &Type, mut objects: Vec<Object<Plain>>) {

@@ -63,7 +63,7 @@ pub fn pause(progress: &mut Progress) -> Result<()> {
             };
             let is_parent = *of == APPLICATION_SETS;
             (!is_parent && it.is_local(of) && run.namespace().is_none_or(is_here))
-                || names_of(of, it).iter().any(|it| marks.contains(it))
+                || names_of(of, it).any(|it| marks.contains(&it))
         };
         let concerned: Vec<_> = appliers.extract_if(.., is_concerned).collect();
         if concerned.is_empty() {
@@ -99,18 +99,21 @@ fn marks_of(metadata: &Metadata) -> Vec<Mark> {
     });
     let tracked =
         metadata.annotation("argocd.argoproj.io/tracking-id").and_then(|it| it.split(':').next());
-    let labels =
-        ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"].map(|it| metadata.label(it));
-    let owners = metadata.owner_references.iter().map(|it| &*it.uid);
-    let of_argo = tracked.into_iter().chain(labels.into_iter().flatten()).chain(owners);
+    // Argo CD may track by this label, but charts set it too.
+    let is_ambiguous = tracked.is_some() || metadata.has("meta.helm.sh/release-name");
+    let instance = metadata.label("app.kubernetes.io/instance").filter(|_| !is_ambiguous);
+    let names = [tracked, metadata.label("argocd.argoproj.io/instance"), instance];
+    let of_argo =
+        names.into_iter().flatten().chain(metadata.owner_references.iter().map(|it| &*it.uid));
     of_flux
         .chain(of_argo.map(|it| (APPLICATIONS.group().to_owned(), it.replace('_', "/"))))
         .collect()
 }
 
-fn names_of(of: &Type, applier: &Object<Applier>) -> [Mark; 3] {
-    [applier.to_string(), applier.name.clone(), applier.uid.clone()]
-        .map(|it| (of.group().to_owned(), it))
+/// An ApplicationSet leaves no mark but as an owner.
+fn names_of(of: &Type, applier: &Object<Applier>) -> impl Iterator<Item = Mark> {
+    let names = (*of != APPLICATION_SETS).then(|| [applier.to_string(), applier.name.clone()]);
+    names.into_iter().flatten().chain([applier.uid.clone()]).map(|it| (of.group().to_owned(), it))
 }
 
 impl Applier {

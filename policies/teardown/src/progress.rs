@@ -7,6 +7,8 @@ use kubectl_cleanup_sdk::{Discovery, Fields};
 
 use crate::wire::Ties;
 
+const SYSTEM: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
+
 pub struct Progress<'a> {
     pub run: &'a Run<'a>,
     pub discovery: &'a Discovery,
@@ -46,7 +48,7 @@ impl<'a> Progress<'a> {
     }
 
     pub fn propose<T>(&mut self, object: &Object<T>, step: Step) -> StepId {
-        let is_system = object.namespace.as_ref().is_some_and(|it| it.starts_with("kube-"));
+        let is_system = object.namespace.as_ref().is_some_and(|it| SYSTEM.contains(&&**it));
         match self.run.outcome(&step) {
             Some(Outcome::Skipped) if is_system => self.failures.push(format!(
                 "{object} is left, in a system namespace; `--allow-system` lets it go"
@@ -111,6 +113,6 @@ impl<'a> Progress<'a> {
     }
 }
 
-pub fn is_built_in(owner: &OwnerReference) -> bool {
+fn is_built_in(owner: &OwnerReference) -> bool {
     matches!(&*owner.api_version, "v1" | "apps/v1" | "batch/v1")
 }

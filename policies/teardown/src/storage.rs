@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use kubectl_cleanup_sdk::Workload;
 use kubectl_cleanup_sdk::prelude::*;
 
-use crate::progress::{Progress, is_built_in};
+use crate::progress::Progress;
 use crate::releasers::Releasers;
 use crate::wire::*;
 
@@ -68,7 +68,9 @@ fn delete_mounters(progress: &mut Progress) -> Result<Mounters> {
         Workload::TYPES.map(|(of, _)| run.open::<Mounter>(of.in_namespace(run.namespace())));
     for workload in lists.into_iter().flatten() {
         let workload = workload?;
-        if !workload.has_claims() || workload.metadata.owner_references.iter().any(is_built_in) {
+        if !workload.has_claims()
+            || workload.metadata.owner_references.iter().any(OwnerReference::is_a_workload)
+        {
             continue;
         }
         let namespace = workload.namespace.clone().unwrap_or_default();

@@ -1,17 +1,7 @@
 use kubectl_cleanup_sdk::prelude::*;
-use kubectl_cleanup_sdk::testing::{Plan, Scenario};
+use kubectl_cleanup_sdk::testing::{Plan, Scenario, object};
 
 use crate::Teardown;
-
-fn object(of: &str, namespace: &str, name: &str, mut rest: Value) -> Value {
-    let (api_version, kind) = of.split_once(' ').unwrap();
-    (rest["apiVersion"], rest["kind"]) = (api_version.into(), kind.into());
-    rest["metadata"]["name"] = name.into();
-    if !namespace.is_empty() {
-        rest["metadata"]["namespace"] = namespace.into();
-    }
-    rest
-}
 
 fn volume(claim: &str, policy: &str) -> Value {
     let spec = json!({
@@ -19,14 +9,14 @@ fn volume(claim: &str, policy: &str) -> Value {
         "persistentVolumeReclaimPolicy": policy, "capacity": {"storage": "5Gi"},
         "csi": {"volumeHandle": format!("vol-{claim}")},
     });
-    object("v1 PersistentVolume", "", &format!("pv-{claim}"), json!({"spec": spec}))
+    object(&format!("v1 PersistentVolume pv-{claim}"), json!({"spec": spec}))
 }
 
 fn database(metadata: Value) -> [Value; 3] {
     let spec = json!({"volumeClaimTemplates": [{"metadata": {"name": "data"}}], "template": {"spec": {"serviceAccountName": "db"}}});
     [
-        object("apps/v1 StatefulSet", "shop", "db", json!({"metadata": metadata, "spec": spec})),
-        object("v1 PersistentVolumeClaim", "shop", "data-db-0", json!({})),
+        object("apps/v1 StatefulSet shop/db", json!({"metadata": metadata, "spec": spec})),
+        object("v1 PersistentVolumeClaim shop/data-db-0", json!({})),
         volume("data-db-0", "Delete"),
     ]
 }
@@ -39,10 +29,10 @@ fn plan(objects: impl IntoIterator<Item = Value>) -> Plan {
 fn only_what_holds_an_address_goes() {
     let address = json!({"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}});
     let plan = plan([
-        object("v1 Service", "shop", "outer", json!({"spec": {"type": "LoadBalancer"}})),
-        object("v1 Service", "shop", "inner", json!({})),
-        object("networking.k8s.io/v1 Ingress", "shop", "served", address),
-        object("networking.k8s.io/v1 Ingress", "shop", "ignored", json!({})),
+        object("v1 Service shop/outer", json!({"spec": {"type": "LoadBalancer"}})),
+        object("v1 Service shop/inner", json!({})),
+        object("networking.k8s.io/v1 Ingress shop/served", address),
+        object("networking.k8s.io/v1 Ingress shop/ignored", json!({})),
     ]);
     assert_eq!(plan.summary(), ["delete Ingress/shop/served", "delete Service/shop/outer"]);
 }
@@ -64,7 +54,7 @@ fn what_an_operator_would_make_again_is_a_failure_unless_its_type_is_named() {
     let owner = json!({"apiVersion": "a.io/v1", "kind": "Database", "name": "db", "uid": "uid-main", "controller": true});
     let all = database(json!({"ownerReferences": [owner]}));
     let scenario =
-        Scenario::new().objects(all).object(object("a.io/v1 Database", "shop", "main", json!({})));
+        Scenario::new().objects(all).object(object("a.io/v1 Database shop/main", json!({})));
     let plan = scenario.evaluate::<Teardown>();
     assert!(plan.steps.is_empty() && plan.errors[0].contains("Database db would make it again"));
     let named = scenario.argument("types", ["databases"]).evaluate::<Teardown>();
@@ -78,8 +68,8 @@ fn a_provisioner_stays_with_its_own_disk() {
     let binding =
         json!({"roleRef": {"name": "r"}, "subjects": [{"namespace": "shop", "name": "db"}]});
     let rights = [
-        object(&format!("{RBAC} ClusterRole"), "", "r", rules),
-        object(&format!("{RBAC} ClusterRoleBinding"), "", "b", binding),
+        object(&format!("{RBAC} ClusterRole r"), rules),
+        object(&format!("{RBAC} ClusterRoleBinding b"), binding),
     ];
     let plan = plan(database(json!({})).into_iter().chain(rights));
     assert!(
@@ -94,19 +84,19 @@ fn it_ends_with_what_outlives_the_cluster_and_node_pools_go_last() {
     let held = json!({"metadata": {"finalizers": ["a.io/hold"]}});
     let lasting = [
         volume("archive", "Retain"),
-        object("a.io/v1 Bucket", "shop", "photos", held),
-        object("karpenter.sh/v1 NodePool", "", "pool", json!({})),
+        object("a.io/v1 Bucket shop/photos", held),
+        object("karpenter.sh/v1 NodePool pool", json!({})),
     ];
     let warnings = plan(lasting.clone()).warnings.concat();
     assert!(warnings.contains("vol-archive") && warnings.contains("shop/photos"), "{warnings}");
 
     let scenario = Scenario::new().objects(lasting).argument("types", ["nodepools"]);
-    let scenario = scenario.object(object("karpenter.sh/v1 NodePool", "", "spot", json!({})));
+    let scenario = scenario.object(object("karpenter.sh/v1 NodePool spot", json!({})));
     assert_eq!(
         scenario.evaluate::<Teardown>().summary(),
         ["delete NodePool/pool", "delete NodePool/spot"]
     );
-    let door = object("v1 Service", "shop", "door", json!({"spec": {"type": "LoadBalancer"}}));
+    let door = object("v1 Service shop/door", json!({"spec": {"type": "LoadBalancer"}}));
     let failed = scenario.clone().object(door).outcome("delete Service/shop/door", Outcome::Failed);
     assert_eq!(failed.evaluate::<Teardown>().summary(), ["delete Service/shop/door"]);
     let busy = scenario.object(volume("data", "Delete")).evaluate::<Teardown>();
@@ -119,16 +109,15 @@ fn in_one_namespace_only_its_appliers_and_theirs_are_paused() {
         let tracked = json!({"argocd.argoproj.io/tracking-id": format!("{parent}:x/Y:z/z")});
         let spec = json!({"destination": {"namespace": namespace, "server": server}, "syncPolicy": {"automated": {}}});
         object(
-            "argoproj.io/v1alpha1 Application",
-            "argocd",
-            name,
+            &format!("argoproj.io/v1alpha1 Application argocd/{name}"),
             json!({"metadata": {"annotations": tracked}, "spec": spec}),
         )
     };
     let here = "https://kubernetes.default.svc";
     let of_flux = json!({"kustomize.toolkit.fluxcd.io/name": "apps", "kustomize.toolkit.fluxcd.io/namespace": "flux"});
-    let kustomization =
-        |name| object("kustomize.toolkit.fluxcd.io/v1 Kustomization", "flux", name, json!({}));
+    let kustomization = |name| {
+        object(&format!("kustomize.toolkit.fluxcd.io/v1 Kustomization flux/{name}"), json!({}))
+    };
     let scenario = Scenario::new().namespace("shop").objects([
         application("shop", "shop", here, "root"),
         application("root", "argocd", here, ""),
@@ -136,7 +125,18 @@ fn in_one_namespace_only_its_appliers_and_theirs_are_paused() {
         application("remote", "shop", "https://192.0.2.1", ""),
         kustomization("apps"),
         kustomization("infra"),
-        object("v1 Service", "shop", "inner", json!({"metadata": {"labels": of_flux}})),
+        object(
+            "argoproj.io/v1alpha1 ApplicationSet argocd/root",
+            json!({"spec": {"template": {"spec": {"syncPolicy": {"automated": {}}}}}}),
+        ),
+        object(
+            "v1 Service shop/of-a-chart",
+            json!({"metadata": {
+                "labels": {"app.kubernetes.io/instance": "other"},
+                "annotations": {"meta.helm.sh/release-name": "other"},
+            }}),
+        ),
+        object("v1 Service shop/inner", json!({"metadata": {"labels": of_flux}})),
     ]);
     let paused = [
         "patch Application/argocd/shop",
@@ -144,4 +144,29 @@ fn in_one_namespace_only_its_appliers_and_theirs_are_paused() {
         "patch Application/argocd/root",
     ];
     assert_eq!(scenario.evaluate::<Teardown>().summary(), paused);
+}
+
+#[test]
+fn a_pod_goes_before_its_claim_if_no_workload_owns_it() {
+    let owner =
+        json!({"apiVersion": "v1", "kind": "Service", "name": "virtual", "controller": true});
+    let spec = json!({"volumes": [{"persistentVolumeClaim": {"claimName": "data"}}]});
+    let plan = plan([
+        object(
+            "v1 Pod shop/guest",
+            json!({"metadata": {"ownerReferences": [owner]}, "spec": spec}),
+        ),
+        object("v1 PersistentVolumeClaim shop/data", json!({})),
+    ]);
+    assert_eq!(plan.steps[1].after, ["delete Pod/shop/guest"]);
+}
+
+#[test]
+fn what_is_held_back_is_a_failure_only_in_a_system_namespace() {
+    for (namespace, errors) in [("kube-system", 1), ("kube-prometheus", 0)] {
+        let claim = object(&format!("v1 PersistentVolumeClaim {namespace}/data"), json!({}));
+        let step = format!("delete PersistentVolumeClaim/{namespace}/data");
+        let scenario = Scenario::new().object(claim).outcome(&step, Outcome::Skipped);
+        assert_eq!(scenario.evaluate::<Teardown>().errors.len(), errors);
+    }
 }

@@ -45,17 +45,16 @@ impl<'a> Search<'a> {
         let namespaces = candidates.iter().map(Candidate::namespace);
         let namespaces: FxHashSet<_> = namespaces.filter(|name| !name.is_empty()).collect();
         let names = candidates.iter().flat_map(|candidate| stems(candidate, &BESIDE_A_NAME));
-        let (unnamed, claims, derived, uses) = Default::default();
         let mut search = Self {
             vocabulary: Vocabulary::new(names.chain(namespaces.iter().copied())),
             selectors: Selectors::new(candidates),
             class_secrets: ClassSecrets::default(),
             programs: Programs::new(candidates, &sources.all, sources.show_all_rights),
             namespaces,
-            unnamed,
-            claims,
-            derived,
-            uses,
+            unnamed: FxHashMap::default(),
+            claims: FxHashMap::default(),
+            derived: FxHashMap::default(),
+            uses: FxHashMap::default(),
         };
 
         for candidate in candidates {

@@ -12,14 +12,9 @@ use crate::Unused;
 
 const CLAIM: &str = "PersistentVolumeClaim";
 
-/// An object from `apiVersion Kind [namespace/]name` and its other fields.
-fn object(header: &str, mut fields: Value) -> Value {
-    let [api_version, kind, path] = header.split(' ').collect::<Vec<_>>()[..] else { panic!() };
-    let (namespace, name) = path.split_once('/').map_or((None, path), |(a, b)| (Some(a), b));
-    fields["apiVersion"] = api_version.into();
-    fields["kind"] = kind.into();
-    fields["metadata"]["name"] = name.into();
-    fields["metadata"]["namespace"] = namespace.into();
+/// With a UID that tells namesakes apart.
+fn object(header: &str, fields: Value) -> Value {
+    let mut fields = kubectl_cleanup_sdk::testing::object(header, fields);
     fields["metadata"]["uid"] = header.into();
     fields
 }

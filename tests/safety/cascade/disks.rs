@@ -79,3 +79,19 @@ fn a_claim_stays_if_its_disk_cannot_be_held_and_a_kill_between_the_two_loses_not
     cli.run("restore last --yes").succeeds();
     assert_eq!(policy_of(&shop, &volume), "Delete");
 }
+
+#[test]
+fn a_volume_that_is_restored_by_name_waits_for_its_claim_and_is_not_reclaimed() {
+    let shop = Shop::open();
+    let (claim, volume) = provisioned_claim(&shop);
+    shop.cli.run(format!("delete pvc/data -n {} --yes --wait=false", shop.name)).succeeds();
+    wait_until_released(&shop, &volume);
+    // As an operator would whose provisioner is down.
+    shop.cluster.delete(&volume);
+    shop.cluster.wait_until_gone(&volume);
+
+    shop.restore(&format!("pv/{}", name(&volume))).succeeds();
+    eventually("it is available", || shop.cluster.get(&volume)["status"]["phase"] == "Available");
+    shop.restore("").succeeds();
+    assert_eq!(shop.bound(&claim)["spec"]["volumeName"], name(&volume));
+}

@@ -111,10 +111,10 @@ impl HostListing for Guest {
                 namespace: target.namespace().map(str::to_owned),
                 uid: target.object.uid.to_string(),
                 terminating: target.object.terminating,
-                fields: target.object.fields.read()?.into_owned(),
+                fields: session.fields(listing.rep(), handle)?,
             })
         });
-        Ok(Ok(Some(trap(objects.collect())?)))
+        Ok(Ok(Some(trap(self.meter.paused(async { objects.collect() }).await)?)))
     }
 
     /// The session keeps the list, whose failure counts even if the policy loses interest.

@@ -8,7 +8,7 @@ use crate::model::ServedType;
 use crate::record::journal::Heading;
 use crate::record::{ObjectRecord, StepRecord};
 use crate::support::failure::{Failure, Usage};
-use crate::undo::stored::Stored;
+use crate::undo::stored::{Stored, outline};
 
 /// An object as a user names it, with no cluster to ask what the type is called.
 #[derive(Debug, Clone)]
@@ -32,10 +32,12 @@ pub struct Sighting {
 impl ObjectName {
     /// Takes `TYPE/NAME`, which is in the `namespace` if there is one, or `TYPE/NAMESPACE/NAME`.
     pub fn parse(text: &str, namespace: Option<&str>) -> Result<Self, Usage> {
+        let not_a_name = || Failure::new(format!("expected TYPE/NAME, not `{text}`")).usage();
         let (type_name, namespace, name) = match text.split('/').collect::<Vec<_>>()[..] {
-            [of, name] if !of.is_empty() && !name.is_empty() => (of, namespace, name),
+            ref words if words.contains(&"") => return Err(not_a_name()),
+            [of, name] => (of, namespace, name),
             [of, namespace, name] => (of, Some(namespace), name),
-            _ => return Err(Failure::new(format!("expected TYPE/NAME, not `{text}`")).usage()),
+            _ => return Err(not_a_name()),
         };
         let namespace = namespace.map(str::to_owned);
         Ok(Self { type_name: type_name.to_owned(), name: name.to_owned(), namespace })
@@ -53,6 +55,16 @@ impl std::fmt::Display for ObjectName {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}/{}", self.type_name, self.name)?;
         self.namespace.iter().try_for_each(|it| write!(f, " in {it}"))
+    }
+}
+
+impl Sighting {
+    /// Of the namesakes that one run deleted, the one that `restore` brings back.
+    pub fn first_made(all: &[Self]) -> Option<&Self> {
+        all.iter().rev().filter(|it| it.was_deleted).min_by_key(|it| {
+            let saved = it.saved.as_ref().and_then(|it| it.load().ok());
+            saved.map(|it| outline(&it)["metadata"]["creationTimestamp"].to_string())
+        })
     }
 }
 

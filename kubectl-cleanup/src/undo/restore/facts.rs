@@ -46,6 +46,8 @@ pub struct Facts {
     pub is_not_the_same: Option<&'static str>,
     /// The claim of a volume.
     pub claim: Option<Location>,
+    /// Whether it is a volume whose disk is destroyed once it is released.
+    pub destroys_its_disk: bool,
     pub owners: Vec<Value>,
     /// What should exist before it.
     pub needs: Vec<Location>,
@@ -94,6 +96,7 @@ impl Facts {
                     Location::new(target.cluster(), ApiType::CLAIMS, namespace, name)
                 },
             ),
+            destroys_its_disk: of.is(ApiType::VOLUMES) && destroys_on_release(object),
             needs: needs(target, object).into_iter().chain(account.clone()).collect(),
             has_finished: has_finished(of, &object["status"]),
             was_terminating: metadata["deletionTimestamp"].is_string(),
@@ -111,6 +114,11 @@ impl Facts {
 
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> + Clone {
     list.as_array().into_iter().flatten()
+}
+
+/// Takes a volume, or a patch for one.
+pub fn destroys_on_release(volume: &Value) -> bool {
+    matches!(volume["spec"]["persistentVolumeReclaimPolicy"].as_str(), Some("Delete" | "Recycle"))
 }
 
 fn first_created(metadata: &Value) -> Option<String> {

@@ -110,6 +110,9 @@ impl<'a> Planning<'a> {
                 Some(now) if !(item.was_deleted && now.is_terminating()) => {
                     return revert(item, patch, now);
                 }
+                None if !item.was_deleted && !self.present.is_known(&item.place) => {
+                    return Ok(Fate::Problem("it was patched, and you may not read it".into()));
+                }
                 None if !item.was_deleted => {
                     return Ok(Fate::Left("the object that was patched is gone".into()));
                 }

@@ -16,6 +16,8 @@ use crate::undo::stored::outline;
 
 pub const ACCOUNTS: &str = "serviceaccounts";
 
+type Listed = (Query, Option<Vec<(Location, Existing)>>);
+
 /// Where one object can be.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Location {
@@ -51,8 +53,8 @@ struct Marks {
 #[derive(Default)]
 pub struct Present {
     objects: HashMap<Location, Existing>,
-    /// The types of which nothing is known.
-    forbidden: BTreeSet<(Cluster, String)>,
+    /// The lists that were refused, by type and namespace.
+    forbidden: BTreeSet<(Cluster, String, Option<String>)>,
     discoveries: BTreeMap<Cluster, Discovery>,
 }
 
@@ -122,15 +124,15 @@ impl Present {
         let patched = items.iter().filter(|it| matches!(it.change, Some(Change::Patch(_))));
         let patched: BTreeSet<_> = patched.map(|it| it.target.api_type()).collect();
         let lists = namespaces.into_iter().map(|((cluster, api_type), namespaces)| {
-            let only = namespaces.first().copied().flatten().filter(|_| namespaces.len() == 1);
-            let query = Query::new(cluster, api_type).in_namespace(only);
+            let query = Query::new(cluster, api_type);
             let is_whole = [&volumes, &accounts].contains(&api_type) || patched.contains(api_type);
-            list(source, if is_whole { query.whole() } else { query })
+            list_among(source, if is_whole { query.whole() } else { query }, namespaces)
         });
-        for (query, listed) in try_join_all(lists).await? {
+        for (query, listed) in try_join_all(lists).await?.into_iter().flatten() {
+            let Query { cluster, api_type, namespace, .. } = query;
             match listed {
                 Some(objects) => present.objects.extend(objects),
-                None => _ = present.forbidden.insert((query.cluster, query.api_type.to_string())),
+                None => _ = present.forbidden.insert((cluster, api_type.to_string(), namespace)),
             }
         }
         present.read_replacements(source, items).await?;
@@ -157,8 +159,12 @@ impl Present {
     }
 
     pub fn is_known_absent(&self, place: &Location) -> bool {
-        self.get(place).is_none()
-            && !self.forbidden.contains(&(place.cluster.clone(), place.resource.clone()))
+        self.get(place).is_none() && self.is_known(place)
+    }
+
+    pub fn is_known(&self, place: &Location) -> bool {
+        let Location { cluster, resource, namespace, .. } = place.clone();
+        !self.forbidden.contains(&(cluster, resource, namespace))
     }
 
     pub fn served(&self, target: &Target) -> Option<&ServedType> {
@@ -184,12 +190,24 @@ impl Present {
     }
 }
 
-/// `None` if it is forbidden. A type may not be served until its CRD is back. Going on without a
-/// list is safe here alone, since the server refuses to create what exists.
-async fn list(
+/// With one list for all the namespaces, if the user may make that.
+async fn list_among(
     source: &dyn Source,
     query: Query,
-) -> Result<(Query, Option<Vec<(Location, Existing)>>)> {
+    namespaces: BTreeSet<Option<&str>>,
+) -> Result<Vec<Listed>> {
+    if namespaces.len() > 1
+        && let all @ (_, Some(_)) = list(source, query.clone()).await?
+    {
+        return Ok(vec![all]);
+    }
+    try_join_all(namespaces.into_iter().map(|it| list(source, query.clone().in_namespace(it))))
+        .await
+}
+
+/// `None` if it is forbidden. A type may not be served until its CRD is back. Going on without a
+/// list is safe here alone, since the server refuses to create what exists.
+async fn list(source: &dyn Source, query: Query) -> Result<Listed> {
     let is_whole = query.fields == Fields::Whole;
     let (mut pages, mut objects, resource) =
         (source.list(&query), Vec::new(), query.api_type.to_string());

@@ -46,17 +46,31 @@ pub enum Change {
     ClearedFinalizers(Value),
 }
 
-/// Also gives the namesakes that are passed over.
-pub fn select(run: PastRun, options: &Options) -> Result<(Vec<Item>, Vec<Kept>)> {
+pub struct Selection {
+    pub items: Vec<Item>,
+    /// Their namesakes.
+    pub passed_over: Vec<Kept>,
+    /// The objects whose backups cannot be read.
+    pub problems: Vec<String>,
+}
+
+pub fn select(run: PastRun, options: &Options) -> Result<Selection> {
     let id = run.heading.run.run;
     let lacks_backups = run.steps.iter().any(|it| it.backups.is_empty() && it.may_have_deleted());
-    let (mut items, mut contents) = (Vec::new(), Vec::new());
-    for step in run.steps {
-        let added = add_items(step, &mut items, &mut contents);
-        added.map_err(|error| match error.is::<Failure>() {
+    let (mut items, mut contents, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
+    for (object, item) in run.steps.into_iter().flat_map(items_of) {
+        match item {
+            Ok(item) if item.taken_by.is_empty() => items.push(item),
+            Ok(item) => contents.push(item),
+            Err(error) => unreadable.push((object, error)),
+        }
+    }
+    // If nothing can be read, the key is wrong or the journal is lost.
+    if let Some((_, error)) = unreadable.pop_if(|_| items.is_empty() && contents.is_empty()) {
+        return Err(match error.is::<Failure>() {
             true => error,
             false => error.context(format!("the journal of run {id} is damaged")),
-        })?;
+        });
     }
     if items.is_empty() && lacks_backups && run.damage.is_none() {
         bail!(
@@ -75,27 +89,29 @@ pub fn select(run: PastRun, options: &Options) -> Result<(Vec<Item>, Vec<Kept>)>
         ensure!(!wanted.is_empty(), "run {id} has no backup of anything in namespace {namespace}");
         items.retain(|item| wanted.contains(&item.old_uid));
     }
-    Ok(one_for_each_name(items, options.latest))
+    let (items, passed_over) = one_for_each_name(items, options.latest);
+    let problems = unreadable.into_iter().map(|(ObjectRecord { kind, name, .. }, error)| {
+        format!("the backup of {kind} {name} is damaged, so it cannot be restored: {error:#}")
+    });
+    Ok(Selection { items, passed_over, problems: problems.collect() })
 }
 
-fn add_items(step: PastStep, own: &mut Vec<Item>, contents: &mut Vec<Item>) -> Result<()> {
-    let Some(stored) = step.backups.last() else { return Ok(()) };
-    let (was_deleted, change) = (step.may_have_deleted(), change(&step)?);
+/// A step's target, if the step changed it, and what went with that.
+fn items_of(step: PastStep) -> Vec<(ObjectRecord, Result<Item>)> {
+    let Some(stored) = step.backups.last() else { return Vec::new() };
+    let (was_deleted, change) = (step.may_have_deleted(), change(&step));
     let StepRecord { object: whole, reason, not_restored, .. } = step.record;
-    if was_deleted || change.is_some() {
-        own.push(Item {
-            was_deleted,
-            change,
-            not_restored,
-            ..Item::new(&whole, stored.clone(), reason)?
-        });
-    }
-    for content in step.contents.into_iter().filter(|_| was_deleted) {
+    let is_changed = was_deleted || !matches!(change, Ok(None));
+    let own = is_changed.then(|| {
+        let item = Item::new(&whole, stored.clone(), reason)?;
+        Ok(Item { was_deleted, change: change?, not_restored, ..item })
+    });
+    let contents = step.contents.into_iter().filter(|_| was_deleted).map(|content| {
         let reason = format!("it went with {} {}", whole.kind, whole.name);
-        let item = Item::new(&content.of, content.object, reason)?;
-        contents.push(Item { taken_by: vec![whole.uid.clone()], ..item });
-    }
-    Ok(())
+        let item = Item::new(&content.of, content.object, reason);
+        (content.of, item.map(|item| Item { taken_by: vec![whole.uid.clone()], ..item }))
+    });
+    own.map(|item| (whole.clone(), item)).into_iter().chain(contents).collect()
 }
 
 fn change(step: &PastStep) -> Result<Option<Change>> {

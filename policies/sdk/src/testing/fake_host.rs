@@ -23,8 +23,12 @@ pub struct FakeHost<'a> {
 
 impl<'a> FakeHost<'a> {
     pub fn new(scenario: &'a Scenario) -> Self {
-        let (said, splits, failed_read) = Default::default();
-        Self { scenario, said, splits, failed_read }
+        Self {
+            scenario,
+            said: RefCell::default(),
+            splits: RefCell::default(),
+            failed_read: RefCell::default(),
+        }
     }
 
     /// Like the real host, voids the evaluation after a failed read that the policy swallowed.

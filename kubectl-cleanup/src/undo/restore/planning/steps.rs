@@ -1,5 +1,6 @@
 //! From the fates of the items to steps, in their order.
 
+use crate::undo::restore::facts::destroys_on_release;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -187,7 +188,7 @@ impl Planning<'_> {
         let (uid, version) = (now.uid.as_str().into(), now.resource_version.as_str().into());
         let object = Arc::new(Object { uid, version, ..(*target.object).clone() });
         // A plan shows the body of a `Patch`, and takes one that sets `Delete` for a deletion.
-        let is_plain = !target.is(ApiType::SECRETS) && !super::volumes::destroys_on_release(&patch);
+        let is_plain = !target.is(ApiType::SECRETS) && !destroys_on_release(&patch);
         let action = if is_plain { Action::Patch } else { Action::Revert };
         let target = Target { origin: target.origin.clone(), object };
         Some(Step::new(target, action(patch.into()), reason))

@@ -8,6 +8,7 @@ use super::steps::creation;
 use super::{Fate, Planning};
 use crate::model::{ApiType, Object, Origin, Query, Step, StepId, Target};
 use crate::policy::Session;
+use crate::undo::restore::facts::destroys_on_release;
 use crate::undo::restore::mend;
 use crate::undo::restore::present::Location;
 use crate::undo::restore::selection::Item;
@@ -30,11 +31,11 @@ impl Planning<'_> {
             return is_new;
         }
         let Some(place) = item.volume() else {
-            return item
-                .facts
-                .bound_to
-                .as_ref()
-                .is_some_and(|claim| self.by_uid.contains_key(&**claim));
+            let Some(uid) = &item.facts.bound_to else { return false };
+            let claim = item.facts.claim.as_ref().and_then(|it| self.present.get(it));
+            let would_be_released = claim.is_none_or(|it| it.uid != *uid);
+            return self.by_uid.contains_key(&**uid)
+                || (would_be_released && item.facts.destroys_its_disk);
         };
         let volume = self.present.get(&place);
         let claim = volume.map_or(&Value::Null, |it| &it.whole["spec"]["claimRef"]);
@@ -108,8 +109,4 @@ impl Planning<'_> {
                 && !claim.is_terminating()
         })
     }
-}
-
-pub(super) fn destroys_on_release(patch: &Value) -> bool {
-    matches!(patch["spec"]["persistentVolumeReclaimPolicy"].as_str(), Some("Delete" | "Recycle"))
 }
