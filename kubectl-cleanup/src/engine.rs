@@ -22,6 +22,7 @@ mod remark;
 mod reporter;
 mod results;
 mod review;
+mod server_dry_run;
 #[cfg(test)]
 mod simulation;
 mod tasks;

@@ -18,6 +18,7 @@ mod mentions;
 mod needs;
 pub mod precedence;
 pub mod reading;
+mod selections;
 mod takes;
 
 pub use disks::DisksInUse;

@@ -36,6 +36,25 @@ fn a_large_page_that_breaks_off_is_neither_lost_nor_counted_twice() {
     }
 }
 
+#[test]
+fn a_failure_of_the_page_that_is_asked_for_ahead_counts_like_any_other() {
+    let mut scene = Scene::new(0);
+    let namespace = scene.namespace.clone();
+    fill(&mut scene, |name| config_map(&namespace, name));
+    let plan = format!("unused configmaps -n {namespace} --local-evidence --older-than 0s");
+    let is_later = |request: &Request| !request.parameter("continue").is_empty();
+    for (code, exit) in [(410, 0), (403, 1)] {
+        scene.proxy.clear();
+        let shorten = |it: &mut Request| _ = it.query.insert("limit".into(), "1".into());
+        let pages = || When::list("configmaps").and(is_whole);
+        scene.proxy.on(pages().and(move |it| !is_later(it)), Fault::edit_request(shorten));
+        let third = scene.proxy.on(pages().and(is_later).after(1).once(), Fault::status(code));
+        let run = scene.proxy.cli().run(format!("{plan} --dry-run -o json")).exits(exit);
+        run.has_steps("planned", if exit == 0 { scene.names() } else { Vec::new() });
+        assert_eq!(third.hits(), 1);
+    }
+}
+
 /// Their lists give the kind and the version last.
 #[test]
 fn large_custom_objects_are_backed_up_and_restored_even_with_one_read_at_a_time() {

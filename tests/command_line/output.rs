@@ -74,6 +74,8 @@ fn show_kept_says_why_a_volume_stays() {
     cli.run(litter.policy("--dry-run --show-kept"))
         .stdout_has(live)
         .stdout_has("its node alive exists");
+    let narrowed = format!("--dry-run --show-kept --include pv/{}", litter.name(0));
+    cli.run(litter.policy(&narrowed)).stdout_has(litter.name(0)).never_says(live);
 }
 
 #[test]

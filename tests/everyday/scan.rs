@@ -82,13 +82,18 @@ fn it_tells_what_would_be_freed_from_what_stays_billed_for_each_owner() {
         ]
     };
     let cli = Cli::without_kubeconfig();
-    let all = [application("web", "Delete", "8Gi"), application("db", "Retain", "1Ti")].concat();
+    let mut all =
+        [application("web", "Delete", "8Gi"), application("db", "Retain", "1Ti")].concat();
+    // Each claim goes by a step of its own, and with its owner too.
+    for at in [1, 4] {
+        all[at]["metadata"]["annotations"] = all[at - 1]["metadata"]["annotations"].clone();
+    }
     cli.write("all.json", json!(all).to_string());
     let out = cli.run("scan -f all.json --owner-key team");
     let words = Vec::from_iter(out.stdout.split_whitespace()).join(" ");
     let headline =
         "at stake: the commands below would free 8.0 GiB of storage; 1.0 TiB of disks would stay";
-    assert!(words.starts_with(headline) && words.contains("web 1 8.0 GiB db 1 1.0 TiB"), "{out}");
+    assert!(words.starts_with(headline) && words.contains("web 2 8.0 GiB db 2 1.0 TiB"), "{out}");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use e2e::objects::{config_map, crd, merged, name, object, owner_reference};
 use e2e::{Fault, Proxy, When, eventually, json};
 
 use super::cluster;
-use super::stand_ins::{Operator, as_file, is_going};
+use super::stand_ins::{FINALIZER, Operator, as_file, is_going};
 use crate::safety::scene::each;
 
 /// Buckets in the operator's namespace and in another, some of them named in the file too.
@@ -122,4 +122,61 @@ fn appliers_owners_and_webhooks_go_first() {
     let turn =
         |at: usize| sent.iter().position(|it| it.path.ends_with(&format!("s/{}", name(&file[at]))));
     assert!(turn(2) == Some(0) && turn(1) < turn(0), "{sent:?}");
+}
+
+#[test]
+fn nothing_goes_ahead_of_a_namespace_that_may_not_be_deleted() {
+    let (operator, proxy) = (Operator::install(), Proxy::start(cluster()));
+    let bucket = operator.bucket(&operator.name, "photos");
+    proxy.on(When::delete("namespaces"), Fault::status(403));
+    proxy.cli().run(format!("delete ns {} --yes", operator.name)).exits(1).says("403");
+    assert!(cluster().is_alive(&bucket));
+}
+
+#[test]
+fn a_namespace_waits_for_its_buckets_though_it_takes_something_else_that_is_held() {
+    let (operator, cli) = (Operator::install(), cluster().cli());
+    let mut role = cluster().get(&operator.manifests[3]);
+    role["rules"].as_array_mut().unwrap().push(e2e::rule("update", "", "services"));
+    cluster().patch(&operator.manifests[3], json!({"rules": role["rules"]}));
+    let held = json!({"metadata": {"finalizers": ["example.com/balancer"]}});
+    cluster().patch(&operator.manifests[6], held);
+    cluster().patch(&operator.manifests[6], json!({"spec": {"selector": cluster().get(&operator.manifests[5])["spec"]["template"]["metadata"]["labels"]}}));
+    operator.bucket(&operator.name, "photos");
+    let plan = cli.run(format!("delete ns {} --dry-run -o json", operator.name)).succeeds();
+    assert_eq!(plan.steps("planned").len(), 2, "{plan}");
+    assert_eq!(["photos", &operator.name].map(|it| plan.step(it)["stage"].take()), [1, 2]);
+}
+
+#[test]
+fn what_goes_ahead_of_a_definition_orphans_as_it_would_have() {
+    let (operator, ns) = (Operator::install(), cluster().namespace("user"));
+    let orphaning = json!({"metadata": {"finalizers": ["orphan", FINALIZER]}});
+    let bucket = cluster().patch(&operator.bucket(&ns, "photos"), orphaning);
+    let owned = json!({"metadata": {"ownerReferences": [owner_reference(&bucket)]}});
+    let index = cluster().create(&merged(config_map(&ns, "index"), owned));
+    let (file, proxy) = (as_file(&operator.manifests[1..]), Proxy::start(cluster()));
+    let _running = operator.run();
+    proxy.cli().command("delete -f - --yes").stdin(file).run().succeeds();
+    assert_eq!(proxy.wait_for(When::delete("buckets")).json()["propagationPolicy"], "Orphan");
+    assert!(cluster().is_alive(&index));
+}
+
+#[test]
+fn an_aggregated_role_goes_before_its_parts() {
+    let name = e2e::unique("role");
+    let role = |suffix, rest| {
+        object("rbac.authorization.k8s.io/v1 ClusterRole", "", &format!("{name}-{suffix}"), rest)
+    };
+    let gathers =
+        json!({"aggregationRule": {"clusterRoleSelectors": [{"matchLabels": {"of": name}}]}});
+    let roles =
+        [role("part", json!({"metadata": {"labels": {"of": name}}})), role("whole", gathers)];
+    let file = as_file(&cluster().create_all(roles));
+    let plan =
+        cluster().cli().command("delete -f - --dry-run -o json").stdin(file).run().succeeds();
+    assert_eq!(
+        ["whole", "part"].map(|it| plan.step(&format!("{name}-{it}"))["stage"].take()),
+        [1, 2]
+    );
 }

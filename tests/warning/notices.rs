@@ -158,6 +158,21 @@ fn a_watch_marks_unmarks_and_deletes_when_the_time_comes() {
 }
 
 #[test]
+fn a_notice_that_is_taken_back_and_given_again_is_no_fight() {
+    let scene = Scene::new();
+    let mut watch = scene.cli.spawn(scene.command("--notice 7d --watch --yes"));
+    watch.wait_for_stderr("watching");
+    let map = scene.expired("undecided");
+    for _ in 0..3 {
+        eventually_some("it has notice", || scene.date_on(&map));
+        scene.label(&map, json!({"kubectl-cleanup/keep": "true"}));
+        eventually("its mark is off", || scene.date_on(&map).is_none());
+        scene.label(&map, json!({"kubectl-cleanup/keep": null}));
+    }
+    watch.stop(Signal::TERM).succeeds().never_says("keeps recreating");
+}
+
+#[test]
 fn two_policies_of_one_file_each_give_their_own() {
     let scene = Scene::new();
     let map = scene.expired("old");

@@ -135,3 +135,16 @@ fn krew_manifest(folder: &Path, base_url: &str) -> Result<String> {
     }
     Ok(serde_saphyr::to_string(&manifest)?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_release_page_gives_the_homepage() {
+        let (folder, project) = (tempfile::tempdir().unwrap(), "https://example.com/team/cleanup");
+        let manifest = krew_manifest(folder.path(), &format!("{project}/releases/download/v1"));
+        let manifest: Value = serde_saphyr::from_str(&manifest.unwrap()).unwrap();
+        assert_eq!(manifest["spec"]["homepage"], project);
+    }
+}

@@ -79,9 +79,10 @@ impl Pool {
         });
     }
 
-    pub fn is_full(&self) -> bool {
+    /// Those that are idle, or may yet be dialled.
+    pub fn free_sockets(&self) -> usize {
         let state = self.state.lock();
-        state.sockets >= self.max_sockets && state.idle.is_empty()
+        self.max_sockets.saturating_sub(state.sockets) + state.idle.len()
     }
 
     pub async fn slot(self: &Arc<Self>, purpose: Purpose) -> Result<Slot, HttpError> {

@@ -80,12 +80,13 @@ impl Connection {
 
     /// Whether an answer may stay unread for a while, without keeping other reads waiting.
     pub(super) fn has_reads_to_spare(&self) -> bool {
-        self.reads.available_permits() > self.traffic.concurrency / 2 && !self.is_congested()
+        self.reads.available_permits() > (self.traffic.concurrency / 2).max(1)
+            && self.credentials.pool.free_sockets() > 1
     }
 
     /// Whether other reads may be waiting for what an answer occupies.
     pub(super) fn is_congested(&self) -> bool {
-        self.reads.available_permits() == 0 || self.credentials.pool.is_full()
+        self.reads.available_permits() == 0 || self.credentials.pool.free_sockets() == 0
     }
 }
 

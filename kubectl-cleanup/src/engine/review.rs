@@ -3,15 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures::StreamExt;
-
 use super::ledger::{Entry, Seq};
 use super::parts::PartId;
 use super::{Engine, Event, KeptObjects};
 use crate::gate::approval::{Consent, Decision, Question, Reply};
-use crate::gate::backup;
 use crate::gate::guard::Guarded;
-use crate::gate::order::{Order, Readiness, Setback, Sink, WriteError};
 
 impl Engine<'_> {
     /// A plan is whole, and its limit can be checked, only once every part has answered. Under
@@ -70,6 +66,7 @@ impl Engine<'_> {
                 self.reporter.stop();
             }
             (Decision::Approved | Decision::NotApproved, _) => {
+                self.try_containers_first(&new).await;
                 if asked {
                     self.catch_up();
                 }
@@ -134,48 +131,6 @@ impl Engine<'_> {
                 }
                 _ => {}
             }
-        }
-    }
-
-    /// `--dry-run=server`: one pass, without the steps whose turn would depend on others.
-    async fn try_on_server(&mut self, new: &[Seq]) {
-        let Some(sink) = self.write_path.sink.clone() else { return };
-        let pending = new.iter().map(|seq| &self.ledger[*seq]).filter(|it| it.is_pending());
-        let independent = pending.map(|it| &it.step).filter(|it| it.after.is_empty());
-        let approved = independent.filter_map(|step| self.write_path.approvals.release(step));
-        let requests = approved.map(|it| backup::Request::new(it, None)).collect();
-        let saved = self.write_path.backup.save(requests).concat().await;
-        let orders = saved.into_iter().filter_map(|(step, receipt)| {
-            Some((self.ledger.seq_of(&step.step().id)?, Order::new(step, &receipt.ok()?)?))
-        });
-        let (concurrency, rate) = self.write_path.throttle.limits();
-        let mut interruption = self.reporter.interruption.clone();
-        let answers = futures::stream::iter(orders)
-            .take_until(async move { drop(interruption.wait_for(Option::is_some).await) })
-            .map(async |(seq, order)| {
-                rate.take().await;
-                Some((seq, refusal_of(&*sink, &order).await?))
-            })
-            .buffer_unordered(concurrency);
-        for (seq, error) in answers.collect::<Vec<_>>().await.into_iter().flatten() {
-            match (self.ledger.pending(seq), error.setback) {
-                (Some(step), Setback::Conflict) => step.skip("it has changed since it was judged"),
-                (Some(step), _) => step.fail(error.failure),
-                (None, _) => {}
-            }
-        }
-    }
-}
-
-/// A server dry run changes nothing, so it may wait for a slot.
-async fn refusal_of(sink: &dyn Sink, order: &Order) -> Option<WriteError> {
-    loop {
-        match sink.slot(order.step().target.cluster()) {
-            Readiness::Later(ready) => ready.await,
-            Readiness::Now(slot) => match slot.write(order).await {
-                Err(error) if error.setback == Setback::Unsent => {}
-                answer => return answer.err(),
-            },
         }
     }
 }

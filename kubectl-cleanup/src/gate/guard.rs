@@ -140,7 +140,8 @@ impl Guard {
                         }
                         Err(hold) => {
                             if self.insists
-                                && let HeldBack::Protected(reason, _) = &*hold
+                                && let HeldBack::Protected(reason, _)
+                                | HeldBack::Unseen { reason, problem: None } = &*hold
                             {
                                 verdict
                                     .problems

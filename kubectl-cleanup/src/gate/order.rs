@@ -12,21 +12,29 @@ use crate::support::failure::Failure;
 
 /// A write that the guard has passed, the user has approved, and the journal has made undoable.
 /// Each of those alone can build its part.
-pub struct Order(Approved);
+pub struct Order {
+    approved: Approved,
+    is_server_dry_run: bool,
+}
 
 impl Order {
     /// `None` if the receipt is for another version of the target, or its backup is gone.
     pub fn new(approved: Approved, receipt: &Receipt) -> Option<Self> {
-        receipt.covers(approved.step()).then_some(Self(approved))
+        receipt.covers(approved.step()).then_some(Self { approved, is_server_dry_run: false })
+    }
+
+    /// For the server to check, and not to carry out. So it needs no backup.
+    pub fn to_try(approved: Approved) -> Self {
+        Self { approved, is_server_dry_run: true }
     }
 
     pub fn step(&self) -> &Step {
-        self.0.step()
+        self.approved.step()
     }
 
     /// Whether the server is only to say what it would do.
     pub fn is_server_dry_run(&self) -> bool {
-        self.0.is_server_dry_run()
+        self.is_server_dry_run || self.approved.is_server_dry_run()
     }
 }
 

@@ -70,6 +70,10 @@ impl<'a> Graph<'a> {
 
     fn address(&self, object: &'a Target) -> Option<Effect> {
         let (_, path, keys) = ADDRESSES.iter().find(|(kind, ..)| kind.is(object.api_type()))?;
+        // An Ingress that no controller has to clean up after shares its controller's address.
+        if INGRESS.is(object.api_type()) && object.object.finalizers.is_empty() {
+            return None;
+        }
         let facts = self.facts(object);
         let places = at_path(&facts, path).into_iter();
         let addresses: Vec<_> =

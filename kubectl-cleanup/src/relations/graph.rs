@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::kinds::Kind;
+use super::selections::Selections;
 use crate::model::{ApiType, Cluster, Key, Link, Relation, Target, key};
 
 /// On a token's Secret, which a controller deletes with that service account.
@@ -29,15 +29,14 @@ pub struct Graph<'a> {
     referrers: HashMap<Address<'a>, Vec<(&'a Target, &'a Link)>>,
     /// The objects that were listed with their links and facts.
     described: HashMap<Address<'a>, &'a Target>,
-    /// The same by resource and namespace.
-    described_by_place: HashMap<(Resource<'a>, Option<&'a str>), Vec<&'a Target>>,
+    pub(super) selections: Selections<'a>,
 }
 
 /// The plural and the group.
 type Resource<'a> = (&'a str, &'a str);
 
 #[derive(PartialEq, Eq, Hash)]
-struct Address<'a> {
+pub(super) struct Address<'a> {
     cluster: &'a Cluster,
     resource: Resource<'a>,
     namespace: Option<&'a str>,
@@ -45,7 +44,7 @@ struct Address<'a> {
 }
 
 impl<'a> Address<'a> {
-    fn of(target: &'a Target) -> Self {
+    pub fn of(target: &'a Target) -> Self {
         let (cluster, of) = (target.cluster(), target.api_type());
         let resource = (&*of.resource, of.group());
         Self { cluster, resource, namespace: target.namespace(), name: &target.object.name }
@@ -68,6 +67,7 @@ impl<'a> Graph<'a> {
         graph.by_uid.reserve(listed.len());
         listed.iter().for_each(|it| graph.add(it));
         others.for_each(|target| graph.name(target));
+        graph.selections = graph.find_selections();
         if graph.contents.is_empty() {
             return graph;
         }
@@ -103,8 +103,6 @@ impl<'a> Graph<'a> {
         }
         if target.origin.query.links && self.described.insert(Address::of(target), target).is_none()
         {
-            let Address { resource, namespace, .. } = Address::of(target);
-            self.described_by_place.entry((resource, namespace)).or_default().push(target);
             for link in &object.links {
                 let to = Address::in_link(target, link);
                 self.referrers.entry(to).or_default().push((target, link));
@@ -169,16 +167,6 @@ impl<'a> Graph<'a> {
     /// What a link leads to, if that was listed with its links and facts.
     pub(super) fn follow(&self, from: &'a Target, link: &'a Link) -> Option<&'a Target> {
         self.described.get(&Address::in_link(from, link)).copied()
-    }
-
-    /// The described objects of a kind, in the namespace of another object.
-    pub(super) fn beside(
-        &self,
-        target: &'a Target,
-        kind: Kind,
-    ) -> impl Iterator<Item = &'a Target> {
-        let all = self.described_by_place.get(&(split(kind.resource), target.namespace()));
-        all.into_iter().flatten().copied().filter(|it| it.cluster() == target.cluster())
     }
 
     /// Whether one object refers to another that it needs.

@@ -243,7 +243,7 @@ pub fn at_path<'a>(object: &'a Value, path: &str) -> Vec<&'a Value> {
 
 fn add_values<'a>(object: &'a Value, path: &str, found: &mut Vec<&'a Value>) {
     // Most paths lead nowhere, and this finds that out without splitting them.
-    for (key, value) in object.as_object().into_iter().flatten() {
+    for (key, value) in object.as_object().into_iter().flatten().filter(|it| !it.0.contains('.')) {
         let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         match path.strip_prefix(key) {
             Some("") => found.extend(items),

@@ -2,11 +2,8 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
-
-use super::kinds::{POD, SERVERS, SERVICE, is_among};
-use super::links::at_path;
-use super::reading::{POD_LABELS, SELECTOR};
+use super::kinds::POD;
+use super::reading::SELECTOR;
 use super::{Going, Graph};
 use crate::model::{Relation, Target, key};
 
@@ -25,8 +22,8 @@ impl<'a> Graph<'a> {
         for object in objects {
             users
                 .extend(self.referrers(object, Relation::Needs).map(|(it, link)| (it, link.field)));
-            let selecting = self.services_of(object).into_iter();
-            let abandoned = selecting.filter(|it| !self.servers_of(it).into_iter().any(stays));
+            let selecting = self.services_of(object).iter().copied();
+            let abandoned = selecting.filter(|it| !self.servers_of(it).iter().copied().any(stays));
             users.extend(abandoned.map(|service| (service, SELECTOR)));
         }
         users.retain(|(user, _)| stays(user));
@@ -52,29 +49,4 @@ impl<'a> Graph<'a> {
     fn maker(&self, object: &'a Target) -> Option<&'a Target> {
         self.owners(object).find(|it| matches!(it.api_type().group(), "apps" | "batch"))
     }
-
-    /// The Services that select a workload's Pods.
-    pub(super) fn services_of(&self, workload: &'a Target) -> Vec<&'a Target> {
-        if !is_among(&SERVERS, workload.api_type()) {
-            return Vec::new();
-        }
-        let facts = self.facts(workload);
-        self.beside(workload, SERVICE).filter(|it| selects(&self.facts(it), &facts)).collect()
-    }
-
-    /// The workloads whose Pods a Service selects.
-    pub(super) fn servers_of(&self, service: &'a Target) -> Vec<&'a Target> {
-        let facts = self.facts(service);
-        let all = SERVERS.into_iter().flat_map(|kind| self.beside(service, kind));
-        all.filter(|it| selects(&facts, &self.facts(it))).collect()
-    }
-}
-
-fn selects(service: &Value, workload: &Value) -> bool {
-    let ([Value::Object(selector)], [labels]) =
-        (&at_path(service, SELECTOR)[..], &at_path(workload, POD_LABELS)[..])
-    else {
-        return false;
-    };
-    !selector.is_empty() && selector.iter().all(|(key, value)| labels[key] == *value)
 }

@@ -42,7 +42,45 @@ pub struct Departure<'a> {
     support: Vec<&'a Target>,
 }
 
+/// Objects that go, indexed for the controllers that depend on them.
+pub struct Doomed<'a> {
+    keys: HashSet<Key<'a>>,
+    /// By each object that needs them.
+    needed_by: HashMap<Key<'a>, Vec<&'a Target>>,
+    definitions: Vec<&'a Target>,
+}
+
+impl<'a> Doomed<'a> {
+    /// Whether its workload, its account or some of its rights are among them.
+    pub fn disables(&self, controller: &Controller<'a>) -> bool {
+        let mut own = controller.rights.iter().chain([&controller.workload]);
+        own.any(|it| self.keys.contains(&key(it)))
+            || self.needed_by(controller).any(|it| ACCOUNT.is(it.api_type()))
+    }
+
+    fn needed_by(&self, controller: &Controller<'a>) -> impl Iterator<Item = &'a Target> {
+        self.needed_by.get(&key(controller.workload)).into_iter().flatten().copied()
+    }
+}
+
 impl<'a> Graph<'a> {
+    pub fn doomed(&self, objects: &[&'a Target]) -> Doomed<'a> {
+        let mut needed_by = HashMap::<_, Vec<_>>::new();
+        for object in objects {
+            for (user, _) in self.referrers(object, Relation::Needs) {
+                needed_by.entry(key(user)).or_default().push(*object);
+            }
+        }
+        Doomed {
+            keys: objects.iter().map(|it| key(it)).collect(),
+            needed_by,
+            definitions: objects
+                .iter()
+                .copied()
+                .filter(|it| DEFINITION.is(it.api_type()))
+                .collect(),
+        }
+    }
     /// `doomed` is what these steps delete or take along, and `going` what the whole run does.
     pub fn departures<'g>(
         &self,
@@ -52,19 +90,20 @@ impl<'a> Graph<'a> {
     where
         'a: 'g,
     {
-        let essentials: Vec<_> = doomed.iter().copied().filter(|it| is_essential(it)).collect();
         let mut held = Vec::new();
-        if !essentials.is_empty() {
+        if doomed.iter().any(|it| is_essential(it)) {
             held.extend(self.all().filter(|it| awaits_a_controller(it)));
         }
-        let controllers = if held.is_empty() { Vec::new() } else { self.controllers() };
-        let leaves = |it: &Controller<'a>| self.loses_any(it, &essentials);
+        if held.is_empty() {
+            return Vec::new();
+        }
+        let (controllers, doomed) = (self.controllers(), self.doomed(doomed));
         held.sort_by_cached_key(|it| it.to_string());
         let mut departures = Vec::from_iter(controllers.iter().map(|it| Departure {
             workload: it.workload,
             held: Vec::new(),
             stranded: Vec::new(),
-            support: if leaves(it) { self.support(it, doomed) } else { Vec::new() },
+            support: if doomed.disables(it) { self.support(it, &doomed) } else { Vec::new() },
         }));
         let places: HashMap<_, _> =
             controllers.iter().map(|it| key(it.workload)).zip(0..).collect();
@@ -85,24 +124,14 @@ impl<'a> Graph<'a> {
         departures
     }
 
-    /// Whether its workload, its account or some of its rights are among these.
-    pub fn loses_any(&self, controller: &Controller<'a>, doomed: &[&'a Target]) -> bool {
-        let own: HashSet<_> =
-            controller.rights.iter().chain([&controller.workload]).map(|it| key(it)).collect();
-        let is_its_account =
-            |it| ACCOUNT.is(Target::api_type(it)) && self.needs(controller.workload, it);
-        doomed.iter().any(|it| own.contains(&key(it)) || is_its_account(*it))
-    }
-
-    fn support(&self, controller: &Controller<'a>, doomed: &[&'a Target]) -> Vec<&'a Target> {
+    fn support(&self, controller: &Controller<'a>, doomed: &Doomed<'a>) -> Vec<&'a Target> {
         let workload = controller.workload;
-        let services = self.services_of(workload);
+        let services = self.services_of(workload).to_vec();
         let callers = services.iter().flat_map(|it| self.callers_of(it)).collect();
         // A controller stops if any type that it watches is missing.
-        let is_watched = |it: &Target| {
-            DEFINITION.is(it.api_type()) && controller.updates_resource(&it.object.name)
-        };
-        let needed = doomed.iter().copied().filter(|it| self.needs(workload, it) || is_watched(it));
+        let watched =
+            doomed.definitions.iter().filter(|it| controller.updates_resource(&it.object.name));
+        let needed = doomed.needed_by(controller).chain(watched.copied());
         [vec![workload], controller.rights.clone(), services, callers, needed.collect()].concat()
     }
 
@@ -122,23 +151,23 @@ impl<'a> Graph<'a> {
         departures: &[Departure<'a>],
     ) -> Vec<Precedence<'a>> {
         let mut all = recreators_first(targets, paused);
+        let (mut built_ins, mut namespaces) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
+        for target in targets.iter().copied().filter(|_| !departures.is_empty()) {
+            if target.is(ApiType::NAMESPACES) {
+                namespaces.insert((target.cluster(), &*target.object.name), target);
+            } else if !target.api_type().is_extension() {
+                built_ins.entry((target.cluster(), target.namespace())).or_default().push(target);
+            }
+        }
         for Departure { workload, held, support, .. } in departures {
             // An operator may also need its neighbours, such as a cache, or settings that it looks up.
             let resources =
                 Vec::from_iter(held.iter().copied().filter(|it| it.api_type().is_extension()));
-            let is_beside = |it: &&Target| {
-                it.namespace() == workload.namespace() && !it.api_type().is_extension()
-            };
-            all.extend(before(
-                &resources,
-                Until::Gone,
-                targets.iter().copied().filter(is_beside).collect(),
-            ));
-            let names: HashSet<_> = held.iter().filter_map(|it| it.namespace()).collect();
-            let places = targets
+            let beside = built_ins.get(&(workload.cluster(), workload.namespace()));
+            all.extend(before(&resources, Until::Gone, beside.cloned().unwrap_or_default()));
+            let places = held
                 .iter()
-                .copied()
-                .filter(|it| it.is(ApiType::NAMESPACES) && names.contains(&*it.object.name));
+                .filter_map(|it| namespaces.get(&(it.cluster(), it.namespace()?)).copied());
             all.extend(before(held, Until::Gone, places.chain(support.iter().copied()).collect()));
         }
         // Kubernetes makes a role again if one that it aggregates goes at the same moment.
@@ -148,7 +177,7 @@ impl<'a> Graph<'a> {
         all.extend(before(&wholes, Until::Deleted, parts).filter(|it| !it.then.is_empty()));
         for object in targets.iter().chain(taken) {
             if SERVICE.is(object.api_type()) {
-                let behind = [self.servers_of(object), vec![object]].concat();
+                let behind = [self.servers_of(object), &[object]].concat();
                 all.extend(before(&self.callers_of(object), Until::Gone, behind));
             } else if API_SERVICE.is(object.api_type()) {
                 let served = targets.iter().copied().filter(|it| is_served_by(it, object));

@@ -142,6 +142,8 @@ impl Console {
         }
         if self.how.format == Format::Name && self.is_dry() && !self.how.watch {
             let planned = report.steps.iter().filter(|step| step.outcome == Outcome::Planned);
+            // Piped to a delete, the name of a volume that is only held would lose its data.
+            let planned = planned.filter(|it| it.step.held_until().is_none());
             planned.for_each(|step| self.add_line(&lines::name(&step.record())));
         }
         self.flush();

@@ -4,6 +4,7 @@ mod stakes;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -76,7 +77,10 @@ pub fn print(
             terminal::print(&text(sections, omitted, show_kept, Screen::of(&Term::stdout())))
         }
         Format::Name => {
+            let mut seen = HashSet::new();
             let steps = sections.iter().flat_map(|section| &section.report.steps);
+            let steps = steps.filter(|it| it.step.held_until().is_none());
+            let steps = steps.filter(|it| seen.insert((&it.step.member().context, it.step.id)));
             terminal::print(
                 &steps
                     .map(|step| format!("{}\n", safe(&lines::name(&step.record()))))

@@ -8,7 +8,8 @@ use kubectl_cleanup_sdk::prelude::*;
 
 use crate::backends::{Backend, Ingress};
 
-/// Each path of each host, with the Ingress that serves it. A default backend has the empty path.
+/// Each path of each host, with the Ingress that serves it. A default backend has the empty path,
+/// and the empty host stands for all.
 pub struct Routes<'a>(HashMap<&'a str, Vec<(&'a str, &'a Object<Ingress>)>>);
 
 impl<'a> Routes<'a> {
@@ -18,6 +19,10 @@ impl<'a> Routes<'a> {
     ) -> Self {
         let mut routes = HashMap::<_, Vec<_>>::new();
         for ingress in ingresses {
+            let default = ingress.spec.default_backend.as_ref().filter(|it| answers(ingress, it));
+            if default.is_some() && ingress.spec.rules.is_empty() {
+                routes.entry("").or_default().push(("", ingress));
+            }
             for rule in &ingress.spec.rules {
                 let paths = rule.http.paths.iter().map(|it| (it.path.as_str(), &it.backend));
                 let all = paths.chain(ingress.spec.default_backend.iter().map(|it| ("", it)));
@@ -34,7 +39,7 @@ impl<'a> Routes<'a> {
     pub fn why_it_stays(&self, ingress: &Object<Ingress>) -> Option<String> {
         ingress.spec.rules.iter().find_map(|rule| {
             let wildcard = rule.host.split_once('.').map(|(_, domain)| format!("*.{domain}"));
-            let hosts = std::iter::once(rule.host.as_str()).chain(wildcard.as_deref());
+            let hosts = [&*rule.host].into_iter().chain(wildcard.as_deref()).chain([""]);
             let mut others = hosts.filter_map(|host| self.0.get(host)).flatten();
             others.find_map(|(start, other)| {
                 let hidden = rule.http.paths.iter().find(|it| covers(start, &it.path))?;

@@ -110,6 +110,14 @@ fn an_ingress_that_hides_a_path_of_another_stays() {
     for (other, stays) in [
         (ingress("shop/y", "a.example.com", "/", "web"), true),
         (ingress("front/y", "*.example.com", "/(.*)", "web"), true),
+        (ingress("shop/y", "", "/", "web"), true),
+        (
+            object(
+                "networking.k8s.io/v1 Ingress shop/y",
+                json!({"spec": {"defaultBackend": {"service": {"name": "web"}}}}),
+            ),
+            true,
+        ),
         (ingress("shop/y", "a.example.com", "/public", "web"), false),
         (ingress("shop/y", "b.example.com", "/", "web"), false),
         (ingress("shop/y", "a.example.com", "/", "gone"), false),

@@ -112,19 +112,17 @@ fn custom_types(Sweep { run, policy, .. }: &Sweep) -> Result<Vec<ServedType>> {
     if discovery.partial {
         run.warn("a custom resource that the files lack may make the Pods that are selected");
     }
-    // Kubernetes' own groups have no dot or end in k8s.io, and make no other Pods.
-    let counts = |group: &str| {
-        let is_ignored = policy.ignore_type.iter().any(|ignored| ignored == group);
-        group.contains('.') && !group.ends_with(".k8s.io") && !is_ignored
-    };
-    if let Some(down) = discovery.unavailable.iter().find(|down| counts(&down.group)) {
+    let counts = |group: &str| policy.ignore_type.iter().all(|ignored| ignored != group);
+    if let Some(down) = discovery.unavailable.iter().find(|it| it.is_custom() && counts(&it.group))
+    {
         let (group, why) = (&down.group, &down.reason);
         bail!("{group} did not answer ({why}); if it makes no Pods, pass --ignore-type {group}");
     }
     let ignored: Vec<_> = policy.ignore_type.iter().filter_map(|it| discovery.find(it)).collect();
     let types = discovery.types.iter().filter(|served| {
         let is_ignored = ignored.iter().any(|ignored| ignored.api_type == served.api_type);
-        counts(served.api_type.group())
+        served.api_type.is_custom()
+            && counts(served.api_type.group())
             && served.namespaced
             && served.supports("list")
             && !is_ignored

@@ -49,23 +49,29 @@ impl<'a> Copies<'a> {
 
     /// Why the object stays, if `mark`, which is `key=value`, is a copy or may be.
     pub fn why_it_stays(&mut self, object: &Object<Marked>, mark: &str) -> Option<String> {
-        let is_label =
-            mark.split_once('=').is_some_and(|(key, _)| object.metadata.label(key).is_some());
+        // A copy keeps its old value when the original is extended, so the key is what counts.
+        let key = mark.split_once('=').map_or(mark, |(key, _)| key);
+        let is_label = object.metadata.label(key).is_some();
         let source = match self.resource.as_str() {
-            "endpoints" if is_label => self.service_of(object, mark),
-            "persistentvolumeclaims" if is_label => self.set_of(object, mark),
+            "endpoints" if is_label => self.service_of(object, key),
+            "persistentvolumeclaims" if is_label => self.set_of(object, key),
             _ => Ok(None),
         };
         match source
             .transpose()
-            .or_else(|| self.controller_of(&object.metadata, mark).transpose())?
+            .or_else(|| self.controller_of(&object.metadata, key, mark).transpose())?
         {
             Ok(source) => Some(format!("{mark} is a copy from its {source}, which decides")),
             Err(why) => Some(format!("{mark} may be a copy that a controller has made: {why}")),
         }
     }
 
-    fn controller_of(&mut self, metadata: &Metadata, mark: &str) -> Result<Option<String>> {
+    fn controller_of(
+        &mut self,
+        metadata: &Metadata,
+        key: &str,
+        mark: &str,
+    ) -> Result<Option<String>> {
         let controller =
             |of: &Metadata| of.owner_references.iter().find(|it| it.controller).cloned();
         let Some(mut owner) = controller(metadata) else { return Ok(None) };
@@ -74,26 +80,29 @@ impl<'a> Copies<'a> {
         } else if FROM_TEMPLATES.contains(&&*self.resource) {
             // A ReplicaSet has all the labels of its template, so only its own owner can tell.
             if owner.kind == "ReplicaSet" {
-                owner =
-                    self.owners.find(&owner).ok().flatten().and_then(controller).unwrap_or(owner);
+                owner = self.owners.find(&owner)?.and_then(controller).unwrap_or(owner);
             }
-            self.owners.find(&owner).is_ok_and(|found| found.is_some_and(|it| it.has(mark)))
+            // Another value in a template is meant, as for the Jobs of a CronJob.
+            match self.owners.find(&owner) {
+                Err(_) if !owner.is_a_workload() => false,
+                found => found?.is_some_and(|it| it.has(mark)),
+            }
         } else {
-            self.owners.find(&owner)?.is_some_and(|it| it.has(mark))
+            self.owners.find(&owner)?.is_some_and(|it| it.has(key))
         };
         Ok(has_the_mark.then(|| format!("{} {}", owner.kind, owner.name)))
     }
 
     /// Endpoints have the name and the labels of their Service, and no owner.
-    fn service_of(&self, endpoints: &Object<Marked>, mark: &str) -> Result<Option<String>> {
+    fn service_of(&self, endpoints: &Object<Marked>, key: &str) -> Result<Option<String>> {
         let services = self.services.get_or_init(|| self.by_name(SERVICES));
         let service =
             services.as_ref().map_err(|why| anyhow!("{why}"))?.get(&endpoints.to_string());
-        Ok(service.filter(|it| it.metadata.has(mark)).map(|it| format!("Service {}", it.name)))
+        Ok(service.filter(|it| it.metadata.has(key)).map(|it| format!("Service {}", it.name)))
     }
 
     /// The claim `<template>-<set>-<ordinal>` has the labels that its StatefulSet selects by.
-    fn set_of(&self, claim: &Object<Marked>, mark: &str) -> Result<Option<String>> {
+    fn set_of(&self, claim: &Object<Marked>, key: &str) -> Result<Option<String>> {
         let numbered =
             claim.name.rsplit_once('-').filter(|(_, ordinal)| ordinal.parse::<u32>().is_ok());
         let Some((stem, _)) = numbered.filter(|(stem, _)| stem.contains('-')) else {
@@ -106,8 +115,7 @@ impl<'a> Copies<'a> {
             .match_indices('-')
             .filter_map(|(dash, _)| sets.get(&format!("{namespace}/{}", &stem[dash + 1..])));
         let has_the_mark = |set: &&Object<StatefulSet>| {
-            let mut selected = set.spec.selector.match_labels.iter();
-            set.metadata.has(mark) || selected.any(|(key, value)| mark == format!("{key}={value}"))
+            set.metadata.has(key) || set.spec.selector.match_labels.contains_key(key)
         };
         Ok(its_own.find(has_the_mark).map(|set| format!("StatefulSet {}", set.name)))
     }

@@ -7,6 +7,7 @@ mod tests;
 mod values;
 mod wire;
 
+use kubectl_cleanup_sdk::Workload;
 use kubectl_cleanup_sdk::prelude::*;
 use kubectl_cleanup_sdk::{Discovery, ServedType};
 
@@ -46,13 +47,17 @@ impl Policy for Expired {
             ("pvc", STATEFUL_SETS),
         ];
         let sources = sources.map(|(named, of)| Grant::on([of]).read().when("types", named));
+        let makers =
+            || Workload::TYPES.into_iter().map(|(of, _)| of).filter(|it| it.resource != "pods");
+        let makers = ["pods", "pod", "po", "jobs", "job"]
+            .map(|named| Grant::on(makers()).read().when("types", named));
         let manifest =
             Manifest::new("expired", "1.0.0", "Delete objects whose TTL or expiry date has passed")
                 .help(HELP)
                 .namespace(NamespaceUse::Targets)
                 .scan(&[])
                 .grant(Grant::on_all().read().delete().narrowed_by("types"));
-        sources.into_iter().fold(manifest, Manifest::grant)
+        sources.into_iter().chain(makers).fold(manifest, Manifest::grant)
     }
 
     fn evaluate(&self, run: &Run) -> Result<Answer> {

@@ -301,3 +301,25 @@ fn a_mark_that_came_from_another_object_leaves_the_decision_to_that() {
         }
     }
 }
+
+#[test]
+fn a_claim_waits_for_its_set_whose_mark_has_been_extended() {
+    let mut objects = [
+        object("v1", "PersistentVolumeClaim", &[DUE]),
+        object("apps/v1", "StatefulSet", &[(LABEL, DUE.1, "30d")]),
+    ];
+    objects[0]["metadata"]["name"] = "data-x-0".into();
+    let plan = Scenario::new().objects(objects).evaluate::<Expired>();
+    assert!(plan.why_kept("PersistentVolumeClaim/shop/data-x-0").unwrap().contains("is a copy"));
+}
+
+#[test]
+fn a_pod_stays_if_its_workload_cannot_be_read() {
+    let (mut pod, sets) = (object("v1", "Pod", &[DUE]), Type::new("apps/v1", "replicasets"));
+    let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "controller": true});
+    pod["metadata"]["ownerReferences"] = json!([owner]);
+    let served =
+        Scenario::new().object(pod).serves(&Cluster::main(), sets.clone(), "ReplicaSet", true);
+    assert_eq!(served.evaluate::<Expired>().summary(), ["delete Pod/shop/x"]);
+    assert!(served.unreadable(&Cluster::main(), sets).evaluate::<Expired>().steps.is_empty());
+}

@@ -76,15 +76,19 @@ impl Policy for Orphans {
             Vec::from_iter(orphans.iter().filter(|it| it.is_named || named.is_empty()));
         wanted.sort_by_key(|it| !uses.is_stopped(it));
         let mut stops = HashMap::<_, Vec<_>>::new();
-        for orphan @ Orphan { object, reason, .. } in wanted {
+        for orphan @ Orphan { of, object, reason, .. } in wanted {
             let step = Step::delete(object, reason).unless_needed();
             match uses.of(orphan, &self.crd) {
                 Some(why) => run.keep(object, format!("{reason}, but {why}")),
                 None if uses.is_stopped(orphan) => {
                     stops.entry(reason).or_default().push(run.propose(step))
                 }
-                // The host may yet keep a running workload, and then its install must stay too.
-                None if uses.may_serve_its_install(orphan) => {
+                // The host may yet keep a running workload, and then what serves it must stay too.
+                // Custom resources and webhooks are left to the host, which deletes them before it.
+                None if of.namespaced
+                    && !of.api_type.is_custom()
+                    && uses.may_serve_its_install(orphan) =>
+                {
                     run.propose(step.after(stops.get(reason).into_iter().flatten().copied()));
                 }
                 None => drop(run.propose(step)),

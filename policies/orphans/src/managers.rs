@@ -19,6 +19,8 @@ enum Tool {
     Release,
 }
 
+const FLUX: [Tool; 2] = [Tool::Kustomization, Tool::HelmRelease];
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Manager {
     tool: Tool,
@@ -199,9 +201,12 @@ impl Evidence<'_> {
 
     fn of_applier(&mut self, manager: &Manager) -> Option<String> {
         let (run, tool) = (self.run, manager.tool);
-        let served = self.discovery.find(tool.resource()).map(|it| it.api_type.clone());
-        let all = self.appliers.entry(tool).or_insert_with(|| optional(run, served?));
-        let Some(all) = all else {
+        let family = if tool == Tool::Application { &[tool][..] } else { &FLUX };
+        for tool in family {
+            let served = self.discovery.find(tool.resource()).map(|it| it.api_type.clone());
+            self.appliers.entry(*tool).or_insert_with(|| optional(run, served?));
+        }
+        let Some(all) = &self.appliers[&tool] else {
             return Some(format!("{manager} may be in another cluster, or cannot be read"));
         };
         if all.iter().any(|it| manager.is(it)) {
@@ -228,8 +233,7 @@ impl Evidence<'_> {
                 !matches!(run.get::<Nothing>(accounts, "argocd-manager"), Ok(None))
             }
             // A hub that sets up this cluster's Flux leaves its marks on Flux's own objects.
-            _ => all
-                .iter()
+            _ => (family.iter().flat_map(|it| self.appliers[it].iter().flatten()))
                 .flat_map(|it| flux_managers(&it.metadata))
                 .any(|parent| is_alike(&&parent) && !all.iter().any(|it| parent.is(it))),
         };

@@ -84,6 +84,8 @@ fn a_running_workload_stays_with_its_install_unless_its_type_is_named() {
     let subjects = json!({"subjects": [{"kind": "ServiceAccount", "name": "default"}]});
     let rights = object(&format!("{RBAC} RoleBinding shop/reads-settings"), subjects);
     assert_finds(install(1).object(of_release(rights)), &[]);
+    let reader = object("v1 Pod shop/reader", json!({"spec": {"serviceAccountName": "reader"}}));
+    assert_finds(install(1).object(of_release(reader)), &[]);
 }
 
 #[test]
@@ -114,7 +116,9 @@ fn absence_is_proof_only_where_this_clusters_own_tool_manages() {
     assert_finds(both().object(kustomization(json!({}))), &["left"]);
     let mut from_a_hub = kustomization(json!({}));
     from_a_hub["metadata"]["labels"] = marked("", "spokes")["metadata"]["labels"].take();
-    assert_finds(both().object(from_a_hub), &[]);
+    assert_finds(both().object(from_a_hub.clone()), &[]);
+    let release = object("helm.toolkit.fluxcd.io/v2 HelmRelease flux/web", from_a_hub);
+    assert_finds(both().objects([kustomization(json!({})), release]), &[]);
 
     let tracked = |name: &str, id: &str| {
         object(
@@ -189,10 +193,14 @@ fn what_serves_a_named_workload_goes_only_after_it() {
     let install = [
         object("v1 Service shop/door", json!({})),
         object("apps/v1 Deployment shop/server", json!({})),
+        object("a.io/v1 Widget shop/w", json!({})),
     ];
     let scenario = beside_a_release(install.map(of_release));
-    let plan = scenario.argument("types", ["deployments", "services"]).evaluate::<Orphans>();
-    assert_eq!(plan.steps[1].after, ["delete Deployment/shop/server"]);
+    let plan =
+        scenario.argument("types", ["deployments", "services", "widgets"]).evaluate::<Orphans>();
+    let followers = plan.steps.iter().filter(|it| it.after == ["delete Deployment/shop/server"]);
+    assert_eq!(Vec::from_iter(followers.map(|it| &it.summary)), ["delete Service/shop/door"]);
+    assert_eq!(plan.steps.len(), 3);
 }
 
 #[test]

@@ -32,7 +32,8 @@ pub struct Uses<'a> {
     running: HashMap<&'a str, String>,
     /// The UIDs of the orphans that run, and go because their types are named.
     stopped: HashSet<&'a str>,
-    /// The reasons of the installs that bind a role, whose workloads may so read any of its objects.
+    /// The reasons of the installs that bind a role or run as an account of their own. Their
+    /// workloads may read any object through the API.
     with_rights: HashSet<&'a str>,
     /// The UIDs of the owners of each custom resource and workload.
     owners: HashMap<String, Vec<String>>,
@@ -144,6 +145,7 @@ impl<'a> Uses<'a> {
                     continue;
                 }
                 if let Some(Orphan { object, reason, is_named, .. }) = orphan {
+                    self.with_rights.extend((workload.account() != "default").then_some(&**reason));
                     if *is_named && !self.reasons.contains_key(&object.uid) {
                         self.stopped.insert(&object.uid);
                         continue;

@@ -67,6 +67,13 @@ fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
+impl UnavailableGroup {
+    /// See [`Type::is_custom`].
+    pub fn is_custom(&self) -> bool {
+        crate::query::is_custom(&self.group)
+    }
+}
+
 impl ServedType {
     pub fn supports(&self, verb: &str) -> bool {
         self.verbs.iter().any(|supported| supported == verb)

@@ -28,6 +28,11 @@ const BUILT_IN: [&str; 17] = [
     "storage",
 ];
 
+pub(crate) fn is_custom(group: &str) -> bool {
+    let is_built_in = |stem: &str| BUILT_IN.contains(&stem) || stem.ends_with("metrics");
+    group.contains('.') && !group.strip_suffix(".k8s.io").is_some_and(is_built_in)
+}
+
 /// An API type at one version, such as `Type::new("apps/v1", "deployments")`.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -49,8 +54,7 @@ impl Type {
 
     /// Whether something other than Kubernetes itself has brought this type, as with a CRD.
     pub fn is_custom(&self) -> bool {
-        let is_built_in = |stem: &str| BUILT_IN.contains(&stem) || stem.ends_with("metrics");
-        self.group().contains('.') && !self.group().strip_suffix(".k8s.io").is_some_and(is_built_in)
+        is_custom(self.group())
     }
 
     /// See [`Query::on`].

@@ -6,10 +6,13 @@ mod namespaces;
 mod tests;
 mod wire;
 
+use std::cell::LazyCell;
+use std::collections::HashMap;
+
 use kubectl_cleanup_sdk::ServedType;
 use kubectl_cleanup_sdk::prelude::*;
 
-use wire::{ATTACHMENTS, Attachment, Held, HeldMetadata};
+use wire::{ATTACHMENTS, Attachment, Held, HeldMetadata, VOLUMES};
 
 const HELP: &str = "\
 Says what holds each Namespace or object that is terminating: which object, which finalizer,
@@ -84,12 +87,17 @@ impl Stuck {
     }
 
     fn judge(&self, run: &Run, of: Type) -> Result<()> {
+        let (is_of_volumes, attachments) = (of == VOLUMES, LazyCell::new(|| attachments(run)));
         let query = of.in_namespace(run.namespace());
         for object in run.open::<Held>(query.fields(Held::fields(self.finalizer.is_some()))) {
             let object = object?;
             if let Some(since) = self.stuck_since(run, &object.metadata) {
                 let mut diagnosis = finalizers::explain(&object.metadata.finalizers);
-                diagnosis.extend(attachments_of(run, &object));
+                // An attacher's finalizer stays on a volume for as long as it is attached anywhere.
+                let mut finalizers = object.metadata.finalizers.iter();
+                if is_of_volumes && finalizers.any(|it| it.starts_with("external-attacher/")) {
+                    diagnosis.extend(attachments.get(&object.name).cloned());
+                }
                 self.let_go(run, &object, &object.metadata, since, &diagnosis);
             }
         }
@@ -127,16 +135,14 @@ impl Stuck {
     }
 }
 
-/// An attacher's finalizer stays on a volume for as long as it is attached anywhere.
-fn attachments_of(run: &Run, volume: &Object<Held>) -> Vec<String> {
-    let is_attached =
-        volume.metadata.finalizers.iter().any(|it| it.starts_with("external-attacher/"));
-    let all = is_attached.then(|| run.list::<Attachment>(Query::from(ATTACHMENTS).optional()));
-    let all = all.into_iter().flatten().flatten();
-    let own = all
-        .filter(|it| it.spec.source.persistent_volume_name == volume.name && it.uid != volume.uid);
-    own.map(|it| format!("; the VolumeAttachment {it} ties it to the node {}", it.spec.node_name))
-        .collect()
+/// What to add to the diagnosis of each volume, by its name.
+fn attachments(run: &Run) -> HashMap<String, String> {
+    let mut by_volume = HashMap::<_, String>::new();
+    for it in run.list::<Attachment>(Query::from(ATTACHMENTS).optional()).unwrap_or_default() {
+        let text = format!("; the VolumeAttachment {it} ties it to the node {}", it.spec.node_name);
+        *by_volume.entry(it.fields.spec.source.persistent_volume_name).or_default() += &text;
+    }
+    by_volume
 }
 
 fn can_be_stuck(served: &ServedType) -> bool {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use kubectl_cleanup_sdk::prelude::*;
 
+pub const VOLUMES: Type = Type::new("v1", "persistentvolumes");
 pub const ATTACHMENTS: Type = Type::new("storage.k8s.io/v1", "volumeattachments");
 
 fields! {

@@ -49,7 +49,8 @@ impl ClusterCheck<'_> {
         }
         let graph = Graph::new(&self.objects, [].into_iter());
         let mut controllers = graph.controllers();
-        controllers.retain(|it| graph.loses_any(it, essentials));
+        let doomed = graph.doomed(essentials);
+        controllers.retain(|it| doomed.disables(it));
         let types = discovery.types.iter().filter(|it| {
             is_collectable(it)
                 && (it.api_type.is_extension() || is_among(&OFTEN_HELD, &it.api_type))

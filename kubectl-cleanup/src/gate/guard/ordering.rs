@@ -47,9 +47,10 @@ pub(super) fn order<'a>(
         stages::turns(&passed, graph.precedences(&targets, &taken, &paused, &departures));
 
     let effects = departures.iter().filter_map(|it| {
+        let effect = it.effect()?;
         let is_it = |object: &Target| key(object) == key(it.workload);
         let takes_it = |(step, taken): &Passed| is_it(&step.target) || taken.iter().any(is_it);
-        Some((*places.get(passed.iter().position(takes_it)?)?, it.effect()?))
+        Some((*places.get(passed.iter().position(takes_it)?)?, effect))
     });
     for (at, effect) in Vec::from_iter(effects) {
         if let Ok(consequences) = &mut rulings[at] {
@@ -83,7 +84,9 @@ fn early_deletes<'a>(
             format!("it goes with {}, while its controller runs", container.target.short_name());
         let roots = held_roots(contents).into_iter();
         for object in roots.filter(|it| have_steps.insert(key(it))) {
-            let propagation = Propagation::Background;
+            // It must take no more than was guarded and shown for its container.
+            let propagation =
+                if going.orphans(object) { Propagation::Orphan } else { Propagation::Background };
             let action = Action::Delete { propagation, clear_finalizers: false };
             let step = Step::new(object.clone(), action, reason.clone());
             steps.push(Step { is_sensitive: container.is_sensitive, ..step });

@@ -78,19 +78,30 @@ fn waits(steps: &[Passed], precedences: Vec<Precedence>) -> Vec<Wait> {
         steps[at].1.iter().for_each(|it| takers.entry(key(it)).or_default().push(at));
     }
     let takers_of = |object: &Target| takers.get(&key(object)).cloned().unwrap_or_default();
-    let waits = precedences.into_iter().map(|Precedence { first: prerequisite, then }| {
-        let first = prerequisite.objects.iter().filter_map(|it| takers_of(it).first().copied());
-        let first: BTreeSet<_> = first.collect();
-        let mut then: BTreeSet<_> = then.into_iter().flat_map(takers_of).collect();
-        if prerequisite.until == Until::Deleted {
-            // A step that takes one of them along need not wait for it.
-            let taking = prerequisite.objects.iter().flat_map(takers_of);
-            taking.for_each(|at| _ = then.remove(&at));
-        }
-        then.retain(|at| !first.contains(at) && !steps[*at].0.only_waits());
+    let first_taker = |object: &Target| takers.get(&key(object)).map(|all| all[0]);
+    let wait = |prerequisite: Prerequisite, then| {
+        let first = prerequisite.objects.iter().filter_map(first_taker).collect();
         Wait { prerequisite: Some(prerequisite.into()), first, then }
-    });
-    waits.collect()
+    };
+    let mut waits = Vec::new();
+    for Precedence { first, then } in precedences {
+        let mut then: BTreeSet<_> = then.into_iter().flat_map(takers_of).collect();
+        then.retain(|at| !steps[*at].0.only_waits());
+        if first.until == Until::Deleted {
+            // A step that takes one of them along need not wait for it.
+            first.objects.iter().flat_map(takers_of).for_each(|at| _ = then.remove(&at));
+        }
+        // A step that itself removes some of them, as a Namespace may, still waits for the rest.
+        let takers = first.objects.iter().filter_map(first_taker);
+        let both: BTreeSet<_> = takers.filter(|at| then.remove(at)).collect();
+        if !both.is_empty() {
+            let is_anothers = |it: &&Target| first_taker(it).is_none_or(|at| !both.contains(&at));
+            let objects = first.objects.iter().filter(is_anothers).cloned().collect();
+            waits.push(wait(Prerequisite { objects, until: first.until }, both));
+        }
+        waits.push(wait(first, then));
+    }
+    waits
 }
 
 fn policys_own(steps: &[Passed]) -> Vec<Wait> {

@@ -1,11 +1,12 @@
 //! What the findings of a scan cost.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use bytesize::ByteSize;
 
 use crate::gate::guard::Guarded;
 use crate::model::ApiType;
+use crate::record::VolumeRecord;
 use crate::report::table::Table;
 use crate::report::terminal::counted;
 
@@ -24,21 +25,24 @@ pub struct Stakes {
 }
 
 impl Stakes {
-    /// Counts each object once. The host's own patches are no findings.
+    /// Counts each object and each disk once. The host's own patches are no findings.
     pub fn of<'a>(steps: impl IntoIterator<Item = &'a Guarded>) -> Self {
         let (mut seen, mut all) = (HashSet::new(), Self::default());
+        let (mut freed, mut billed) = (HashMap::new(), HashMap::new());
         let findings = steps.into_iter().filter(|step| step.held_until().is_none());
         for step in
             findings.filter(|step| seen.insert((&step.member().context, &step.target.object.uid)))
         {
+            let place = (&step.member().context, step.target.cluster());
             let effects = step.impact().into_iter().flat_map(|it| &it.effects);
-            all.billed =
-                all.billed.saturating_add(sum(effects.filter_map(|it| it.storage.as_deref())));
-            all.freed = all.freed.saturating_add(freed(step));
+            billed.extend(
+                effects.filter_map(|it| Some(((place, &it.object.name), it.storage.as_deref()?))),
+            );
+            freed.extend(disks_freed(step).into_iter().map(|(disk, size)| ((place, disk), size)));
             all.balancers += usize::from(step.tag.as_deref() == Some(LOAD_BALANCER));
             all.count += 1;
         }
-        all
+        Self { freed: sum(freed.into_values()), billed: sum(billed.into_values()), ..all }
     }
 
     pub fn describe(&self) -> Option<String> {
@@ -78,23 +82,24 @@ pub fn unless_zero(count: usize) -> String {
     if count > 0 { count.to_string() } else { String::new() }
 }
 
-/// For a claim or a volume only the host knows whether its disk goes too.
-fn freed(step: &Guarded) -> u64 {
+/// Each with what tells it apart, and its size. For a claim or a volume only the host knows whether
+/// its disk goes too.
+fn disks_freed(step: &Guarded) -> Vec<(&str, &str)> {
     let is_a_disk = step.target.is(ApiType::CLAIMS) || step.target.is(ApiType::VOLUMES);
     match step.storage.as_deref().filter(|_| !is_a_disk || step.destroys_own_disk()) {
-        Some(own) => quantity(own).unwrap_or_default(),
-        None => of_volumes(step),
+        Some(own) => vec![(&step.target.object.uid, own)],
+        None => volumes(step).map(|it| (&*it.name, &*it.storage)).collect(),
     }
 }
 
 /// What the policy says that the target holds, or else the volumes that would go with it.
 pub fn storage(step: &Guarded) -> u64 {
-    step.storage.as_deref().and_then(quantity).unwrap_or_else(|| of_volumes(step))
+    let of_volumes = || sum(volumes(step).map(|it| &*it.storage));
+    step.storage.as_deref().and_then(quantity).unwrap_or_else(of_volumes)
 }
 
-fn of_volumes(step: &Guarded) -> u64 {
-    let volumes = step.cascade().into_iter().flat_map(|it| it.volumes.iter().chain(&it.held));
-    sum(volumes.map(|it| &*it.storage))
+fn volumes(step: &Guarded) -> impl Iterator<Item = &VolumeRecord> {
+    step.cascade().into_iter().flat_map(|it| it.volumes.iter().chain(&it.held))
 }
 
 fn sum<'a>(quantities: impl Iterator<Item = &'a str>) -> u64 {

@@ -63,7 +63,8 @@ impl Sighting {
     pub fn first_made(all: &[Self]) -> Option<&Self> {
         all.iter().rev().filter(|it| it.was_deleted).min_by_key(|it| {
             let saved = it.saved.as_ref().and_then(|it| it.load().ok());
-            saved.map(|it| outline(&it)["metadata"]["creationTimestamp"].to_string())
+            let time = saved.map(|it| outline(&it)["metadata"]["creationTimestamp"].to_string());
+            (time.is_none(), time)
         })
     }
 }

@@ -65,8 +65,10 @@ pub fn select(run: PastRun, options: &Options) -> Result<Selection> {
             Err(error) => unreadable.push((object, error)),
         }
     }
-    // If nothing can be read, the key is wrong or the journal is lost.
-    if let Some((_, error)) = unreadable.pop_if(|_| items.is_empty() && contents.is_empty()) {
+    // If nothing can be read, the key is wrong or the journal is lost. What is named must be there.
+    let is_all = items.is_empty() && contents.is_empty();
+    unreadable.retain(|(object, _)| is_all || options.asks_for(object));
+    if let Some((_, error)) = unreadable.pop_if(|_| is_all || !options.names.is_empty()) {
         return Err(match error.is::<Failure>() {
             true => error,
             false => error.context(format!("the journal of run {id} is damaged")),
@@ -225,6 +227,15 @@ fn named(items: &[Item], names: &[ObjectName], run: &str) -> Result<HashSet<Stri
         named.extend(matches.into_iter().map(|item| item.old_uid.clone()));
     }
     Ok(named)
+}
+
+impl Options {
+    fn asks_for(&self, object: &ObjectRecord) -> bool {
+        match &self.names[..] {
+            [] => self.namespace.is_none() || self.namespace == object.namespace,
+            names => names.iter().any(|name| name.means(object)),
+        }
+    }
 }
 
 impl Item {
