@@ -1,7 +1,9 @@
 //! Finding an object across runs, and telling namesakes apart.
 
+use std::fs;
+
 use e2e::objects::{config_map, merged};
-use e2e::{Cluster, Value, json};
+use e2e::{Cli, Cluster, Value, json};
 
 use super::scene::*;
 
@@ -29,9 +31,9 @@ fn namesakes_are_told_apart_by_their_namespace() {
     assert_eq!(maps.each_ref().map(|it| cluster.exists(it)), [true, false]);
 }
 
-#[test]
-fn of_an_object_and_its_blank_replacement_the_first_comes_back() {
-    let (cluster, cli) = (Cluster::shared(), Cluster::shared().cli());
+/// One run deletes a ConfigMap, and then its blank replacement.
+fn delete_twice(cli: &Cli) -> Value {
+    let cluster = Cluster::shared();
     let ns = cluster.namespace("twice");
     let mut watcher = cli.spawn(format!("expired cm -n {ns} --watch --yes"));
     watcher.wait_for_stderr("watching");
@@ -39,15 +41,32 @@ fn of_an_object_and_its_blank_replacement_the_first_comes_back() {
         cluster.wait_until_gone(&cluster.create(&holding(&ns, text)));
     }
     watcher.stop(e2e::Signal::TERM).succeeds();
-    let id = cli.run("history -o json").json().to_string();
-    assert!(id.contains("expired"), "{id}");
+    holding(&ns, "")
+}
 
+#[test]
+fn of_an_object_and_its_blank_replacement_the_first_comes_back() {
+    let (cluster, cli) = (Cluster::shared(), Cluster::shared().cli());
+    let map = delete_twice(&cli);
     let saved = cli.run("history last cm/settings --saved -o json").succeeds().json();
     assert_eq!(saved["data"]["key"], "precious");
-    let map = holding(&ns, "");
     cli.run("restore last --dry-run --latest").succeeds();
     cli.run("restore last --yes").succeeds().says("--latest");
     assert_eq!(cluster.get(&map)["data"]["key"], "precious");
+}
+
+#[test]
+fn a_blank_replacement_does_not_stand_in_for_a_damaged_backup() {
+    let (cluster, cli) = (Cluster::shared(), Cluster::shared().cli());
+    let map = delete_twice(&cli);
+    let journal = fs::read_dir(cli.state_dir()).unwrap().next().unwrap().unwrap().path();
+    let text = fs::read_to_string(&journal).unwrap();
+    fs::write(journal, text.replacen("\"precious\"", "\"precious", 1)).unwrap();
+
+    cli.run("restore last --yes").exits(1).says("damaged").says("--latest");
+    assert!(!cluster.exists(&map));
+    cli.run("restore last --yes --latest").exits(1).says("damaged");
+    assert_eq!(cluster.get(&map)["data"]["key"], "");
 }
 
 #[test]

@@ -7,22 +7,28 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
+use lz4_flex::block::{compress_with_dict, decompress_with_dict};
 use parking_lot::Mutex;
 
 use super::failure::Failure;
 
-const LARGE_BYTES: usize = 16 << 10;
-/// What the large texts of a process may take of its memory.
+const LARGE_BYTES: usize = 1 << 10;
+/// What the large texts of a process may take of its memory as they are.
 const MEMORY_BYTES: usize = 32 << 20;
+/// Past that budget, shorter texts are compressed. Each could keep a whole file from going.
+const FILED_BYTES: usize = 16 << 10;
+/// Neighbours in a list are alike, so this many are compressed against the first of them.
+const TEXTS_PER_SAMPLE: usize = 32;
 /// A temporary file is only appended to, up to this size. It goes with the last of its texts.
 const FILE_BYTES: u64 = 64 << 20;
 
 static IN_MEMORY: AtomicUsize = AtomicUsize::new(0);
 /// Its lock is also held to move the cursor of any of the files.
 static LATEST_FILE: Mutex<Weak<File>> = Mutex::new(Weak::new());
+static LATEST_SAMPLE: Mutex<Option<Arc<[u8]>>> = Mutex::new(None);
 
-/// Past a budget, large ones go to temporary files that have no names. If there can be no such
-/// file, they stay in memory.
+/// Past a budget, large ones are compressed, and the largest go to temporary files that have no
+/// names. If there can be no such file, they stay in memory.
 #[derive(Debug, Clone)]
 pub struct Text(Size);
 
@@ -35,6 +41,7 @@ enum Size {
 #[derive(Debug)]
 enum Large {
     InMemory(Box<str>),
+    Compressed { sample: Arc<[u8]>, block: Box<[u8]>, length: usize },
     InFile { file: Arc<File>, at: u64, length: usize },
 }
 
@@ -50,21 +57,35 @@ impl Text {
 
     pub fn bytes(&self) -> usize {
         match &self.0 {
-            Size::Large(large) if let Large::InFile { length, .. } = **large => length,
-            _ => self.read().map_or(0, |text| text.len()),
+            Size::Small(text) => text.len(),
+            Size::Large(large) => match &**large {
+                Large::InMemory(text) => text.len(),
+                Large::Compressed { length, .. } | Large::InFile { length, .. } => *length,
+            },
         }
     }
 }
 
 impl Large {
     fn new(text: &str) -> Self {
-        if IN_MEMORY.load(Relaxed) + text.len() > MEMORY_BYTES
-            && let Ok(written) = Self::write(text)
-        {
-            return written;
+        if IN_MEMORY.load(Relaxed) + text.len() > MEMORY_BYTES {
+            if text.len() < FILED_BYTES {
+                return Self::compress(text.as_bytes());
+            } else if let Ok(written) = Self::write(text) {
+                return written;
+            }
         }
         IN_MEMORY.fetch_add(text.len(), Relaxed);
         Self::InMemory(text.into())
+    }
+
+    fn compress(text: &[u8]) -> Self {
+        let mut latest = LATEST_SAMPLE.lock();
+        latest.take_if(|sample| Arc::strong_count(sample) > TEXTS_PER_SAMPLE);
+        let sample = latest.get_or_insert_with(|| text.into()).clone();
+        drop(latest);
+        let block = compress_with_dict(text, &sample).as_slice().into();
+        Self::Compressed { sample, block, length: text.len() }
     }
 
     fn write(text: &str) -> io::Result<Self> {
@@ -80,16 +101,20 @@ impl Large {
     }
 
     fn read(&self) -> io::Result<Cow<'_, str>> {
-        match self {
-            Self::InMemory(text) => Ok(Cow::Borrowed(text)),
+        let bytes = match self {
+            Self::InMemory(text) => return Ok(Cow::Borrowed(text)),
+            Self::Compressed { sample, block, length } => {
+                decompress_with_dict(block, *length, sample).expect("it was compressed here")
+            }
             Self::InFile { file, at, length } => {
                 let (mut file, mut bytes) = (&**file, vec![0; *length]);
                 let _cursor = LATEST_FILE.lock();
                 file.seek(SeekFrom::Start(*at))?;
                 file.read_exact(&mut bytes)?;
-                String::from_utf8(bytes).map(Cow::Owned).map_err(io::Error::other)
+                bytes
             }
-        }
+        };
+        String::from_utf8(bytes).map(Cow::Owned).map_err(io::Error::other)
     }
 }
 
@@ -140,6 +165,11 @@ mod tests {
             assert!(text.read().unwrap() == text_of(number) && *text != texts[(number + 1) % 60]);
         }
         assert!(IN_MEMORY.load(Relaxed) <= MEMORY_BYTES && first_file.upgrade().is_none());
+
+        let shorter = |number: usize| format!("é{number:04}").repeat(200 + number);
+        let many: Vec<Text> = (0..1000).map(|number| shorter(number).as_str().into()).collect();
+        assert!(LATEST_SAMPLE.lock().is_some());
+        assert!(many.iter().zip(0..).all(|(text, number)| text.read().unwrap() == shorter(number)));
 
         LATEST_FILE.lock().upgrade().unwrap().set_len(0).unwrap();
         assert!(texts.iter().any(|text| text.read().is_err()));

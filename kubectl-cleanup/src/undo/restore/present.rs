@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::selection::{Change, Item};
 use crate::model::source::{Cause, Source};
 use crate::model::{ApiType, Cluster, Discovery, Fields, Query, ServedType, Target, metadata_of};
+use crate::record::ObjectRecord;
 use crate::undo::stored::outline;
 
 pub const ACCOUNTS: &str = "serviceaccounts";
@@ -66,6 +67,11 @@ impl Location {
 
     pub fn of(target: &Target) -> Self {
         Self::beside(target, &target.api_type().to_string(), &target.object.name)
+    }
+
+    pub fn of_record(object: &ObjectRecord) -> Self {
+        let resource = object.api_type().to_string();
+        Self::new(&object.cluster(), &resource, object.namespace.as_deref(), &object.name)
     }
 
     /// In the same namespace.

@@ -58,11 +58,25 @@ pub fn select(run: PastRun, options: &Options) -> Result<Selection> {
     let id = run.heading.run.run;
     let lacks_backups = run.steps.iter().any(|it| it.backups.is_empty() && it.may_have_deleted());
     let (mut items, mut contents, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
-    for (object, item) in run.steps.into_iter().flat_map(items_of) {
-        match item {
-            Ok(item) if item.taken_by.is_empty() => items.push(item),
-            Ok(item) => contents.push(item),
-            Err(error) => unreadable.push((object, error)),
+    // The UID of the first object of each name, if its backup is lost.
+    let (mut seen, mut lost) = (HashSet::new(), HashMap::new());
+    for step in run.steps {
+        let mut note = |object: &ObjectRecord, is_lost| {
+            let place = Location::of_record(object);
+            if seen.insert(place.clone()) && is_lost {
+                lost.insert(place, object.uid.clone());
+            }
+        };
+        if run.damage.is_some() && step.backups.is_empty() && step.may_have_deleted() {
+            note(&step.record.object, true);
+        }
+        for (object, item) in items_of(step) {
+            note(&object, item.is_err());
+            match item {
+                Ok(item) if item.taken_by.is_empty() => items.push(item),
+                Ok(item) => contents.push(item),
+                Err(error) => unreadable.push((object, error)),
+            }
         }
     }
     // If nothing can be read, the key is wrong or the journal is lost. What is named must be there.
@@ -91,7 +105,7 @@ pub fn select(run: PastRun, options: &Options) -> Result<Selection> {
         ensure!(!wanted.is_empty(), "run {id} has no backup of anything in namespace {namespace}");
         items.retain(|item| wanted.contains(&item.old_uid));
     }
-    let (items, passed_over) = one_for_each_name(items, options.latest);
+    let (items, passed_over) = one_for_each_name(items, &lost, options.latest);
     let problems = unreadable.into_iter().map(|(ObjectRecord { kind, name, .. }, error)| {
         format!("the backup of {kind} {name} is damaged, so it cannot be restored: {error:#}")
     });
@@ -156,15 +170,25 @@ fn each_once(mut own: Vec<Item>, contents: Vec<Item>) -> Vec<Item> {
     own
 }
 
-/// What was deleted after the first of a name is most often a controller's blank replacement.
-fn one_for_each_name(items: Vec<Item>, latest: bool) -> (Vec<Item>, Vec<Kept>) {
+/// What was deleted after the first of a name is most often a controller's blank replacement. So it
+/// does not stand in for a first one that is `lost`.
+fn one_for_each_name(
+    items: Vec<Item>,
+    lost: &HashMap<Location, String>,
+    latest: bool,
+) -> (Vec<Item>, Vec<Kept>) {
     let mut chosen = HashMap::new();
-    for (at, item) in items.iter().enumerate().filter(|(_, item)| item.was_deleted) {
+    let may_be_chosen =
+        |it: &Item| latest || lost.get(&it.place).is_none_or(|uid| *uid == it.old_uid);
+    for (at, item) in items.iter().enumerate().filter(|(_, it)| it.was_deleted && may_be_chosen(it))
+    {
         let own = (item.facts.created, at);
         let known = chosen.entry(item.place.clone()).or_insert(own);
         *known = if latest { own.max(*known) } else { own.min(*known) };
     }
-    let is_chosen = |(at, item): &(usize, Item)| !item.was_deleted || chosen[&item.place].1 == *at;
+    let is_chosen = |(at, item): &(usize, Item)| {
+        !item.was_deleted || chosen.get(&item.place).is_some_and(|it| it.1 == *at)
+    };
     let (chosen, others): (Vec<_>, Vec<_>) = items.into_iter().enumerate().partition(is_chosen);
     let passed_over: HashSet<_> = others.iter().map(|(_, it)| &it.old_uid).collect();
     let has_a_taker = |it: &Item| {
