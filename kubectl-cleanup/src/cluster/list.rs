@@ -26,6 +26,8 @@ const METADATA_LIST: &str =
 const FIRST_PAGE: usize = 500;
 const SMALL_PAGE_BYTES: usize = 4 << 20;
 const LARGE_PAGE_BYTES: usize = 32 << 20;
+/// Two pages at once take two of the server's cores, which other clients would feel in a long list.
+const SHORT_LIST_BYTES: usize = 64 << 20;
 /// Assumed if a selector has left the first page empty.
 const USUAL_ITEM_BYTES: usize = 64 << 10;
 const MAX_PAGE: usize = 20_000;
@@ -59,6 +61,8 @@ struct Cursor {
     /// Empty for the first.
     token: String,
     limit: usize,
+    /// Whether to ask while the page before it is still arriving.
+    is_asked_ahead: bool,
 }
 
 /// The answer for a page, if it has been asked for ahead of its turn.
@@ -97,7 +101,8 @@ impl Connection {
 
 impl<'a> Listing<'a> {
     async fn run(mut self) -> Result<(), HttpError> {
-        let mut next = Some((Cursor { token: String::new(), limit: FIRST_PAGE }, None));
+        let first = Cursor { token: String::new(), limit: FIRST_PAGE, is_asked_ahead: false };
+        let mut next = Some((first, None));
         while let Some((cursor, begun)) = next {
             self.passed_on = 0;
             next = match self.page(&cursor, begun).await {
@@ -111,14 +116,14 @@ impl<'a> Listing<'a> {
         Ok(())
     }
 
-    /// Passes one page on. The server prepares the next one meanwhile, which takes it as long.
+    /// Passes one page on. The server may prepare the next one meanwhile, which takes it as long.
     async fn page(
         &mut self,
         cursor: &Cursor,
         mut begun: Begun<'a>,
     ) -> Result<Option<(Cursor, Begun<'a>)>, HttpError> {
         let (connection, query, accept) = (self.connection, self.query, self.accept);
-        let request = |Cursor { token, limit }: &Cursor| {
+        let request = |Cursor { token, limit, .. }: &Cursor| {
             let path = url::list(query, &[("limit", &*limit.to_string()), ("continue", token)]);
             connection.read(path, accept, if token.is_empty() { FIRST_WAIT } else { LONG_WAIT })
         };
@@ -128,10 +133,10 @@ impl<'a> Listing<'a> {
                 Some(answer) => answer?,
                 None => read.open().await?,
             };
-            let (announce, announced) = oneshot::channel();
+            let (announce, announced) = oneshot::channel::<Cursor>();
             let begin_next = async {
                 let Ok(next) = announced.await else { return Ok(None) };
-                let begun = match connection.has_reads_to_spare() {
+                let begun = match next.is_asked_ahead && connection.has_reads_to_spare() {
                     true => Some(request(&next).open().await),
                     false => None,
                 };
@@ -242,6 +247,23 @@ impl Cursor {
         let token = list.r#continue.clone().filter(|token| !token.is_empty())?;
         let left = list.remaining_item_count.unwrap_or(usize::MAX).saturating_mul(bytes_per_item);
         let bytes = (left / 4).clamp(SMALL_PAGE_BYTES, LARGE_PAGE_BYTES);
-        Some(Self { token, limit: (bytes / bytes_per_item).clamp(1, MAX_PAGE) })
+        let limit = (bytes / bytes_per_item).clamp(1, MAX_PAGE);
+        Some(Self { token, limit, is_asked_ahead: left <= SHORT_LIST_BYTES })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_what_is_known_to_be_a_short_list_is_asked_for_ahead() {
+        for (left, expected) in [(Some(20_000), true), (Some(150_000), false), (None, false)] {
+            let list = json!({"continue": "token", "remainingItemCount": left});
+            let next = Cursor::after(&serde_json::from_value(list).unwrap(), 2000).unwrap();
+            assert_eq!(next.is_asked_ahead, expected, "{left:?}");
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use e2e::{Cli, Cluster, Invocation};
 
-use crate::bench::measure::{self, Measurement};
+use crate::bench::measure;
 use crate::bench::report::{Series, Target, heading};
 use crate::bench::{Bench, fill, floors};
 
@@ -15,20 +15,23 @@ const COMMANDS: [&str; 3] =
     ["scan -A --older-than 0s", "why cm/config-000001 -n team-000001", "teardown -A --dry-run"];
 
 pub fn run(bench: &Bench) -> Result<()> {
-    let tenth = at_size(bench, bench.count(15_000), bench.repeats)?;
+    let tenth = at_size(bench, &bench.cluster(), bench.count(15_000), bench.repeats)?;
     // Measured once: it takes minutes.
-    let whole = at_size(bench, bench.count(150_000), 1)?;
+    let cluster = bench.cluster();
+    let whole = at_size(bench, &cluster, bench.count(150_000), 1)?;
     for ((command, tenth), whole) in COMMANDS.iter().zip(tenth).zip(whole) {
         whole.over(&tenth).judge(&format!("Growth of `{command}`"), "times", Target::AtMost(10.0));
     }
-    Ok(())
+    let cli = bench.cli(&cluster.admin());
+    show_cost(&cluster, "`scan`", cli.command(COMMANDS[0]))?;
+    show_cost(&cluster, "`kubectl get pods -A -o name`", cli.kubectl("get pods -A -o name"))
 }
 
 /// Gives the times of each command.
-fn at_size(bench: &Bench, pods: usize, repeats: usize) -> Result<[Series; 3]> {
-    let (cluster, namespaces) = (bench.cluster(), pods.div_ceil(30).max(2));
+fn at_size(bench: &Bench, cluster: &Cluster, pods: usize, repeats: usize) -> Result<[Series; 3]> {
+    let namespaces = pods.div_ceil(30).max(2);
     heading(&format!("{pods} Pods in {namespaces} namespaces"));
-    fill::workloads(&cluster, pods, namespaces * 3, namespaces)?;
+    fill::workloads(cluster, pods, namespaces * 3, namespaces)?;
     let cli = bench.cli(&cluster.admin());
     let lists = lists_of_a_scan(&cli);
     cli.run("teardown -n default --dry-run").succeeds();
@@ -37,17 +40,11 @@ fn at_size(bench: &Bench, pods: usize, repeats: usize) -> Result<[Series; 3]> {
     for _ in 0..repeats {
         floor.push(floors::raw_lists(&cluster.admin(), &lists)?.seconds);
         for (at, command) in COMMANDS.into_iter().enumerate() {
-            let run = match at {
-                0 if seconds[0].0.is_empty() => {
-                    with_its_cost(&cluster, "`scan`", cli.command(command))?
-                }
-                _ => measure::command(cli.command(command))?,
-            };
+            let run = measure::command(cli.command(command))?;
             seconds[at].push(run.seconds);
             megabytes[at].push(run.megabytes);
         }
     }
-    with_its_cost(&cluster, "`kubectl get pods -A -o name`", cli.kubectl("get pods -A -o name"))?;
     floor.show(&format!("The {} raw lists of `scan`", lists.len()), "s");
     seconds[0].over(&floor).judge("`scan` / its raw lists", "times", Target::AtMost(1.15));
     for (at, command) in COMMANDS.into_iter().enumerate() {
@@ -68,8 +65,8 @@ fn lists_of_a_scan(cli: &Cli) -> Vec<String> {
 }
 
 /// Shows what a command costs the server, and another client that gets one object at a time.
-fn with_its_cost(cluster: &Cluster, label: &str, command: Invocation) -> Result<Measurement> {
-    let server = cluster.api_server_pid().context("the server is not running")?;
+fn show_cost(cluster: &Cluster, label: &str, command: Invocation) -> Result<()> {
+    let server = fresh_server(cluster)?;
     let probe = || {
         sleep(Duration::from_millis(20));
         let start = Instant::now();
@@ -89,9 +86,24 @@ fn with_its_cost(cluster: &Cluster, label: &str, command: Invocation) -> Result<
     })?;
     Series::from(measure::usage_of(server)?.0 - before.0)
         .show(&format!("{label}: the server's processor time"), "s");
-    Series::from(peak - before.1).show("The growth of the server's memory", "MB");
+    Series::from(before.1).show("The server's memory before", "MB");
+    Series::from(peak).show("Its peak", "MB");
     Series::from(run.processor_seconds).show("The client's processor time", "s");
     usual.show("Another client's usual latency", "ms");
     latency.over(&usual).judge("Its latency meanwhile / usual", "times", Target::AtMost(2.0));
-    Ok(run)
+    Ok(())
+}
+
+/// A server keeps the memory that earlier lists took, which would hide what the next one takes.
+/// Gives the process ID of a new one, once that has filled its caches.
+fn fresh_server(cluster: &Cluster) -> Result<u32> {
+    cluster.restart_api_server();
+    let server = cluster.api_server_pid().context("the server is not running")?;
+    loop {
+        let (before, _) = measure::usage_of(server)?;
+        sleep(Duration::from_secs(1));
+        if measure::usage_of(server)?.0 - before < 0.1 {
+            return Ok(server);
+        }
+    }
 }
