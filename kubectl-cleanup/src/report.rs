@@ -16,6 +16,7 @@ mod progress;
 mod prompt;
 mod row;
 pub mod scan;
+pub mod screen;
 mod summary;
 mod table;
 pub mod terminal;

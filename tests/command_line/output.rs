@@ -79,6 +79,30 @@ fn show_kept_says_why_a_volume_stays() {
 }
 
 #[test]
+fn at_80_columns_the_terminal_has_no_word_to_split() {
+    let litter = Litter::new(1);
+    let cli = litter.cluster.cli();
+    let commands = [
+        (String::new(), 0),
+        ("policy show unused".to_owned(), 0),
+        (litter.policy("--dry-run --show-kept"), 0),
+        (litter.policy(format!("--dry-run --exclude pv/{}", "no-such-volume-".repeat(3))), 0),
+        (format!("delete {} x", "no-such-type-".repeat(4)), 1),
+        (litter.policy("--yes"), 0),
+        ("history last".to_owned(), 0),
+        (format!("history pv/{}", litter.name(0)), 0),
+    ];
+    for (words, code) in commands {
+        let script = format!("stty cols 80; exec {} {words}", e2e::binary().display());
+        let run = cli.program("sh", "-c").arg(script).env("NO_COLOR", "1").whole_terminal();
+        let run = run.wait().exits(code);
+        // The spinner draws over its own line.
+        let mut lines = run.stderr.lines().filter(|line| !line.contains(ESCAPE));
+        assert!(lines.all(|line| line.trim_end().chars().count() <= 80), "{run}");
+    }
+}
+
+#[test]
 fn a_terminal_has_colour_unless_no_color_is_set() {
     let litter = Litter::new(1);
     let is_coloured = |cli: e2e::Invocation| {

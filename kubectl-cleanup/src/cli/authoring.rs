@@ -47,7 +47,7 @@ pub async fn run(command: Command) -> Result<u8> {
                 .map_err(|error| Failure::from(error).usage())?;
             scaffold::create(&name, language)?;
             terminal::print(&format!("created {name}\n"))?;
-            terminal::inform(format!("next: cd {name} && kubectl cleanup policy test"));
+            terminal::suggest("next", &format!("cd {name} && kubectl cleanup policy test"));
         }
         Command::Build => {
             let component = build(&Project::here()?).await?;

@@ -1,14 +1,15 @@
 //! The help that `kubectl cleanup` alone prints.
 
-use clap::Arg;
 use std::collections::HashSet;
 
 use anyhow::Result;
-use clap::{Command, CommandFactory};
+use clap::{Arg, Command, CommandFactory};
+use console::Term;
 
 use super::flags::RunFlags;
 use super::{Cli, NAME, names};
 use crate::catalog::{self, Form};
+use crate::report::screen::{Screen, wrapped};
 use crate::report::terminal::{self, safe};
 
 /// For a command line that names no policy and no subcommand.
@@ -47,11 +48,14 @@ pub fn print(words: &[String]) -> Result<u8> {
         .max()
         .unwrap_or_default();
     let mut text = String::from(
-        "Deletes what a policy selects. It shows the plan, asks first, and keeps a backup.\n",
+        "Deletes what a policy selects. It shows the plan, asks, and keeps a backup.\n",
     );
+    let (columns, margin) = (Screen::columns_of(&Term::stdout()), " ".repeat(width + 4));
     for (title, rows) in sections {
         text += &format!("\n{}\n", console::style(format!("{title}:")).bold());
-        text.extend(rows.iter().map(|(name, about)| format!("  {name:width$}  {}\n", safe(about))));
+        text.extend(rows.iter().map(|(name, about)| {
+            wrapped(&safe(about), columns, &format!("  {name:width$}  "), &margin)
+        }));
     }
     text += &format!(
         "\nUsage: {NAME} POLICY [its arguments] [--dry-run | --yes]\n       {NAME} POLICY --help\n       {NAME} options\n\nPOLICY is a name above, or the path of a rule file or a .wasm.\n"

@@ -99,6 +99,9 @@ impl fmt::Display for Grant {
         if let Some(prefix) = &self.prefix {
             write!(f, " under {prefix}")?;
         }
+        if self.cluster_wide {
+            write!(f, " in every namespace")?;
+        }
         if let Some(Condition { parameter, is }) = &self.when {
             write!(f, " (when {parameter} is {is})")?;
         }

@@ -13,8 +13,9 @@ use tokio::sync::watch;
 use super::document::{Document, Format};
 use super::fold::fold;
 use super::progress::Progress;
+use super::screen::{Screen, fitted};
 use super::summary::summarise;
-use super::table::{Screen, Table};
+use super::table::Table;
 use super::terminal::{self, safe};
 use super::{Metrics, Webhook, lines, log, plan, prompt};
 use crate::engine::{Event, KeptObjects, Level, Observer, Remark, Report, Status, StepReport};
@@ -26,7 +27,7 @@ use crate::support::failure::Failure;
 use crate::undo::keys::Keys;
 
 const STOPPING: &str =
-    "interrupted: stopping once the writes in flight have finished; signal again to end now\n";
+    "interrupted: stopping once the writes in flight have finished; signal again to end now";
 
 pub struct Presentation {
     pub format: Format,
@@ -91,12 +92,12 @@ impl Observer for Console {
             Event::Finished(step) => self.show_step(&step),
             Event::Printed(text) => self.tell(&format!("{}\n", safe(&text))),
             Event::Remark(remark) => match remark.level {
-                Level::Note => self.tell(&format!("{}\n", safe(&remark.to_string()))),
+                Level::Note => self.tell(&terminal::note_line(&remark.to_string())),
                 Level::Warning => self.warnings.push(remark),
                 Level::Error => self.errors.push(remark),
             },
             Event::Evaluated { took, .. } => tracing::debug!("evaluated in {took:.0?}"),
-            Event::Stopping => self.tell(STOPPING),
+            Event::Stopping => self.tell(&terminal::note_line(STOPPING)),
             Event::Status(status) => self.show_status(&status),
         }
     }
@@ -299,8 +300,7 @@ impl Console {
     }
 
     fn add_line(&mut self, line: &str) {
-        self.unwritten.push_str(&safe(line));
-        self.unwritten.push('\n');
+        self.unwritten += &fitted(&safe(line), &Term::stdout());
     }
 
     fn flush(&mut self) {

@@ -1,9 +1,11 @@
 //! Policies, their grants, and the roles that they need.
 
 use anyhow::Result;
+use console::Term;
 use serde::Serialize;
 
 use super::Format;
+use super::screen::fitted;
 use super::table::Table;
 use super::terminal::{self, safe, safe_lines};
 use crate::catalog::{Form, LoadedPolicy};
@@ -92,10 +94,9 @@ pub fn print_one(entry: &LoadedPolicy, format: Format) -> Result<()> {
                 ]
             });
             let roles = roles.iter().map(|role| [role.name.clone(), role.help.clone()]);
-            let help = if help.is_empty() { String::new() } else { safe_lines(help) + "\n" };
             let sections = [
-                overview(entry, &[]),
-                help,
+                fitted(&overview(entry, &[]), &Term::stdout()),
+                fitted(&safe_lines(help), &Term::stdout()),
                 Table::new(["PARAMETER", "TYPE", "HELP"], parameters).in_format(Format::Table),
                 Table::new(["ROLE", "HELP"], roles).in_format(Format::Table),
                 rule_text(entry)?,
@@ -109,7 +110,7 @@ pub fn print_one(entry: &LoadedPolicy, format: Format) -> Result<()> {
 
 /// What a user is asked to trust at an install.
 pub fn show_for_approval(entry: &LoadedPolicy, widened: &[&Grant]) {
-    terminal::write_stderr(&overview(entry, widened));
+    terminal::write_stderr(&fitted(&overview(entry, widened), &Term::stderr()));
 }
 
 pub fn print_manifests(objects: &[serde_json::Value]) -> Result<()> {

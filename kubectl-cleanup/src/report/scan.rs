@@ -12,7 +12,8 @@ use console::{Term, style};
 use serde::Serialize;
 
 use super::fold::fold;
-use super::table::{Screen, Table, wrapped};
+use super::screen::{Screen, wrapped};
+use super::table::Table;
 use super::terminal::{self, counted, safe};
 use super::{Document, Format, lines, plan};
 use crate::engine::{Level, Remark, Report, StepReport};

@@ -56,6 +56,6 @@ pub fn summarise(how: &Presentation, report: &Report, lapsed: &[StepRecord]) {
         !it.step.only_waits() && it.step.may_delete() && it.outcome.is_carried_out()
     };
     if let Some(undo) = how.undo.as_ref().filter(|_| report.steps.iter().any(is_undoable)) {
-        terminal::inform(format!("to undo: {undo}"));
+        terminal::suggest("to undo", undo);
     }
 }

@@ -1,13 +1,14 @@
 //! A table, for a terminal or in Markdown.
 
 use console::Term;
-use textwrap::WordSplitter::NoHyphenation;
 use textwrap::core::display_width;
 
+use super::screen::{Screen, longest_word, wrapped};
 use super::terminal::safe;
 use super::{Format, markdown};
 
 const GAP: &str = "   ";
+const MARGIN: &str = "    ";
 const NARROWEST_COLUMN: usize = 30;
 
 /// Without the columns that are empty in every row. With no row, it prints as nothing.
@@ -16,24 +17,10 @@ pub struct Table {
     rows: Vec<Vec<String>>,
 }
 
-/// The size of a stream that is a terminal.
-#[derive(Clone, Copy)]
-pub struct Screen {
-    pub rows: usize,
-    pub columns: usize,
-}
-
-impl Screen {
-    pub fn of(stream: &Term) -> Option<Self> {
-        let (rows, columns) = stream.size_checked()?;
-        Some(Self { rows: rows.into(), columns: columns.into() })
-    }
-}
-
-/// Breaks a line between words only, so that a name can be copied whole.
-pub fn wrapped(text: &str, columns: usize, start: &str, margin: &str) -> String {
-    let options = textwrap::Options::new(columns).word_splitter(NoHyphenation).break_words(false);
-    textwrap::fill(text, options.initial_indent(start).subsequent_indent(margin)) + "\n"
+/// Where a column begins, in each row.
+struct Place {
+    is_on_a_new_line: bool,
+    indent: usize,
 }
 
 impl Table {
@@ -60,40 +47,25 @@ impl Table {
         }
     }
 
-    /// Wraps the last column to fit the screen, or puts it under the others if they leave it no
-    /// room. Nothing is cut, since whoever approves must see it all.
+    /// Wraps the last column to fit the screen, and puts columns that find no room on further lines,
+    /// the header's too. Nothing is cut, since whoever approves must see it all.
     pub fn text(&self, screen: Option<Screen>) -> String {
-        let leading = self.rows.first().map_or(0, |row| row.len().saturating_sub(1));
-        let width =
-            |at: usize| self.rows.iter().map(|row| display_width(&row[at]) + GAP.len()).max();
-        let widths: Vec<_> = (0..leading).filter_map(width).collect();
-        let (columns, indent) = (screen.map_or(usize::MAX, |it| it.columns), widths.iter().sum());
-        let has_room = indent + NARROWEST_COLUMN <= columns;
-        let margin = " ".repeat(if has_room { indent } else { 4 });
-        let wrap = |text: &str, start: &str| wrapped(text, columns, start, &margin);
-        let fits = |last: &str| indent + display_width(last) <= columns;
-        let is_stacked =
-            !has_room && !self.rows.iter().filter_map(|it| it.last()).all(|it| fits(it));
-        let line = |(last, first): (&String, &[String])| {
-            let padded = first
-                .iter()
-                .zip(&widths)
-                .map(|(cell, width)| cell.clone() + &" ".repeat(width - display_width(cell)));
-            let start: String = padded.collect();
-            if is_stacked {
-                let filled = first.iter().filter(|cell| !cell.is_empty()).map(String::as_str);
-                let above = match indent <= columns + GAP.len() {
-                    true => start.trim_end().to_owned() + "\n",
-                    false => wrap(&Vec::from_iter(filled).join(GAP), ""),
-                };
-                if last.is_empty() { above } else { above + &wrap(last, &margin) }
-            } else if last.is_empty() || fits(last) {
-                (start + last).trim_end().to_owned() + "\n"
-            } else {
-                wrap(last, &start)
+        let columns = screen.map_or(usize::MAX, |it| it.columns);
+        let all = Vec::from_iter(&self.rows);
+        let is_tight = places(&all, columns).iter().any(|it| it.is_on_a_new_line);
+        // Such a row, as a branch of a tree, belongs to the one above, and needs no columns.
+        let is_set_apart =
+            |row: &[String]| is_tight && row[0].is_empty() && row[row.len() - 1].is_empty();
+        let aligned = Vec::from_iter(self.rows.iter().filter(|row| !is_set_apart(row)));
+        let places = places(&aligned, columns);
+        let lines = self.rows.iter().map(|row| match is_set_apart(row) {
+            true => {
+                let filled = row.iter().filter(|cell| !cell.is_empty()).map(String::as_str);
+                format!("{MARGIN}{}\n", Vec::from_iter(filled).join(GAP))
             }
-        };
-        self.rows.iter().filter_map(|row| row.split_last()).map(line).collect()
+            false => lines_of(row, &places, columns),
+        });
+        lines.collect()
     }
 
     pub fn markdown(&self) -> String {
@@ -108,6 +80,41 @@ impl Table {
         let body = body.iter().map(|row| line(row, |it| markdown::code(it).replace('|', r"\|")));
         head.into_iter().chain(body).collect()
     }
+}
+
+fn places(rows: &[&Vec<String>], columns: usize) -> Vec<Place> {
+    let (count, mut indent) = (rows.first().map_or(0, |row| row.len()), 0);
+    let place = |at: usize| {
+        let most = |measure: fn(&str) -> usize| rows.iter().map(|row| measure(&row[at])).max();
+        let mut width = most(display_width).unwrap_or_default();
+        if at + 1 == count && indent + width > columns {
+            width = NARROWEST_COLUMN.max(most(longest_word).unwrap_or_default());
+        }
+        let is_on_a_new_line = at > 0 && indent + width > columns;
+        let begins = if is_on_a_new_line { MARGIN.len() } else { indent };
+        indent = begins + width + GAP.len();
+        Place { is_on_a_new_line, indent: begins }
+    };
+    (0..count).map(place).collect()
+}
+
+fn lines_of(row: &[String], places: &[Place], columns: usize) -> String {
+    let (mut text, mut line) = (String::new(), String::new());
+    let mut end_line = |line: String| {
+        text.extend(Some(line.trim_end()).filter(|it| !it.is_empty()).map(|it| format!("{it}\n")));
+    };
+    for (at, (cell, place)) in row.iter().zip(places).enumerate() {
+        if place.is_on_a_new_line {
+            end_line(std::mem::take(&mut line));
+        }
+        line += &" ".repeat(place.indent.saturating_sub(display_width(&line)));
+        match at + 1 == row.len() && place.indent + display_width(cell) > columns {
+            true => line = wrapped(cell, columns, &line, &" ".repeat(place.indent)),
+            false => line += cell,
+        }
+    }
+    end_line(line);
+    text
 }
 
 #[cfg(test)]
@@ -127,6 +134,37 @@ mod tests {
         );
         let below = "\npod/a-longer-name\n    one two three four five six seven\n    eight\n";
         assert!(fitted("pod/a-longer-name").ends_with(below));
+    }
+
+    #[test]
+    fn on_a_narrow_screen_each_cell_stays_under_its_header() {
+        let rows = [
+            ["delete", "payments", "service/checkout", "5d", "it is named"],
+            ["", "", "└─ endpointslice/checkout-sqcs2", "", ""],
+            ["delete", "", "volume/a", "12d", "held by example.com/a-finalizer-with-a-long-name"],
+        ];
+        let header = ["ACTION", "NAMESPACE", "OBJECT", "AGE", "REASON"];
+        let table = Table::new(header, rows.map(|row| row.map(String::from)));
+        let expected = "\
+ACTION   NAMESPACE   OBJECT
+    AGE
+    REASON
+delete   payments    service/checkout
+    5d
+    it is named
+    └─ endpointslice/checkout-sqcs2
+delete               volume/a
+    12d
+    held by
+    example.com/a-finalizer-with-a-long-name
+";
+        assert_eq!(table.text(Some(Screen { rows: 24, columns: 42 })), expected);
+        for columns in 44..130 {
+            let text = table.text(Some(Screen { rows: 24, columns }));
+            let indent_of = |word| text.lines().find_map(|line| line.find(word));
+            assert!(text.lines().all(|line| display_width(line) <= columns), "{text}");
+            assert_eq!(["AGE", "REASON"].map(indent_of), ["12d", "held"].map(indent_of), "{text}");
+        }
     }
 
     #[test]

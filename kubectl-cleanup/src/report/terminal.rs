@@ -2,14 +2,13 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Write};
 
 use anyhow::{Context, Result};
-use console::style;
+use console::{StyledObject, Term, style};
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
-
+use super::screen::fitted;
 use crate::files::documents;
 use crate::support::failure::Failure;
 
@@ -57,7 +56,12 @@ pub(super) fn write_stderr(text: &str) {
 }
 
 pub fn inform(text: impl Display) {
-    write_stderr(&format!("{}\n", safe(&text.to_string())));
+    write_stderr(&note_line(&text.to_string()));
+}
+
+/// A command to copy, which stays on one line.
+pub fn suggest(purpose: &str, command: &str) {
+    write_stderr(&format!("{purpose}: {}\n", safe(command)));
 }
 
 pub fn warn(text: impl Display) {
@@ -68,20 +72,21 @@ pub fn complain(failure: &Failure) {
     write_stderr(&error_lines(failure));
 }
 
+pub(super) fn note_line(text: &str) -> String {
+    fitted(&format!("{}\n", safe(text)), &Term::stderr())
+}
+
 pub(super) fn warning_line(text: &str) -> String {
-    format!("{} {}\n", style("warning:").for_stderr().yellow().bold(), safe(text))
+    labelled(style("warning:").yellow().bold(), text)
 }
 
 pub(super) fn error_lines(Failure { message, hint }: &Failure) -> String {
-    let hint = hint
-        .as_ref()
-        .map(|hint| format!("{} {}\n", style("hint:").for_stderr().cyan(), safe(hint)));
-    format!(
-        "{} {}\n{}",
-        style("error:").for_stderr().red().bold(),
-        safe(message),
-        hint.unwrap_or_default()
-    )
+    let hint = hint.as_ref().map(|hint| labelled(style("hint:").cyan(), hint));
+    labelled(style("error:").red().bold(), message) + &hint.unwrap_or_default()
+}
+
+fn labelled(label: StyledObject<&str>, text: &str) -> String {
+    fitted(&format!("{} {}", label.for_stderr(), safe(text)), &Term::stderr())
 }
 
 pub fn can_ask() -> bool {
@@ -117,7 +122,8 @@ pub(super) async fn ask_for_text(question: &str) -> String {
 }
 
 async fn answer_to(question: &str, choices: &str) -> String {
-    write_stderr(&format!("{}{choices} ", style(safe(question)).for_stderr().bold()));
+    let question = format!("{}{choices}", style(safe(question)).for_stderr().bold());
+    write_stderr(&format!("{} ", fitted(&question, &Term::stderr()).trim_end()));
     let line = wait_for_user(|| keyboard()?.lines().next()?.ok()).await;
     line.flatten().unwrap_or_default().trim().to_owned()
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use console::{Term, style};
 use jiff::Timestamp;
 
-use super::table::{Screen, wrapped};
+use super::screen::{Screen, wrapped};
 use super::terminal::{self, safe, some_of};
 use super::{Format, markdown, tree};
 use crate::record::{ObjectRecord, UserRecord};
@@ -56,7 +56,7 @@ fn as_tree(all: &Explanation, most: usize) -> String {
         }
     }
     let (depths, texts): (Vec<_>, Vec<_>) = lines.into_iter().unzip();
-    let columns = Screen::of(&Term::stdout()).map_or(usize::MAX, |it| it.columns);
+    let columns = Screen::columns_of(&Term::stdout());
     let lines = tree::branches(&depths).into_iter().zip(texts).map(|(branch, text)| {
         let margin = branch.replace("├─", "│ ").replace("└─", "  ") + "  ";
         wrapped(&safe(&text), columns, &branch, &margin)

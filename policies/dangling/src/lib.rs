@@ -20,11 +20,11 @@ use kubectl_cleanup_sdk::{Fields, LiveInstalls, Owners};
 use kinds::{KINDS, Kind};
 
 const HELP: &str = "\
-Deletes objects whose every target is gone: an autoscaler with no workload, a Service that
-selects nothing, a binding whose accounts were deleted. A workload that is scaled to zero or
+Deletes objects whose every target is gone: an autoscaler with no workload, a Service that \
+selects nothing, a binding whose accounts were deleted. A workload that is scaled to zero or \
 between runs still counts. Cluster-scoped kinds need -A.
 
-NetworkPolicies, webhook configurations and APIServices may be guards, and are looked at only
+NetworkPolicies, webhook configurations and APIServices may be guards, and are looked at only \
 when you name them.
 
 Examples:

@@ -20,7 +20,7 @@ Deletes objects whose expiry mark has run out. Of several marks, the earliest wi
   kubectl-cleanup/ttl      label or annotation   90m, 7d: counted from creation
   kubectl-cleanup/expires  annotation            2030-01-31, 2030-01-31T18:00:00Z
 
-The marks of kube-janitor (janitor/ttl, janitor/expires) and Kyverno
+The marks of kube-janitor (janitor/ttl, janitor/expires) and Kyverno \
 (cleanup.kyverno.io/ttl) work too. An object with a faulty mark stays, with a warning.
 
 Examples:

@@ -13,10 +13,10 @@ use waiters::Waiters;
 use wire::{JOBS, Job, PODS, Pod, WORKLOADS};
 
 const HELP: &str = "\
-Deletes Jobs that completed or failed, with their Pods, and other Pods that succeeded,
+Deletes Jobs that completed or failed, with their Pods, and other Pods that succeeded, \
 failed or were evicted. --older-than counts from the finish.
 
-A Job stays if something else will delete it (a CronJob, ttlSecondsAfterFinished), would
+A Job stays if something else will delete it (a CronJob, ttlSecondsAfterFinished), would \
 run it again (Argo CD, Flux, an operator) or waits for it (an init container).
 
 Examples:

@@ -15,11 +15,11 @@ use kubectl_cleanup_sdk::prelude::*;
 use candidates::Orphan;
 
 const HELP: &str = "\
-Deletes the objects of a Helm release, a Flux Kustomization or HelmRelease, or an Argo CD
-Application that is gone; the claims of a StatefulSet that is gone; and with -A the CRDs,
+Deletes the objects of a Helm release, a Flux Kustomization or HelmRelease, or an Argo CD \
+Application that is gone; the claims of a StatefulSet that is gone; and with -A the CRDs, \
 webhooks and cluster roles of an operator that is gone.
 
-Whatever something live still needs stays. So do running workloads, Namespaces, and custom
+Whatever something live still needs stays. So do running workloads, Namespaces, and custom \
 resources with a finalizer, unless you name their types. --show-kept says what keeps each one.
 
 Examples:

@@ -12,8 +12,8 @@ use kubectl_cleanup_sdk::prelude::*;
 use wire::{CLAIMS, Claim, ClaimRef, NODES, Node, VOLUMES, Volume};
 
 const HELP: &str = "\
-Deletes PersistentVolumes that have been Released for --older-than. The disk of a retained
-volume stays at its provider, and the plan names it. With --reclaim the provisioner destroys
+Deletes PersistentVolumes that have been Released for --older-than. The disk of a retained \
+volume stays at its provider, and the plan names it. With --reclaim the provisioner destroys \
 the disk too, which nothing can undo.
 
 The disk of a volume that --hold-disks has held is destroyed once its date has passed.

@@ -15,11 +15,11 @@ use kubectl_cleanup_sdk::prelude::*;
 use wire::{ATTACHMENTS, Attachment, Held, HeldMetadata, VOLUMES};
 
 const HELP: &str = "\
-Says what holds each Namespace or object that is terminating: which object, which finalizer,
+Says what holds each Namespace or object that is terminating: which object, which finalizer, \
 or which API group that does not answer. It changes nothing by itself.
 
---finalizer removes that one finalizer from those that have been terminating for --older-than,
-so that they go without the cleanup that it stands for. Use it when the controller that would
+--finalizer removes that one finalizer from those that have been terminating for --older-than, \
+so that they go without the cleanup that it stands for. Use it when the controller that would \
 have removed it is gone for good.
 
 Examples:

@@ -17,12 +17,12 @@ use progress::Progress;
 use wire::*;
 
 const HELP: &str = "\
-Run it before you destroy a cluster, or its load balancers and disks stay, and are billed. It
-pauses Argo CD and Flux; deletes LoadBalancer Services, Ingresses and Gateways with an address,
-claims with the workloads that mount them, and snapshots; waits until they are really gone; and
+Run it before you destroy a cluster, or its load balancers and disks stay, and are billed. It \
+pauses Argo CD and Flux; deletes LoadBalancer Services, Ingresses and Gateways with an address, \
+claims with the workloads that mount them, and snapshots; waits until they are really gone; and \
 ends with what will outlive the cluster.
 
-A custom resource with a finalizer may stand for something that is meant to survive, so it is
+A custom resource with a finalizer may stand for something that is meant to survive, so it is \
 deleted only if you name its type. Node pools go last.
 
 Examples:

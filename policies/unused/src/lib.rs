@@ -27,12 +27,12 @@ use kind::{Kind, Kinds};
 use search::Search;
 
 const HELP: &str = "\
-Deletes ConfigMaps, and on request other kinds, whose name appears in no other object, of any
-type. What has an owner, what Helm, Argo CD or Flux manages, and what seems to belong to a
-workload that may read it through the API stays. --show-kept says what keeps each one.
+Deletes ConfigMaps, and on request other kinds, whose name appears in no other object, of any \
+type. What has an owner, what Helm, Argo CD or Flux manages, and what seems to belong to a \
+workload that may read it through the API stays. --show-kept says what keeps each one. \
 Cluster-scoped kinds need -A.
 
-It cannot see every program that reads an object by a name of its own. Label such an object
+It cannot see every program that reads an object by a name of its own. Label such an object \
 kubectl-cleanup/keep=true.
 
 Examples:
