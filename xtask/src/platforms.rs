@@ -45,7 +45,7 @@ pub fn cross_check() -> Result<()> {
     for target in FOREIGN_TARGETS {
         check.arg(format!("--target={target}"));
         // Nothing is linked, so the dependencies' C code needs no compiler for those systems.
-        for tool in ["CC", "AR"] {
+        for tool in ["CC", "CXX", "AR"] {
             let stand_in = e2e::repository().join("xtask/no-compiler.sh");
             check.env(format!("{tool}_{}", target.replace('-', "_")), stand_in);
         }
@@ -69,6 +69,8 @@ fn with_std_from_source(target: &str) -> Result<Command> {
     }
     let mut cargo = tools::cargo_of(&bin, "platforms");
     cargo.env("RUSTC_BOOTSTRAP", "1").env("CARGO_UNSTABLE_BUILD_STD", "std");
+    // Built so, it lacks the helpers that C compilers call, such as the allocator's bit count.
+    cargo.env("RUSTFLAGS", "-Clink-arg=-lgcc");
     Ok(cargo)
 }
 
