@@ -48,6 +48,9 @@ fn delete_twice(cli: &Cli) -> Value {
 fn of_an_object_and_its_blank_replacement_the_first_comes_back() {
     let (cluster, cli) = (Cluster::shared(), Cluster::shared().cli());
     let map = delete_twice(&cli);
+    let id = cli.run("history -o json").json().to_string();
+    assert!(id.contains("expired"), "{id}");
+
     let saved = cli.run("history last cm/settings --saved -o json").succeeds().json();
     assert_eq!(saved["data"]["key"], "precious");
     cli.run("restore last --dry-run --latest").succeeds();

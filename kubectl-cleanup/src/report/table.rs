@@ -51,11 +51,12 @@ impl Table {
     /// the header's too. Nothing is cut, since whoever approves must see it all.
     pub fn text(&self, screen: Option<Screen>) -> String {
         let columns = screen.map_or(usize::MAX, |it| it.columns);
-        let all = Vec::from_iter(&self.rows);
-        let is_tight = places(&all, columns).iter().any(|it| it.is_on_a_new_line);
+        let for_all = places(&Vec::from_iter(&self.rows), columns);
+        if !for_all.iter().any(|it| it.is_on_a_new_line) {
+            return self.rows.iter().map(|row| lines_of(row, &for_all, columns)).collect();
+        }
         // Such a row, as a branch of a tree, belongs to the one above, and needs no columns.
-        let is_set_apart =
-            |row: &[String]| is_tight && row[0].is_empty() && row[row.len() - 1].is_empty();
+        let is_set_apart = |row: &[String]| row[0].is_empty() && row[row.len() - 1].is_empty();
         let aligned = Vec::from_iter(self.rows.iter().filter(|row| !is_set_apart(row)));
         let places = places(&aligned, columns);
         let lines = self.rows.iter().map(|row| match is_set_apart(row) {

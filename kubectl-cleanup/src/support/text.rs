@@ -15,7 +15,7 @@ use super::failure::Failure;
 const LARGE_BYTES: usize = 1 << 10;
 /// What the large texts of a process may take of its memory as they are.
 const MEMORY_BYTES: usize = 32 << 20;
-/// Past that budget, shorter texts are compressed. Each could keep a whole file from going.
+/// Past that budget, shorter texts are compressed and not filed: one would keep its whole file alive.
 const FILED_BYTES: usize = 16 << 10;
 /// Neighbours in a list are alike, so this many are compressed against the first of them.
 const TEXTS_PER_SAMPLE: usize = 32;

@@ -54,19 +54,18 @@ pub struct Selection {
     pub problems: Vec<String>,
 }
 
+/// For each name, the UID of its first object if that one's backup is lost.
+type LostFirsts = HashMap<Location, Option<String>>;
+
 pub fn select(run: PastRun, options: &Options) -> Result<Selection> {
     let id = run.heading.run.run;
     let lacks_backups = run.steps.iter().any(|it| it.backups.is_empty() && it.may_have_deleted());
     let (mut items, mut contents, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
-    // The UID of the first object of each name, if its backup is lost.
-    let (mut seen, mut lost) = (HashSet::new(), HashMap::new());
+    let mut lost = LostFirsts::new();
+    let mut note = |object: &ObjectRecord, is_lost: bool| {
+        lost.entry(Location::of_record(object)).or_insert(is_lost.then(|| object.uid.clone()));
+    };
     for step in run.steps {
-        let mut note = |object: &ObjectRecord, is_lost| {
-            let place = Location::of_record(object);
-            if seen.insert(place.clone()) && is_lost {
-                lost.insert(place, object.uid.clone());
-            }
-        };
         if run.damage.is_some() && step.backups.is_empty() && step.may_have_deleted() {
             note(&step.record.object, true);
         }
@@ -172,14 +171,11 @@ fn each_once(mut own: Vec<Item>, contents: Vec<Item>) -> Vec<Item> {
 
 /// What was deleted after the first of a name is most often a controller's blank replacement. So it
 /// does not stand in for a first one that is `lost`.
-fn one_for_each_name(
-    items: Vec<Item>,
-    lost: &HashMap<Location, String>,
-    latest: bool,
-) -> (Vec<Item>, Vec<Kept>) {
+fn one_for_each_name(items: Vec<Item>, lost: &LostFirsts, latest: bool) -> (Vec<Item>, Vec<Kept>) {
     let mut chosen = HashMap::new();
-    let may_be_chosen =
-        |it: &Item| latest || lost.get(&it.place).is_none_or(|uid| *uid == it.old_uid);
+    let may_be_chosen = |it: &Item| {
+        latest || lost.get(&it.place).and_then(Option::as_ref).is_none_or(|uid| *uid == it.old_uid)
+    };
     for (at, item) in items.iter().enumerate().filter(|(_, it)| it.was_deleted && may_be_chosen(it))
     {
         let own = (item.facts.created, at);
